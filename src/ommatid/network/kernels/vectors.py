@@ -1,0 +1,212 @@
+"""A vector of 16 floats for Numba, which does not find this layout by itself.
+
+Offsets count floats from the start of a contiguous float32 array, and are not checked.
+LLVM splits each vector in two for AVX2 and in four for NEON.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+_WIDE = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+# As many running sums as fit in the registers. Results do not depend on these two.
+CELLS = 8 if _WIDE else 4
+SOURCES = 8 if _WIDE else 2
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INDEX = ir.IntType(64)
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="ommatid.vector")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_vector = _VectorType()
+
+
+class _Emitter:
+    """Writes the LLVM instructions of one intrinsic."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context, self.builder = context, builder
+
+    def address(self, array: Any, at: Any) -> Any:
+        data = self.context.make_array(types.float32[::1])(self.context, self.builder, array).data
+        return self.builder.gep(data, [at], inbounds=True)
+
+    def shifted(self, at: Any, step: Any, count: int) -> Any:
+        return self.builder.add(at, self.builder.mul(step, _INDEX(count)))
+
+    def vector_address(self, array: Any, at: Any, count: int) -> Any:
+        address = self.address(array, self.shifted(at, _INDEX(LANES), count))
+        return self.builder.bitcast(address, _VECTOR.as_pointer())
+
+    def load(self, array: Any, at: Any, count: int = 0) -> Any:
+        return self.builder.load(self.vector_address(array, at, count), align=4)
+
+    def store(self, array: Any, at: Any, value: Any, count: int = 0) -> None:
+        self.builder.store(value, self.vector_address(array, at, count), align=4)
+
+    def splat(self, value: Any) -> Any:
+        first = self.builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
+        return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+    def load_splat(self, array: Any, at: Any) -> Any:
+        return self.splat(self.builder.load(self.address(array, at)))
+
+    def call(self, name: str, result: Any, *values: Any, flags: tuple[str, ...] = ()) -> Any:
+        kind = ir.FunctionType(result, [value.type for value in values])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}.v{LANES}f32")
+        return self.builder.call(function, values, fastmath=flags)
+
+    def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
+        return self.call("fmuladd", _VECTOR, a, b, c)
+
+
+def _emit(signature: Any, write: Callable[..., Any]) -> tuple[Any, Any]:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        result = write(_Emitter(context, builder), *arguments)
+        return context.get_dummy_value() if result is None else result
+
+    return signature, generate
+
+
+_FLOATS = types.float32[::1]
+
+
+@intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    """The vector at ``array[at]``."""
+    return _emit(_vector(_FLOATS, types.int64), _Emitter.load)
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, value: Any) -> Any:
+    """Write a vector at ``array[at]``."""
+    return _emit(types.void(_FLOATS, types.int64, _vector), _Emitter.store)
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """One number in every lane."""
+    return _emit(_vector(types.float32), _Emitter.splat)
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """``a * b + c``."""
+    return _emit(_vector(_vector, _vector, _vector), _Emitter.multiply_add)
+
+
+@intrinsic
+def where_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """``then if a > b else otherwise``, lane by lane."""
+
+    def write(emit: _Emitter, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return emit.builder.select(emit.builder.fcmp_ordered(">", a, b), then, otherwise)
+
+    return _emit(_vector(_vector, _vector, _vector, _vector), write)
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def write(emit: _Emitter, value: Any) -> Any:
+        return emit.call("vector.reduce.fadd", ir.FloatType(), ir.FloatType()(-0.0), value, flags=("reassoc",))
+
+    return _emit(types.float32(_vector), write)
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    @intrinsic
+    def compute(_: Any, a: Any, b: Any) -> Any:
+        return _emit(_vector(_vector, _vector), lambda emit, a, b: getattr(emit.builder, instruction)(a, b))
+
+    overload(symbol)(lambda a, b: (lambda a, b: compute(a, b)) if a == b == _vector else None)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+def _loader(count: int) -> Any:
+    """An intrinsic that loads ``count`` vectors, ``step`` floats apart, as running sums."""
+
+    @intrinsic
+    def load_sums(_: Any, array: Any, at: Any, step: Any) -> Any:
+        def write(emit: _Emitter, array: Any, at: Any, step: Any) -> Any:
+            sums = [emit.load(array, emit.shifted(at, step, i)) for i in range(count)]
+            return cgutils.pack_array(emit.builder, sums)
+
+        return _emit(types.UniTuple(_vector, count)(_FLOATS, types.int64, types.int64), write)
+
+    return load_sums
+
+
+load_cell_sums = _loader(CELLS)
+load_state_taps = _loader(3 * SOURCES)
+load_pixel_taps = _loader(3 * 3)
+
+
+@intrinsic
+def store_sums(_: Any, array: Any, at: Any, sums: Any) -> Any:
+    """Write running sums side by side."""
+
+    def write(emit: _Emitter, array: Any, at: Any, sums: Any) -> None:
+        for i, value in enumerate(cgutils.unpack_tuple(emit.builder, sums)):
+            emit.store(array, at, value, i)
+
+    return _emit(types.void(_FLOATS, types.int64, sums), write)
+
+
+@intrinsic
+def convolve(_: Any, sums: Any, source: Any, at: Any, step: Any, taps: Any, taps_at: Any) -> Any:
+    """``sums[i] += source[at + (i + k) * step] * tap[k]`` for three tap vectors side by side.
+
+    Each source value is loaded once and used three times, which keeps the multipliers busy.
+    """
+
+    def write(emit: _Emitter, sums: Any, source: Any, at: Any, step: Any, taps: Any, taps_at: Any) -> Any:
+        sums = cgutils.unpack_tuple(emit.builder, sums)
+        weights = [emit.load(taps, taps_at, k) for k in range(3)]
+        for position in range(len(sums) + 2):
+            value = emit.load_splat(source, emit.shifted(at, step, position))
+            for k in range(3):
+                if 0 <= position - k < len(sums):
+                    sums[position - k] = emit.multiply_add(value, weights[k], sums[position - k])
+        return cgutils.pack_array(emit.builder, sums)
+
+    return _emit(sums(sums, _FLOATS, types.int64, types.int64, _FLOATS, types.int64), write)
+
+
+@intrinsic
+def correlate(_: Any, sums: Any, source: Any, at: Any, step: Any, deltas: Any, deltas_at: Any) -> Any:
+    """``sums[3 * i + k] += source[at + i * step] * delta[2 - k]``: the gradient of `convolve`'s taps."""
+
+    def write(emit: _Emitter, sums: Any, source: Any, at: Any, step: Any, deltas: Any, deltas_at: Any) -> Any:
+        sums = cgutils.unpack_tuple(emit.builder, sums)
+        delta = [emit.load(deltas, deltas_at, 2 - k) for k in range(3)]
+        for i in range(len(sums) // 3):
+            value = emit.load_splat(source, emit.shifted(at, step, i))
+            for k in range(3):
+                sums[3 * i + k] = emit.multiply_add(value, delta[k], sums[3 * i + k])
+        return cgutils.pack_array(emit.builder, sums)
+
+    return _emit(sums(sums, _FLOATS, types.int64, types.int64, _FLOATS, types.int64), write)

@@ -1,0 +1,25 @@
+"""Learn an image operator from a few before/after pairs with a tiny cellular recurrent network."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ommatid.errors import InputError
+
+if TYPE_CHECKING:
+    from ommatid.models import load
+    from ommatid.operators.model import Operator
+    from ommatid.operators.recipes import Design
+    from ommatid.operators.training import train
+
+__all__ = ["Design", "InputError", "Operator", "load", "train"]
+
+# Imported on first use, so that the command starts fast.
+_HOMES = {"Design": "operators.recipes", "load": "models", "Operator": "operators.model", "train": "operators.training"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("io", "metrics", "network", "trainers"):
+        return import_module(f"ommatid.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ommatid' has no attribute {name!r}")
+    return getattr(import_module(f"ommatid.{_HOMES[name]}"), name)

@@ -4,13 +4,13 @@ import twin
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ommatid.network import Cell, Network, Pyramid
+from ommatid.network import Network, Pyramid
+from ommatid.network.cell import image_cell
 from ommatid.threads import thread_map
 
 
 def image_network(spacings, activation="relu", nodes=16, planes=1, outputs=2):
-    sizes = {"pixels": planes, "nodes": nodes, "connectors": nodes, "outputs": outputs}
-    cell = Cell(core="elman", window=8, activation=activation, per_iteration=True, readout="linear", **sizes)
+    cell = image_cell(pixels=planes, nodes=nodes, outputs=outputs, activation=activation)
     return Network(cell, Pyramid(spacings=spacings))
 
 
@@ -78,3 +78,11 @@ def test_nothing_beyond_the_halo_is_seen(spacings):
     whole = network.run(weights, inputs)[..., 2 * halo : -2 * halo, 2 * halo : -2 * halo]
     tile = network.run(weights, inputs[..., halo:-halo, halo:-halo])[..., halo:-halo, halo:-halo]
     np.testing.assert_array_equal(tile, whole)
+
+
+def test_both_kernels_agree():
+    rng = np.random.default_rng(4)
+    network = image_network((1, 2, 2, 1))
+    weights, inputs = random_weights(network, rng), rng.normal(size=(2, 1, 10, 14))
+    assert type(network.tape(inputs.shape)).__name__ == "ImageTape"
+    np.testing.assert_allclose(network.run(weights, inputs), network.resume(weights, inputs)[0], atol=1e-5)

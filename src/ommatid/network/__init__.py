@@ -1,8 +1,9 @@
 """Cellular simultaneous recurrent networks: a cell, a lattice, and the two together."""
 
 from ommatid.network.cell import Cell
-from ommatid.network.lattice import Grid, Pyramid
+from ommatid.network.lattice import Chain, Graph, Grid, Pyramid, Tiles
 from ommatid.network.layout import Layout
 from ommatid.network.network import Network
+from ommatid.network.templates import from_template
 
-__all__ = ["Cell", "Grid", "Layout", "Network", "Pyramid"]
+__all__ = ["Cell", "Chain", "Graph", "Grid", "Layout", "Network", "Pyramid", "Tiles", "from_template"]

@@ -8,6 +8,7 @@ from ommatid.errors import InputError, check_at_least, check_choice
 from ommatid.network.lattice import OFFSETS
 
 CORES = ("gmlp", "elman", "elman-feedback")
+ACTIVATIONS = ("tanh", "relu", "saturate")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,8 @@ class Cell:
         How many nodes, from the first, the neighbours see.
     recurrent : int or None
         How many of ``nodes``, from the first, a cell sees from its own last iteration. None is all.
-    activation : {"tanh", "relu"}
+    activation : {"tanh", "relu", "saturate"}
+        The last clips to -1..1, as in classical cellular networks.
     bias : bool
         Whether nodes and a linear read-out have one.
     per_iteration : bool
@@ -45,6 +47,10 @@ class Cell:
     readout : {"scaled", "linear"}
         Each output node times a learned scaling weight, or an affine map of all nodes.
         A plain Elman core with a linear read-out needs no output layer, and has none.
+    shortcut : bool
+        Let a linear read-out see the cell's inputs too.
+    hard_limit : bool
+        Give 1 where an output is above 0.5, and 0 elsewhere. Training sees the output before the limiter.
     """
 
     pixels: int = 0
@@ -59,16 +65,20 @@ class Cell:
     per_iteration: bool = False
     outputs: int = 1
     readout: str = "scaled"
+    shortcut: bool = False
+    hard_limit: bool = False
 
     def __post_init__(self) -> None:
         check_choice("core", self.core, CORES)
         check_choice("window", self.window, tuple(OFFSETS))
-        check_choice("activation", self.activation, ("tanh", "relu"))
+        check_choice("activation", self.activation, ACTIVATIONS)
         check_choice("readout", self.readout, ("scaled", "linear"))
         for name, least in (("pixels", 0), ("externals", 0), ("connectors", 0), ("outputs", 1), ("nodes", 1)):
             check_at_least(name, getattr(self, name), least)
         check_at_least("pixels + externals", self.inputs, 1)
         check_at_least("recurrent", self.recurrent or 0, 0)
+        if self.shortcut and self.readout != "linear":
+            raise InputError(f"readout is {self.readout!r}, but a shortcut needs 'linear'")
         among_nodes = {"connectors": self.connectors, "recurrent": self.recurrent or 0}
         if self.core == "gmlp" and self.readout == "scaled":
             among_nodes["outputs"] = self.outputs
@@ -111,9 +121,16 @@ class Cell:
         return np.hstack([outer, last, earlier])
 
     def readout_mask(self) -> np.ndarray:
-        """The free entries of the read-out, whose columns are the nodes and then a constant 1."""
+        """The free entries of the read-out, whose columns are the inputs if it has a shortcut, the nodes, and a constant 1."""
         if self.readout == "scaled":
             return np.eye(self.outputs, self.size + 1, self.size - self.outputs, dtype=bool)
-        mask = np.ones((self.outputs, self.size + 1), bool)
+        mask = np.ones((self.outputs, self.shortcut * self.input_columns + self.size + 1), bool)
         mask[:, -1] = self.bias
         return mask
+
+
+def image_cell(*, pixels: int, nodes: int, outputs: int, activation: str = "relu") -> Cell:
+    """The cell of the image operators. With 8 neighbours and a multiple of 16 nodes, it runs on the tuned kernel."""
+    return Cell(
+        pixels=pixels, window=8, core="elman", nodes=nodes, connectors=nodes, activation=activation, per_iteration=True, outputs=outputs, readout="linear"
+    )

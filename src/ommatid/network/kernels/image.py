@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ommatid.network.cell import image_cell
 from ommatid.network.kernels import image_passes
 from ommatid.network.kernels.image_passes import Packed
 from ommatid.network.kernels.plan import make_plan
-from ommatid.network.kernels.vectors import LANES
+from ommatid.network.kernels.vectors import LANES, SMALLEST_GAIN, aligned, aligned_zeros
+from ommatid.network.lattice import Grid, Pyramid
 from ommatid.threads import Map
 
 if TYPE_CHECKING:
     from ommatid.network.network import Network
 
-# The backward pass finds a node's activation by dividing its state by its gain.
-_SMALLEST_GAIN = 1e-12
 
 
 class _Packer:
@@ -49,25 +49,23 @@ class _Packer:
 
     def pack(self, weights: np.ndarray) -> Packed:
         packed = self.view(aligned(weights[self.places]))
-        packed.gain[np.abs(packed.gain) < _SMALLEST_GAIN] = _SMALLEST_GAIN
+        packed.gain[np.abs(packed.gain) < SMALLEST_GAIN] = SMALLEST_GAIN
         return packed
 
 
 _packer = lru_cache(maxsize=16)(_Packer)
 
 
-def aligned_zeros(size: int) -> np.ndarray:
-    """Float32 zeros that start on a cache line, so that no vector straddles two."""
-    memory = np.zeros(size + LANES, np.float32)
-    start = -(memory.ctypes.data // 4) % LANES
-    return memory[start : start + size]
-
-
-def aligned(values: np.ndarray) -> np.ndarray:
-    """A float32 copy that starts on a cache line."""
-    copy = aligned_zeros(len(values))
-    copy[:] = values
-    return copy
+def serves(network: "Network") -> bool:
+    """Whether this is the image cell: an Elman layer of whole vectors, each node of which all neighbours see."""
+    cell, lattice = network.cell, network.lattice
+    sizes = {"pixels": cell.inputs, "nodes": cell.nodes, "outputs": cell.outputs}
+    return (
+        type(lattice) in (Grid, Pyramid)
+        and (lattice.neighbours, cell.nodes % LANES, network.initial_state) == (8, 0, 0)
+        and cell.activation != "saturate"
+        and cell == image_cell(**sizes, activation=cell.activation)
+    )
 
 
 def run(network: "Network", weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:

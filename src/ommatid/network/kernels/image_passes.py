@@ -15,6 +15,7 @@ from ommatid.network.kernels.vectors import (
     CELLS,
     LANES,
     SOURCES,
+    add_to,
     convolve,
     correlate,
     load,
@@ -25,6 +26,7 @@ from ommatid.network.kernels.vectors import (
     splat,
     store,
     store_sums,
+    tanh,
     total,
     where_greater,
 )
@@ -55,17 +57,6 @@ def _row(stage: Any, y: int, group: int) -> int:
 @helper
 def _pixel_row(stage: Any, y: int, plane: int) -> int:
     return stage.pixels_at + (plane * (stage.height + 2) + y + 1) * stage.columns + 1
-
-
-@helper
-def _tanh(x: Any) -> Any:
-    """Lambert's continued fraction to seven terms, clamped where it reaches 1: within 1e-4 of tanh."""
-    limit, lower = splat(4.97), splat(-4.97)
-    x = where_greater(x, limit, limit, where_greater(lower, x, lower, x))
-    square = x * x
-    above = multiply_add(multiply_add(square + splat(378.0), square, splat(17325.0)), square, splat(135135.0))
-    below = multiply_add(multiply_add(square, splat(28.0), splat(3150.0)), square, splat(62370.0))
-    return x * above / multiply_add(below, square, splat(135135.0))
 
 
 @helper
@@ -127,7 +118,7 @@ def _update(stages: Array, stage: Any, y: int, work: Array, weights: Packed, pla
         gain = load(weights.gain, own)
         for cell in range(at, at + stage.width * LANES, LANES):
             net = load(work, cell)
-            store(work, cell, gain * (where_greater(net, zero, net, zero) if relu else _tanh(net)))
+            store(work, cell, gain * (where_greater(net, zero, net, zero) if relu else tanh(net)))
         _clear_overhang(work, at, stage)
 
 
@@ -181,11 +172,6 @@ def forward(stages: Array, stops: Array, work: Array, weights: Packed, relu: boo
 
 
 @helper
-def _add_to(array: Array, at: int, value: Any) -> None:
-    store(array, at, load(array, at) + value)
-
-
-@helper
 def _read_out_back(stage: Any, work: Array, deltas: Array, readout: Array, errors: Array, gradient: Array) -> None:
     nodes = stage.groups * LANES
     for y in range(stage.height):
@@ -195,10 +181,10 @@ def _read_out_back(stage: Any, work: Array, deltas: Array, readout: Array, error
                 at, own = _row(stage, y, group), output * (nodes + 1) + group * LANES
                 weight, weight_sum, bias_sum = load(readout, own), splat(0.0), np.float32(0)
                 for x in range(stage.width):
-                    _add_to(deltas, at + x * LANES, weight * splat(row[x]))
+                    add_to(deltas, at + x * LANES, weight * splat(row[x]))
                     weight_sum = multiply_add(splat(row[x]), load(work, at + x * LANES), weight_sum)
                     bias_sum += row[x]
-                _add_to(gradient, own, weight_sum)
+                add_to(gradient, own, weight_sum)
                 if group == 0:
                     gradient[own + nodes] += bias_sum
 
@@ -217,8 +203,8 @@ def _activation_back(stage: Any, y: int, work: Array, deltas: Array, gains: Arra
             delta = delta * gain * (where_greater(active, zero, one, zero) if relu else one - active * active)
             bias_sum = bias_sum + delta
             store(deltas, cell, delta)
-        _add_to(gradient.gain, own, gain_sum)
-        _add_to(gradient.bias, own, bias_sum)
+        add_to(gradient.gain, own, gain_sum)
+        add_to(gradient.bias, own, bias_sum)
 
 
 @helper
@@ -251,7 +237,7 @@ def _pool_back(stage: Any, finer: Any, deltas: Array) -> None:
         for group in range(stage.groups):
             at, coarse = _row(finer, y, group), _row(stage, y // 2, group)
             for x in range(finer.width):
-                _add_to(deltas, at + x * LANES, splat(0.25) * load(deltas, coarse + x // 2 * LANES))
+                add_to(deltas, at + x * LANES, splat(0.25) * load(deltas, coarse + x // 2 * LANES))
 
 
 @helper
@@ -261,8 +247,8 @@ def _merge_back(stage: Any, coarser: Any, skip: Any, deltas: Array) -> None:
             at, coarse, saved = _row(stage, y, group), _row(coarser, y // 2, group), _row(skip, y, group)
             for x in range(stage.width):
                 delta = splat(MERGE_GAIN) * load(deltas, at + x * LANES)
-                _add_to(deltas, coarse + x // 2 * LANES, delta)
-                _add_to(deltas, saved + x * LANES, delta)
+                add_to(deltas, coarse + x // 2 * LANES, delta)
+                add_to(deltas, saved + x * LANES, delta)
 
 
 @kernel

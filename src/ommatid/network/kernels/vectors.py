@@ -8,13 +8,18 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
+from ommatid.network.kernels.compiler import helper
+
 LANES = 16
+# The backward passes find a node's activation by dividing its state by its gain.
+SMALLEST_GAIN = 1e-12
 _WIDE = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 # As many running sums as fit in the registers. Results do not depend on these two.
 CELLS = 8 if _WIDE else 4
@@ -210,3 +215,34 @@ def correlate(_: Any, sums: Any, source: Any, at: Any, step: Any, deltas: Any, d
         return cgutils.pack_array(emit.builder, sums)
 
     return _emit(sums(sums, _FLOATS, types.int64, types.int64, _FLOATS, types.int64), write)
+
+
+@helper
+def tanh(x: Any) -> Any:
+    """Lambert's continued fraction to seven terms, clamped where it reaches 1: within 1e-4 of tanh."""
+    limit, lower = splat(4.97), splat(-4.97)
+    x = where_greater(x, limit, limit, where_greater(lower, x, lower, x))
+    square = x * x
+    above = multiply_add(multiply_add(square + splat(378.0), square, splat(17325.0)), square, splat(135135.0))
+    below = multiply_add(multiply_add(square, splat(28.0), splat(3150.0)), square, splat(62370.0))
+    return x * above / multiply_add(below, square, splat(135135.0))
+
+
+@helper
+def add_to(array: np.ndarray, at: int, value: Any) -> None:
+    """Add a vector to the one at ``array[at]``."""
+    store(array, at, load(array, at) + value)
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """Float32 zeros that start on a cache line, so that no vector straddles two."""
+    memory = np.zeros(size + LANES, np.float32)
+    start = -(memory.ctypes.data // 4) % LANES
+    return memory[start : start + size]
+
+
+def aligned(values: np.ndarray) -> np.ndarray:
+    """A float32 copy that starts on a cache line."""
+    copy = aligned_zeros(len(values))
+    copy[:] = values
+    return copy

@@ -1,0 +1,41 @@
+"""Run benchmarks and rewrite their figures in docs/:  python benchmarks/run.py NAME... --data FOLDER"""
+
+import argparse
+import importlib
+import platform
+import re
+from pathlib import Path
+
+DOCS = Path(__file__).parents[1] / "docs"
+# Each name stands between <!-- figures: NAME --> and <!-- end --> in a docs page.
+BENCHMARKS = {
+    "accuracy": "operator_accuracy.quick_and_standard",
+    "accuracy-peers": "operator_accuracy.peers",
+    "accuracy-thorough": "operator_accuracy.thorough",
+    "speed": "operator_speed.compare",
+}
+
+
+def processor():
+    info = Path("/proc/cpuinfo")
+    return re.search(r"model name\s*: (.*)", info.read_text())[1] if info.exists() else platform.processor()
+
+
+def rewrite(name, rows):
+    lines = ["| " + " | ".join(map(str, row)) + " |" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]]
+    text = "\n".join(lines) + f"\n\n`python benchmarks/run.py {name}`, on an {processor()}."
+    print(text, flush=True)
+    for page in DOCS.glob("*.md"):
+        before, marker, rest = page.read_text(encoding="utf-8").partition(f"<!-- figures: {name} -->")
+        if marker:
+            page.write_text(f"{before}{marker}\n{text}\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="+", choices=[*BENCHMARKS, "all"])
+    parser.add_argument("--data", type=Path, required=True, help="the folder that benchmarks/README.md describes")
+    arguments = parser.parse_args()
+    for name in BENCHMARKS if "all" in arguments.names else arguments.names:
+        module, function = BENCHMARKS[name].split(".")
+        rewrite(name, getattr(importlib.import_module(module), function)(arguments.data))

@@ -1,0 +1,49 @@
+"""The ``ommatid`` command. Each command parses, calls the library and prints.
+
+The library is imported inside the commands, so that ``--help`` answers at once.
+"""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from ommatid.cli import info, operators
+from ommatid.cli.terminal import NoteHandler, complain
+from ommatid.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (operators.demo, operators.train, operators.apply, operators.score, info.info):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"ommatid {version('ommatid')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False) -> None:
+    """Learn an image operator from a few before/after pairs, and apply it to images of any size."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command. Bad input ends in one line and exit status 1."""
+    logger = logging.getLogger("ommatid")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [NoteHandler()]
+    try:
+        app(arguments, prog_name="ommatid")
+    except InputError as error:
+        complain(str(error))
+        sys.exit(1)
+    except OSError as error:
+        complain(f"{error.filename or 'a file'}: {error.strerror or error}; check the path and its permissions")
+        sys.exit(1)
+    except MemoryError:
+        complain("there is not enough memory for this job; use fewer or smaller images")
+        sys.exit(1)

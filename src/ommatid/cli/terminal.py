@@ -1,0 +1,95 @@
+"""What the commands share: common options, messages, progress and tables."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ommatid.errors import InputError
+
+Model = Annotated[Path, typer.Argument(help="A model file that training wrote.", metavar="MODEL")]
+ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.", metavar="MODEL")]
+Seed = Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")]
+Threads = Annotated[int | None, typer.Option(min=1, help="All cores by default. It never changes the result.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Axes = Annotated[str | None, typer.Option(help="The inputs' axes, such as TYX or CYX, where the files do not name them.")]
+
+INTERRUPTED = 130
+
+
+def note(text: str) -> None:
+    """Say something beside the result."""
+    print(text, file=sys.stderr)
+
+
+def complain(text: str) -> None:
+    note(f"Error: {text}")
+
+
+class NoteHandler(logging.Handler):
+    """Passes the library's notices on."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def count(number: int, noun: str) -> str:
+    """
+    >>> count(1, "pair"), count(2, "pair")
+    ('1 pair', '2 pairs')
+    """
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def note_skipped(*listings: Any) -> None:
+    if skipped := sum(listing.skipped for listing in listings):
+        note(f"Skipped {count(skipped, 'hidden or non-image file')}.")
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function of (done, total) that moves a bar, which only a terminal shows."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal, refresh_per_second=4, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def each_file(label: str, items: Sequence[Any], work: Callable[[Any], Any]) -> dict[Any, Any]:
+    """The result of ``work`` on each item. A bad one is reported and left out, and the rest go on."""
+    results = {}
+    with progress_bar(label) as advance:
+        for done, item in enumerate(items):
+            advance(done, len(items))
+            try:
+                results[item] = work(item)
+            except InputError as error:
+                complain(str(error))
+    return results
+
+
+def exit_if_any_failed(results: dict[Any, Any], items: Sequence[Any]) -> None:
+    if len(results) < len(items):
+        if len(items) > 1:
+            note(f"{len(items) - len(results)} of {len(items)} failed.")
+        raise typer.Exit(1)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(rows: Iterable[Sequence[str]]) -> None:
+    """Print aligned columns as plain text, so that nothing in a user's names is taken for markup."""
+    rows = list(rows)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

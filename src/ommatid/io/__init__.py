@@ -1,0 +1,7 @@
+"""Reading and writing files. Nothing here knows about networks."""
+
+from ommatid.io.image import Image
+from ommatid.io.readers import read_image, read_labels, read_mask, read_stack
+from ommatid.io.writers import write_image
+
+__all__ = ["Image", "read_image", "read_labels", "read_mask", "read_stack", "write_image"]

@@ -1,0 +1,84 @@
+"""An image or stack in memory, with what is known of its axes and size."""
+
+import math
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ommatid.errors import InputError
+
+# I: pages of unstated meaning. T: time. Z: depth. C: channel. Y: rows. X: columns. S: colour.
+AXES = "ITZCYXS"
+MAX_BYTES = 8 * 2**30
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The size of a pixel as the file states it: TIFF's resolution tags, and ImageJ's or OME's entries."""
+
+    resolution: tuple[float, float] | None = None
+    unit: int = 2  # TIFF's code: 1 none, 2 inch, 3 centimetre
+    imagej: dict[str, Any] | None = None
+    ome: dict[str, Any] | None = None
+
+    @property
+    def dpi(self) -> tuple[float, float] | None:
+        if self.resolution is None or self.unit not in (2, 3):
+            return None
+        scale = 2.54 if self.unit == 3 else 1.0
+        return self.resolution[0] * scale, self.resolution[1] * scale
+
+
+@dataclass(frozen=True)
+class Image:
+    """Pixels with named axes, a selection from ``"ITZCYXS"`` in that order. `numpy.asarray` gives the pixels.
+
+    ``palette`` (256, 3) is set only where the pixels are indices into it.
+    """
+
+    pixels: np.ndarray
+    axes: str
+    format: str = "PNG"
+    calibration: Calibration = field(default_factory=Calibration)
+    palette: np.ndarray | None = None
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.pixels, dtype=dtype, copy=copy)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """(rows, columns)."""
+        return self.pixels.shape[self.axes.index("Y")], self.pixels.shape[self.axes.index("X")]
+
+    @property
+    def stack_shape(self) -> tuple[int, ...]:
+        """The lengths of the axes along which planes follow each other."""
+        return self.pixels.shape[: sum(axis in "ITZ" for axis in self.axes)]
+
+    def planes(self) -> list[np.ndarray]:
+        """Each time and depth's picture, as (rows, columns) or (rows, columns, channels)."""
+        planes = [self.pixels[index] for index in np.ndindex(self.stack_shape)]
+        return [np.moveaxis(plane, 0, 2).reshape(*self.size, -1) for plane in planes] if "C" in self.axes else planes
+
+    def with_planes(self, planes: list[np.ndarray], *, colour: bool) -> "Image":
+        """Other `planes` in the same arrangement. Their channels become colours, or else a channel axis."""
+        pixels = planes[0][None] if len(planes) == 1 else np.stack(planes)
+        axes = "YX" if pixels.ndim == 3 else "YXS" if colour else "CYX"
+        pixels = np.moveaxis(pixels, 3, 1) if axes == "CYX" else pixels
+        outer = self.axes[: len(self.stack_shape)]
+        return replace(self, pixels=pixels.reshape(self.stack_shape + pixels.shape[1:]), axes=outer + axes, palette=None)
+
+
+def check_size(path: Path, shape: tuple[int, ...], bytes_each: int) -> None:
+    """Refuse, from its header, a file too large to hold."""
+    if math.prod(shape) * bytes_each > MAX_BYTES:
+        raise InputError(
+            f"{path} claims a size of {' x '.join(map(str, shape))}, over the limit of {MAX_BYTES >> 30} GiB "
+            "in memory; split it"
+        )
+
+
+def truncated(path: Path) -> InputError:
+    return InputError(f"{path} is truncated or damaged; copy or export it again")

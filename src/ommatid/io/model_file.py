@@ -1,0 +1,67 @@
+"""Model files: safetensors with one JSON entry. docs/model-files.md has the format."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from ommatid.errors import InputError
+from ommatid.io.outputs import PathLike, replacing
+
+FORMAT_VERSION = 1
+_ENTRY = "ommatid"
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """What kind of model it is, its settings as plain JSON values, and its arrays."""
+
+    kind: str
+    settings: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+    def _checksum(self) -> str:
+        digest = hashlib.sha256(json.dumps([self.kind, self.settings], sort_keys=True).encode())
+        for name, array in sorted(self.arrays.items()):
+            digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode() + array.tobytes())
+        return digest.hexdigest()
+
+    def write(self, path: PathLike) -> None:
+        """Save it. The same model always gives the same bytes."""
+        entry = {"format": FORMAT_VERSION, "kind": self.kind, "settings": self.settings, "sha256": self._checksum()}
+        arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
+        with replacing(path) as partial:
+            partial.write_bytes(safetensors.numpy.save(arrays, {_ENTRY: json.dumps(entry, sort_keys=True)}))
+
+
+@contextmanager
+def opened(path: PathLike) -> Iterator[ModelFile]:
+    """Read a model file. A failure to make sense of it within the block is reported as damage."""
+    if not Path(path).is_file():
+        raise InputError(f"{path} is not a file; give the model that training wrote")
+    damaged = f"{path} is damaged or is not an ommatid model; copy it again, or train a new one"
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            entry = json.loads(file.metadata()[_ENTRY])
+            if entry["format"] > FORMAT_VERSION:
+                raise _Newer
+            content = ModelFile(entry["kind"], entry["settings"], {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+        if content._checksum() != entry["sha256"]:
+            raise ValueError("wrong checksum")
+        yield content
+    except _Newer:
+        raise InputError(
+            f"{path} is from a newer release (format {entry['format']}; this one reads up to {FORMAT_VERSION}); upgrade ommatid"
+        ) from None
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+        raise InputError(damaged) from error
+
+
+class _Newer(Exception):
+    pass

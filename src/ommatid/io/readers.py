@@ -1,0 +1,173 @@
+"""Read a file as an image, a stack, a mask or labels. The content tells the format, whatever the name."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import PIL
+
+from ommatid.errors import InputError
+from ommatid.io.image import AXES, Image, truncated
+from ommatid.io.outputs import PathLike
+from ommatid.io.pictures import frame_count, open_picture, read_picture
+from ommatid.io.stored import Stored
+from ommatid.io.tiff import in_order, read_tiff
+
+# tifffile logs the damage that the readers report. Without a handler, Python would print that too.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+def read_stack(path: PathLike, *, axes: str | None = None) -> Image:
+    """Read all planes as they are shown: upright, in RGB order and in the stored type.
+
+    Palettes and min-is-white are applied, alpha is dropped, and three equal colours become grey.
+    ``axes``, such as ``"TYX"`` or ``"CYX"``, names the axes of a file that does not.
+    """
+    return _named(_shown(_read(path)), axes, path)
+
+
+def read_image(path: PathLike) -> Image:
+    """Read one picture as `read_stack` does, and refuse a stack."""
+    image = read_stack(path)
+    if image.stack_shape:
+        raise InputError(f"{path} is a stack of {len(image.planes())} planes; give one image")
+    return image
+
+
+def read_mask(path: PathLike, *, like: Image | np.ndarray | None = None) -> Image:
+    """Read booleans: true above half the maximum of alpha, if that varies, or else of the brightest colour.
+
+    Stored values count, not shown ones. ``like`` is the image whose size the mask must have.
+    """
+    stored = _read(path)
+    image, opacity = _without_alpha(stored)
+    if opacity is not None or "S" in image.axes:
+        image = _grey(image, image.pixels.max(axis=-1) if opacity is None else opacity)
+    return _sized(replace(image, pixels=image.pixels > max(0, image.pixels.max() / 2), palette=None), like, path)
+
+
+def read_labels(path: PathLike, *, like: Image | np.ndarray | None = None) -> Image:
+    """Read integer labels, which keep their stored numbers. Colours are numbered in rising order, black being 0."""
+    stored = _read(path)
+    if stored.lossy:
+        raise InputError(f"{path} is a JPEG, which changes label values; export it as PNG or TIFF")
+    image = _merge_equal_colours(_without_alpha(stored)[0])
+    pixels = image.pixels
+    if "S" in image.axes:
+        keys = pixels.astype(np.int64) @ np.array([2**32, 2**16, 1])
+        image = _grey(image, np.searchsorted(np.union1d(keys, [0]), keys))
+    elif pixels.dtype.kind == "f" and (pixels % 1).any():
+        raise InputError(f"{path} has labels that are not whole numbers; resize labels with nearest neighbours")
+    elif pixels.dtype.kind in "bf":
+        image = replace(image, pixels=pixels.astype(np.uint8 if pixels.dtype == bool else np.int64))
+    return _sized(image, like, path)
+
+
+def read_target(path: PathLike, *, axes: str | None = None) -> tuple[Image, Image | None]:
+    """Read a target that may be an image or labels: as it is shown, and as indices if it has a palette.
+
+    Of strokes on a transparent layer, only the strokes count.
+    """
+    stored = _read(path)
+    image, opacity = _without_alpha(stored)
+    shown = _shown(stored)
+    if opacity is not None and not opacity.all():
+        one_colour = not np.ptp(image.pixels[opacity > 0], axis=0).any()
+        visible = opacity > 0 if "S" not in shown.axes else opacity[..., None] > 0
+        shown = _grey(shown, opacity) if one_colour else replace(shown, pixels=shown.pixels * visible)
+    if stored.white == 255:
+        image = replace(image, palette=np.arange(255, -1, -1, dtype=np.uint8).repeat(3).reshape(256, 3))
+    indexed = image.palette is not None and image.pixels.dtype == np.uint8
+    return _named(shown, axes, path), _named(image, axes, path) if indexed else None
+
+
+def needs_tiff(path: Path) -> bool:
+    """Whether, by its header, a file is a TIFF or has several frames. An unreadable one is not."""
+    try:
+        with path.open("rb") as file:
+            if imagecodecs.tiff_check(file.read(32)):
+                return True
+        with open_picture(path) as picture:
+            return frame_count(picture) > 1
+    except (OSError, ValueError, EOFError):
+        return False
+
+
+def _read(name: PathLike) -> Stored:
+    path = Path(name)
+    try:
+        with path.open("rb") as file:
+            head = file.read(32)
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}; check the path") from error
+    if not head:
+        raise InputError(f"{path} is empty; copy or export it again")
+    try:
+        stored = read_tiff(path) if imagecodecs.tiff_check(head) else read_picture(path, head)
+    except InputError:
+        raise
+    except PIL.UnidentifiedImageError as error:
+        raise InputError(f"{path} is not an image that ommatid reads; save it as PNG or TIFF") from error
+    except MemoryError as error:
+        raise InputError(f"{path} does not fit in memory; split it") from error
+    except Exception as error:  # The decoders report damage with every kind of exception.
+        raise truncated(path) from error
+    pixels = stored.image.pixels
+    if pixels.dtype.kind not in "buif":
+        raise InputError(f"{path} holds {pixels.dtype} values; save it with integers or floats")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise InputError(f"{path} holds {'NaN' if np.isnan(pixels).any() else 'infinite'} values; replace them with numbers")
+    return stored
+
+
+def _grey(image: Image, pixels: np.ndarray) -> Image:
+    return replace(image, pixels=pixels, axes=image.axes.replace("S", ""))
+
+
+def _without_alpha(stored: Stored) -> tuple[Image, np.ndarray | None]:
+    """The image, and its opacity if that varies."""
+    if not stored.alpha:
+        return stored.image, None
+    colours, opacity = stored.image.pixels[..., :-1], stored.image.pixels[..., -1]
+    image = _grey(stored.image, colours[..., 0]) if colours.shape[-1] == 1 else replace(stored.image, pixels=colours)
+    return image, opacity if opacity.min() != opacity.max() else None
+
+
+def _merge_equal_colours(image: Image) -> Image:
+    pixels = image.pixels
+    equal = "S" in image.axes and all(np.array_equal(pixels[..., 0], colour) for colour in np.moveaxis(pixels, -1, 0)[1:])
+    return _grey(image, pixels[..., 0].copy()) if equal else image
+
+
+def _shown(stored: Stored) -> Image:
+    image = _without_alpha(stored)[0]
+    if image.palette is not None:
+        indices = image.pixels.view(np.uint8) if image.pixels.dtype == bool else image.pixels
+        image = replace(image, pixels=image.palette[indices], axes=image.axes + "S", palette=None)
+    elif stored.white is not None:
+        image = replace(image, pixels=~image.pixels if image.pixels.dtype == bool else stored.white - image.pixels)
+    return _merge_equal_colours(image)
+
+
+def _sized(image: Image, like: Image | np.ndarray | None, path: PathLike) -> Image:
+    size = image.size if like is None else like.size if isinstance(like, Image) else like.shape[:2]
+    if image.size != size:
+        raise InputError(
+            f"{path} has the size {image.size[1]}x{image.size[0]} but its image is {size[1]}x{size[0]}; crop or re-export it"
+        )
+    return image
+
+
+def _named(image: Image, axes: str | None, path: PathLike) -> Image:
+    if axes is None:
+        return image
+    names = axes.upper()
+    names += "S" * ("S" in image.axes and len(names) == image.pixels.ndim - 1 and "S" not in names)
+    if len(set(names)) != len(names) or len(names) != image.pixels.ndim or not {"Y", "X"} <= set(names) <= set(AXES):
+        raise InputError(
+            f"axes is {axes!r} but {path} has the shape {image.pixels.shape}; name each axis once, with Y, X and any of TZCS"
+        )
+    pixels, names = in_order(image.pixels, names)
+    return replace(image, pixels=pixels, axes=names)

@@ -1,0 +1,201 @@
+"""One iteration of any cell on any lattice, vectorised across cells. `wiring` has the memory layout.
+
+The read-out is one more such iteration, with no neighbours and no activation.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ommatid.network.kernels.compiler import helper, kernel
+from ommatid.network.kernels.vectors import LANES, add_to, load, multiply_add, splat, store, tanh, total, where_greater
+from ommatid.network.kernels.wiring import Wires
+
+Array = np.ndarray
+TANH, RELU, SATURATE, IDENTITY = range(4)
+
+
+class Layer(NamedTuple):
+    """``matrix`` is (sets, rows, columns), and ``bias`` and ``gain`` are (sets, rows).
+
+    The columns are ``inputs`` inputs, the neighbours' ``connectors``, the ``size`` nodes before, and the
+    rows so far. ``spans[row]`` bounds the columns that are not masked.
+    """
+
+    matrix: Array
+    bias: Array
+    gain: Array
+    spans: Array
+    inputs: int
+    connectors: int
+    size: int
+    activation: int
+
+
+class Weights(NamedTuple):
+    """One number for each weight of a `Layer`: its gradient, or its place in the flat vector (-1 for none)."""
+
+    matrix: Array
+    bias: Array
+    gain: Array
+
+
+@helper
+def _activate(net: Any, activation: int) -> Any:
+    zero, one, minus_one = splat(0.0), splat(1.0), splat(-1.0)
+    if activation == TANH:
+        return tanh(net)
+    if activation == RELU:
+        return where_greater(zero, net, zero, net)
+    if activation == SATURATE:
+        return where_greater(net, one, one, where_greater(minus_one, net, minus_one, net))
+    return net
+
+
+@helper
+def _slope(active: Any, activation: int) -> Any:
+    zero, one = splat(0.0), splat(1.0)
+    if activation == TANH:
+        return one - active * active
+    if activation == RELU:
+        return where_greater(active, zero, one, zero)
+    if activation == SATURATE:
+        return where_greater(splat(0.999999), active * active, one, zero)
+    return one
+
+
+@helper
+def _flushed(value: Any) -> Any:
+    """Zero in place of values so small that they would soon be denormal, which is slow."""
+    return where_greater(value, splat(1e-25), value, where_greater(value, splat(-1e-25), splat(0.0), value))
+
+
+@helper
+def _gather(layer: Layer, wires: Wires, block: int, inputs: Array, before: Array, seen: Array) -> None:
+    """Fill ``seen`` with what a block sees, up to its own rows."""
+    rows, columns = layer.matrix.shape[1:]
+    own = columns - rows - layer.size
+    for column in range(layer.inputs):
+        store(seen, column * LANES, load(inputs, (block * layer.inputs + column) * LANES))
+    for column in range(layer.inputs, own):
+        store(seen, column * LANES, splat(0.0))
+    for node in range(layer.size):
+        store(seen, (own + node) * LANES, load(before, (block * layer.size + node) * LANES))
+    for node in range(layer.connectors):
+        for link in range(wires.starts[block * LANES], wires.starts[block * LANES + LANES]):
+            at, source = _link_ends(layer, wires, link, node)
+            seen[at] += wires.weight[link] * before[source]
+
+
+@helper
+def _link_ends(layer: Layer, wires: Wires, link: int, node: int) -> tuple[int, int]:
+    """Unsigned, which spares Numba's test for negative indices."""
+    index = np.uintp(link)
+    at = (layer.inputs + wires.slot[index] * layer.connectors + node) * LANES + (wires.target[index] & (LANES - 1))
+    source = np.int64(wires.source[index])
+    return np.uintp(at), np.uintp(((source >> 4) * layer.size + node) * LANES + (source & (LANES - 1)))  # type: ignore[return-value]
+
+
+@kernel
+def forward(layer: Layer, wires: Wires, inputs: Array, before: Array, after: Array) -> None:
+    """Compute ``after`` from ``inputs`` and ``before``, all flat."""
+    rows, columns = layer.matrix.shape[1:]
+    seen = np.zeros(columns * LANES, np.float32)
+    for block, own in enumerate(wires.sets):
+        _gather(layer, wires, block, inputs, before, seen)
+        for row in range(rows):
+            net = splat(layer.bias[own, row])
+            for column in range(layer.spans[row, 0], layer.spans[row, 1]):
+                net = multiply_add(splat(layer.matrix[own, row, np.uintp(column)]), load(seen, column * LANES), net)
+            state = _flushed(splat(layer.gain[own, row]) * _activate(net, layer.activation))
+            store(seen, (columns - rows + row) * LANES, state)
+            store(after, (block * rows + row) * LANES, state)
+
+
+@kernel
+def backward(
+    layer: Layer, wires: Wires, inputs: Array, before: Array, after: Array, by_after: Array, by_before: Array, gradient: Weights
+) -> None:
+    """Given the loss's derivatives ``by_after``, add to those ``by_before`` and to the ``gradient``."""
+    rows, columns = layer.matrix.shape[1:]
+    first_own, width = columns - rows, columns + 2
+    seen, by_seen = np.zeros(columns * LANES, np.float32), np.zeros(columns * LANES, np.float32)
+    sums = np.zeros(rows * width * LANES, np.float32)  # The last two columns are the bias and the gain.
+    for block, own in enumerate(wires.sets):
+        _gather(layer, wires, block, inputs, before, seen)
+        for column in range(first_own):
+            store(by_seen, column * LANES, splat(0.0))
+        for row in range(rows):
+            store(seen, (first_own + row) * LANES, load(after, (block * rows + row) * LANES))
+            store(by_seen, (first_own + row) * LANES, load(by_after, (block * rows + row) * LANES))
+        for row in range(rows - 1, -1, -1):
+            gain, delta = splat(layer.gain[own, row]), _flushed(load(by_seen, (first_own + row) * LANES))
+            active = load(seen, (first_own + row) * LANES) / gain
+            add_to(sums, (row * width + columns + 1) * LANES, delta * active)
+            delta = delta * gain * _slope(active, layer.activation)
+            add_to(sums, (row * width + columns) * LANES, delta)
+            for column in range(layer.spans[row, 0], layer.spans[row, 1]):
+                add_to(sums, (row * width + column) * LANES, delta * load(seen, column * LANES))
+                add_to(by_seen, column * LANES, delta * splat(layer.matrix[own, row, np.uintp(column)]))
+        for node in range(layer.size):
+            add_to(by_before, (block * layer.size + node) * LANES, load(by_seen, (first_own - layer.size + node) * LANES))
+        for node in range(layer.connectors):
+            for link in range(wires.starts[block * LANES], wires.starts[block * LANES + LANES]):
+                at, source = _link_ends(layer, wires, link, node)
+                by_before[source] += wires.weight[link] * by_seen[at]
+        if block + 1 == len(wires.sets) or wires.sets[block + 1] != own:
+            for row in range(rows):
+                for column in range(layer.spans[row, 0], layer.spans[row, 1]):
+                    gradient.matrix[own, row, column] += total(load(sums, (row * width + column) * LANES))
+                gradient.bias[own, row] += total(load(sums, (row * width + columns) * LANES))
+                gradient.gain[own, row] += total(load(sums, (row * width + columns + 1) * LANES))
+            sums[:] = 0
+
+
+@kernel
+def tangents(
+    layer: Layer, wires: Wires, places: Weights, inputs: Array, before: Array, after: Array, of_before: Array, of_after: Array
+) -> None:
+    """Carry each node's derivatives by all weights forward: ``of_before`` and ``of_after`` are flat (lanes, nodes, weights).
+
+    This one is vectorised across the weights, whose count is padded to whole vectors.
+    """
+    rows, columns = layer.matrix.shape[1:]
+    first_own, width = columns - rows, len(of_after) // (len(wires.sets) * LANES * rows)
+    first_before = first_own - layer.size
+    seen, slopes = np.zeros(columns * LANES, np.float32), np.zeros(rows * LANES, np.float32)
+    of_seen = np.zeros(columns * width, np.float32)
+    for block, own in enumerate(wires.sets):
+        _gather(layer, wires, block, inputs, before, seen)
+        for row in range(rows):
+            state, gain = load(after, (block * rows + row) * LANES), splat(layer.gain[own, row])
+            store(seen, (first_own + row) * LANES, state)
+            store(slopes, row * LANES, gain * _slope(state / gain, layer.activation))
+        for offset in range(LANES):
+            lane = block * LANES + offset
+            for at in range(layer.inputs * width, first_before * width, LANES):
+                store(of_seen, at, splat(0.0))
+            for link in range(wires.starts[lane], wires.starts[lane + 1]):
+                first, source = (layer.inputs + wires.slot[link] * layer.connectors) * width, wires.source[link] * layer.size * width
+                for at in range(0, layer.connectors * width, LANES):
+                    add_to(of_seen, first + at, splat(wires.weight[link]) * load(of_before, source + at))
+            for at in range(0, layer.size * width, LANES):
+                store(of_seen, first_before * width + at, load(of_before, lane * layer.size * width + at))
+            for row in range(rows):
+                result, slope = (first_own + row) * width, slopes[row * LANES + offset]
+                start, stop = layer.spans[row, 0], layer.spans[row, 1]
+                for at in range(0, width, LANES):
+                    net = splat(0.0)
+                    for column in range(max(start, layer.inputs), stop):
+                        net = multiply_add(splat(layer.matrix[own, row, np.uintp(column)]), load(of_seen, column * width + at), net)
+                    store(of_seen, result + at, _flushed(splat(slope) * net))
+                for column in range(start, stop):
+                    place = places.matrix[own, row, np.uintp(column)]
+                    if place >= 0:
+                        of_seen[np.uintp(result + place)] += slope * seen[np.uintp(column * LANES + offset)]
+                if places.bias[own, row] >= 0:
+                    of_seen[result + places.bias[own, row]] += slope
+                if places.gain[own, row] >= 0:
+                    of_seen[result + places.gain[own, row]] += seen[(first_own + row) * LANES + offset] / layer.gain[own, row]
+            for at in range(0, rows * width, LANES):
+                store(of_after, lane * rows * width + at, load(of_seen, first_own * width + at))

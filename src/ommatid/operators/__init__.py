@@ -1,0 +1,1 @@
+"""Image operators: learn one from before/after pairs, and apply it to images of any size."""

@@ -1,0 +1,111 @@
+"""Random crops of the training pairs, and the training problem that they make."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from ommatid.operators.examples import Examples
+from ommatid.operators.intensity import to_planes
+from ommatid.operators.model import Operator
+from ommatid.operators.recipes import Recipe
+from ommatid.threads import Map
+from ommatid.trainers.regression import Measurements, split_measurements
+
+ALL_TURNS = tuple(range(8))
+# Deviations of the log contrast, and of the brightness: mostly small, so that it can still serve as a cue.
+_CONTRAST, _BRIGHTNESS = 0.3, (0.1, 0.1, 0.1, 0.4, 0.4)
+# The share of crops that are blurred, and of those given noise; the most blur, in pixels; the most noise.
+_DEGRADED, _BLUR, _NOISE = 1 / 3, 1.2, 0.35
+
+
+class Batch(NamedTuple):
+    """Crops (batch, planes, rows, columns) of the inputs, the answers, and which pixels count."""
+
+    planes: np.ndarray
+    answers: np.ndarray
+    used: np.ndarray
+
+
+def turned(planes: np.ndarray, turn: int) -> np.ndarray:
+    """One of the square's eight symmetries. The bits of ``turn`` flip columns, flip rows and transpose."""
+    planes = planes[..., :: -1 if turn & 2 else 1, :: -1 if turn & 1 else 1]
+    return planes.swapaxes(-1, -2) if turn & 4 else planes
+
+
+class CropProblem:
+    """The loss of ``model``'s network on one batch of crops after another."""
+
+    batched = True
+
+    def __init__(
+        self, examples: Examples, model: Operator, recipe: Recipe, turns: Sequence[int], rng: np.random.Generator, each: Map, *, jitter: bool = True
+    ) -> None:
+        self._examples, self._model, self._recipe, self._turns, self._rng = examples, model, recipe, turns, rng
+        self.layout, self.streams = model.network.layout, recipe.batch
+        standard, step = model.standardisation, max(model.network.spacings)
+        self._constants = [standard.constants(moments) for moments in examples.moments(standard.channels)]
+        longest = max(max(used.shape) for used in examples.used)
+        self._side = -(-min(recipe.crop, longest) // step) * step
+        # Between a share for each image and a share for each pixel.
+        self._shares = np.cumsum([np.count_nonzero(used) ** 0.5 for used in examples.used])
+        self._jitter = jitter and standard.relative
+        self._sparse = examples.classes is not None and examples.classes.rule == "scribbles"
+        self._tape = model.network.tape((recipe.batch, standard.channels, self._side, self._side), each=each)
+
+    def next_batch(self) -> None:
+        crops = [self._crop(seek=i % 4 == 0 or self._sparse) for i in range(self._recipe.batch)]
+        self.batch = Batch(*map(np.stack, zip(*crops, strict=True)))
+
+    def loss(self, weights: np.ndarray, turn: int = 0) -> float:
+        batch = Batch(*(turned(part, turn) for part in self.batch))
+        return self._model.coding.loss(self._tape.forward(weights, batch.planes), *batch)[0]
+
+    def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, errors = self._model.coding.loss(self._tape.forward(weights, self.batch.planes), *self.batch)
+        return loss, self._tape.backward(errors)
+
+    def blocks(self, stream: int | None = None) -> Iterator[Measurements]:
+        """The Kalman filters fit the outputs by least squares."""
+        planes, answers, used = (part if stream is None else part[stream : stream + 1] for part in self.batch)
+        wanted = self._model.coding.wanted_outputs(planes, answers)
+        return split_measurements(Measurements(self._model.network, planes, wanted, np.broadcast_to(used, wanted.shape)))
+
+    def _place(self, seek: bool) -> tuple[int, tuple[slice, ...]]:
+        rng, side, spots = self._rng, self._side, self._examples.spots
+        if seek and spots:
+            among = spots[rng.integers(len(spots))]
+            index, *spot = among[rng.integers(len(among))]
+            corner = spot - rng.integers(side // 8, side - side // 8, 2)
+        else:
+            index = np.searchsorted(self._shares, rng.random() * self._shares[-1])
+            # Reaching past the border, and then moving inside, shows the border pixels often enough.
+            corner = rng.random(2) * np.subtract(self._examples.used[index].shape, side / 2) - side / 4
+        starts = [max(0, min(int(at), size - side)) for at, size in zip(corner, self._examples.used[index].shape, strict=True)]
+        return index, tuple(slice(start, start + side) for start in starts)
+
+    def _crop(self, seek: bool) -> list[np.ndarray]:
+        examples, model, rng = self._examples, self._model, self._rng
+        index, tile = self._place(seek)
+        planes = model.standardisation.apply(examples.pairs[index].input[tile], self._constants[index])
+        answer, used = examples.answers[index][tile], examples.used[index][tile][None]
+        answer = answer[None] if examples.classes else to_planes(answer, model.coding.outputs)
+        if planes.shape[1:] != (self._side, self._side):
+            margin = [(0, 0), *((0, self._side - size) for size in planes.shape[1:])]
+            planes, answer, used = np.pad(planes, margin, "symmetric"), np.pad(answer, margin), np.pad(used, margin)
+        if self._jitter:
+            planes = _jitter(planes, rng)
+        turn = self._turns[rng.integers(len(self._turns))]
+        return [turned(part, turn) for part in (planes, answer, used)]
+
+
+def _jitter(planes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Change a standardised crop as another exposure, focus or sensor would."""
+    brightness = _BRIGHTNESS[rng.integers(len(_BRIGHTNESS))] * rng.normal()
+    planes = planes * np.float32(np.exp(_CONTRAST * rng.normal())) + np.float32(brightness)
+    if rng.random() < _DEGRADED:
+        planes = ndimage.gaussian_filter(planes, _BLUR * rng.random(), axes=(1, 2))
+    if rng.random() < _DEGRADED:
+        planes += np.float32(_NOISE * rng.random()) * rng.standard_normal(planes.shape, np.float32)
+    return planes

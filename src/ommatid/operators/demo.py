@@ -1,0 +1,22 @@
+"""The demo's task: clean edge drawings from noisy copies of scikit-image's bundled pictures."""
+
+import numpy as np
+from scipy import ndimage
+from skimage import color, data, util
+
+from ommatid.operators.examples import Pair
+
+
+def demo_pairs() -> tuple[list[Pair], Pair]:
+    """Pairs to train on, and one of another picture to score on."""
+    rng = np.random.default_rng(0)
+
+    def pair(name: str) -> Pair:
+        picture = getattr(data, name)()
+        grey = color.rgb2gray(picture) if picture.ndim == 3 else util.img_as_float(picture)
+        strength = ndimage.gaussian_gradient_magnitude(grey, 1.2)
+        drawing = util.img_as_ubyte(1 - np.tanh(12 * strength))
+        noisy = util.img_as_ubyte((grey + rng.normal(0, 0.08, grey.shape)).clip(0, 1))
+        return Pair(noisy, drawing, name, f"the drawing of {name}")
+
+    return [pair(name) for name in ("camera", "coins", "chelsea", "coffee")], pair("astronaut")

@@ -1,0 +1,68 @@
+"""Particle swarms (Anderson 2013, section 8.5). They need only the loss."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import ClassVar
+
+import numpy as np
+
+from ommatid.trainers.problem import Problem
+
+
+@dataclass(frozen=True, kw_only=True)
+class PSO:
+    """Particle swarm optimisation, equations (8.22) and (8.23).
+
+    Parameters
+    ----------
+    particles : int
+    inertia, own_pull, swarm_pull : float
+        w, c1 and c2.
+    scatter : float
+        The deviation of the first positions around the given weights.
+    restart : int or None
+        Scatter the particles afresh around the swarm's best every so many steps, keeping all bests.
+    """
+
+    particles: int = 30
+    inertia: float = 0.73
+    own_pull: float = 1.5
+    swarm_pull: float = 1.5
+    scatter: float = 0.1
+    restart: int | None = None
+    max_weights: ClassVar[float] = 1500
+
+    def steps(self, problem: Problem, weights: np.ndarray, budget: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, float]]:
+        def losses(points: np.ndarray) -> np.ndarray:
+            return np.nan_to_num([problem.loss(point) for point in points], nan=np.inf, posinf=np.inf)
+
+        shape = (self.particles, len(weights))
+        bests, best_losses, leader = np.tile(weights, (self.particles, 1)), np.full(self.particles, np.inf), 0
+        for step in count():
+            problem.next_batch()
+            if problem.batched or step == 0:
+                # On a new batch, old losses mean nothing. All but the first best start out beatable.
+                known = slice(None) if step else slice(1)
+                best_losses[known] = losses(bests[known])
+            if step == 0 or (self.restart and step % self.restart == 0):
+                scatter = self.scatter * (1 - step / (budget + 1)) ** 2
+                positions, velocities = bests[leader] + rng.normal(0, scatter, shape), rng.normal(0, scatter / 2, shape)
+            now = losses(positions)
+            better = now < best_losses
+            bests[better], best_losses[better] = positions[better], now[better]
+            leader = int(np.argmin(best_losses))
+            yield bests[leader].copy(), float(best_losses[leader])
+            velocities *= self.inertia
+            velocities += self.own_pull * rng.random(shape) * (bests - positions)
+            velocities += self.swarm_pull * rng.random(shape) * (bests[leader] - positions)
+            positions = positions + velocities
+
+
+@dataclass(frozen=True, kw_only=True)
+class SPPSO(PSO):
+    """Small-population PSO (8.5.2): few particles, regenerated often. The scatter narrows as the budget runs out."""
+
+    particles: int = 5
+    scatter: float = 0.03
+    restart: int | None = 20

@@ -1,0 +1,37 @@
+"""Generated pictures for the tests."""
+
+import numpy as np
+from scipy import ndimage
+from skimage import draw
+
+
+def clouds(seed, shape=(96, 96), size=2.0):
+    """Smooth random grey in 0..1."""
+    field = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), size)
+    return (0.5 + 0.18 * field / (field.std() or 1)).clip(0, 1)
+
+
+def as_bytes(image):
+    return np.rint(255 * np.clip(image, 0, 1)).astype(np.uint8)
+
+
+def discs(seed, shape=(96, 96), count=8, radius=6):
+    """Numbered discs."""
+    rng, labels = np.random.default_rng(seed), np.zeros(shape, np.uint16)
+    for number in range(1, count + 1):
+        labels[draw.disk(rng.random(2) * shape, radius, shape=shape)] = number
+    return labels
+
+
+def photograph(mask, seed):
+    """Bright objects on a noisy ground, in 8 bits."""
+    return as_bytes(0.3 + 0.35 * (mask > 0) + np.random.default_rng(seed).normal(0, 0.06, mask.shape))
+
+
+def page(seed, shape=(128, 128)):
+    """A stained page with pen strokes, and its black-on-white truth."""
+    rng, ink = np.random.default_rng(seed), np.abs(clouds(seed, shape, 3) - 0.5) < 0.025
+    ink &= clouds(seed + 100, shape, 8) > 0.45
+    paper = rng.uniform(0.6, 0.85) + 0.25 * (clouds(seed + 200, shape, 12) - 0.5)
+    scan = paper * (1 - rng.uniform(0.4, 0.7) * ndimage.gaussian_filter(ink * 1.0, 0.6)) + rng.normal(0, 0.015, shape)
+    return as_bytes(scan), as_bytes(~ink)

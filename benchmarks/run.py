@@ -13,6 +13,9 @@ BENCHMARKS = {
     "accuracy-peers": "operator_accuracy.peers",
     "accuracy-thorough": "operator_accuracy.thorough",
     "speed": "operator_speed.compare",
+    "dissertation": "papers.dissertation",
+    "cores-and-trainers": "papers.cores_and_trainers",
+    "kalman": "kalman_speed.compare",
 }
 
 

@@ -10,15 +10,23 @@ if TYPE_CHECKING:
     from ommatid.operators.model import Operator
     from ommatid.operators.recipes import Design
     from ommatid.operators.training import train
+    from ommatid.trained import TrainedNetwork, train_network
 
-__all__ = ["Design", "InputError", "Operator", "load", "train"]
+__all__ = ["Design", "InputError", "Operator", "TrainedNetwork", "load", "train", "train_network"]
 
 # Imported on first use, so that the command starts fast.
-_HOMES = {"Design": "operators.recipes", "load": "models", "Operator": "operators.model", "train": "operators.training"}
+_HOMES = {
+    "Design": "operators.recipes",
+    "Operator": "operators.model",
+    "TrainedNetwork": "trained",
+    "load": "models",
+    "train": "operators.training",
+    "train_network": "trained",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("io", "metrics", "network", "trainers"):
+    if name in ("io", "metrics", "network", "trainers", "warps"):
         return import_module(f"ommatid.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'ommatid' has no attribute {name!r}")

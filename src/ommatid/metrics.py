@@ -1,6 +1,13 @@
-"""Scores that the tasks and experiments share."""
+"""Scores that the tasks and experiments share.
+
+Table 4.1 of Anderson (2013) names J_ measures, of a network's outputs, and IM_ measures, of the image
+made from them. Both are `sse`, `mse` and `accuracy`, on different arrays.
+"""
 
 import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,3 +35,61 @@ def psnr(mean_square_error: float, peak: float) -> float:
     20.0
     """
     return -10 * math.log10(max(mean_square_error / peak**2, 1e-10))
+
+
+def sse(found: np.ndarray, true: np.ndarray) -> float:
+    """The summed squared error: J_SSE or IM_SSE."""
+    return float(np.square(np.subtract(found, true, dtype=float)).sum())
+
+
+def mse(found: np.ndarray, true: np.ndarray) -> float:
+    """The mean squared error: J_MSE or IM_MSE."""
+    return sse(found, true) / np.size(true)
+
+
+def accuracy(found: np.ndarray, true: np.ndarray) -> float:
+    """The percentage of values that are equal once rounded: J_ACC or IM_ACC.
+
+    >>> accuracy(np.array([0.9, 2.4, 2.6, 4.0]), np.array([1, 2, 2, 4]))
+    75.0
+    """
+    return float(100 * np.mean(np.rint(found) == np.rint(true)))
+
+
+def correlation(found: np.ndarray, true: np.ndarray) -> float:
+    """IM_CR, equation (4.1) with its denominator put right. It is 0 for a flat image."""
+    a, b = (np.ravel(image) - np.mean(image, dtype=float) for image in (found, true))
+    return float(a @ b / (np.sqrt((a @ a) * (b @ b)) or np.inf))
+
+
+def seconds(function: Callable[[], object], repeats: int = 1) -> float:
+    """The mean CPU time of a call: T_TR, T_FC, T_R or T_B, according to what is called."""
+    start = time.process_time()
+    for _ in range(repeats):
+        function()
+    return (time.process_time() - start) / repeats
+
+
+class Convergence(NamedTuple):
+    """T_C, T_S, E_MIN and T_EM of section 4.1.2.4. Epochs count from 1."""
+
+    converged_at: int
+    settled_at: int
+    least_error: float
+    least_error_at: int
+
+
+def convergence(errors: np.ndarray) -> Convergence:
+    """Sum up a learning curve.
+
+    The text's T_C is muddled. Here it ends the first stretch, a fifth of the run long, in which the error
+    stays within 2% of its value at the stretch's start; or it is the last epoch, if there is none.
+
+    >>> convergence(np.array([9, 5, 2, 1.04, 1, 1, 1, 1, 1, 1.01]))
+    Convergence(converged_at=7, settled_at=4, least_error=1.0, least_error_at=5)
+    """
+    span = max(1, len(errors) // 5)
+    steady = (i for i in range(len(errors) - span) if np.allclose(errors[i : i + span + 1], errors[i], rtol=0.02, atol=0))
+    unsettled = np.flatnonzero(np.abs(errors - errors[-1]) > 0.05 * errors[-1])
+    settled = int(unsettled[-1]) + 2 if len(unsettled) else 1
+    return Convergence(min(next(steady, len(errors)) + span + 1, len(errors)), settled, float(errors.min()), int(errors.argmin()) + 1)

@@ -8,7 +8,11 @@ from ommatid.io import model_file
 from ommatid.io.outputs import PathLike
 
 # For each kind: its module, its class, and the command that applies it.
-_KINDS = {"operator": ("operators.model", "Operator", "ommatid apply")}
+_KINDS = {
+    "operator": ("operators.model", "Operator", "ommatid apply"),
+    "network": ("trained", "TrainedNetwork", "ommatid.load in Python"),
+    "warp": ("warps.learned", "LearnedWarp", "ommatid.load in Python"),
+}
 
 
 def load(path: PathLike, *, kind: str | None = None) -> Any:

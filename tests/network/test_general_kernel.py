@@ -44,7 +44,8 @@ def twin_outputs(network, weights, inputs):
         {
             "core": st.sampled_from(CORES),
             "activation": st.sampled_from(ACTIVATIONS),
-            "connectors": st.integers(0, 3),
+            "connectors": st.integers(0, 2),
+            "first_connector": st.integers(0, 1),
             "recurrent": st.sampled_from([None, 0, 2]),
             "bias": st.booleans(),
             "per_iteration": st.booleans(),

@@ -33,8 +33,9 @@ class Cell:
         the last outputs too.
     nodes : int
         All nodes of a GMLP; the hidden nodes of an Elman core.
-    connectors : int
-        How many nodes, from the first, the neighbours see.
+    connectors, first_connector : int
+        How many nodes the neighbours see, and from which on. The dissertation's GMLP shows its first node.
+        Its last can pass on, in the same iteration, what all the others computed.
     recurrent : int or None
         How many of ``nodes``, from the first, a cell sees from its own last iteration. None is all.
     activation : {"tanh", "relu", "saturate"}
@@ -59,6 +60,7 @@ class Cell:
     core: str = "gmlp"
     nodes: int = 5
     connectors: int = 1
+    first_connector: int = 0
     recurrent: int | None = None
     activation: str = "tanh"
     bias: bool = True
@@ -76,10 +78,13 @@ class Cell:
         for name, least in (("pixels", 0), ("externals", 0), ("connectors", 0), ("outputs", 1), ("nodes", 1)):
             check_at_least(name, getattr(self, name), least)
         check_at_least("pixels + externals", self.inputs, 1)
+        check_at_least("first_connector", self.first_connector, 0)
+        if self.first_connector + self.connectors > self.size:
+            raise InputError(f"connectors reach node {self.first_connector + self.connectors} but the cell has {self.size} nodes; add nodes")
         check_at_least("recurrent", self.recurrent or 0, 0)
         if self.shortcut and self.readout != "linear":
             raise InputError(f"readout is {self.readout!r}, but a shortcut needs 'linear'")
-        among_nodes = {"connectors": self.connectors, "recurrent": self.recurrent or 0}
+        among_nodes = {"recurrent": self.recurrent or 0}
         if self.core == "gmlp" and self.readout == "scaled":
             among_nodes["outputs"] = self.outputs
         for name, count in among_nodes.items():

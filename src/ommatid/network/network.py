@@ -64,6 +64,10 @@ class Network:
         if self.cell.window and self.lattice.axes != 2:
             raise InputError(f"window is {self.cell.window}, but only a grid has windows of pixels; use externals")
 
+    def __str__(self) -> str:
+        lattice = f"{type(self.lattice).__name__.lower()} with {self.lattice.neighbours} neighbours"
+        return f"{self.cell.core} cell of {self.cell.nodes} nodes, {lattice}, {self.iterations} iterations, {self.layout.size:,} weights"
+
     @property
     def spacings(self) -> tuple[int, ...]:
         """The distance between cells at each iteration. An image's sides must be multiples of the largest."""

@@ -149,14 +149,14 @@ class Operator:
 
     def describe(self) -> dict[str, str]:
         """The facts that ``ommatid info`` prints."""
-        standard, summary, cell = self.standardisation, self.summary, self.network.cell
+        standard, summary = self.standardisation, self.summary
         inputs = {1: "grey (colour is converted)", 3: "colour"}.get(standard.channels, f"{standard.channels} channels")
         return {
             "Kind": "image operator",
             "Inputs": f"{inputs}, trained on {' and '.join(standard.types)}",
             "Brightness": "relative to each image" if standard.relative else "absolute",
             "Outputs": self.coding.describe(),
-            "Network": f"{cell.core} cell of {cell.nodes} nodes, {self.network.iterations} iterations, {len(self.weights):,} weights",
+            "Network": str(self.network),
             "Sees": f"up to {self.network.halo} pixels in each direction",
             "Training": f"{summary.pairs} pairs, effort {summary.effort}, seed {summary.seed}, {summary.steps:,} steps, stop: {summary.stop}",
             "Flips and turns": f"{len(summary.turns)} of 8 used",

@@ -30,6 +30,7 @@ class BPTT:
     clip: float = 1.0
     decay: float = 0.0
     max_weights: ClassVar[float] = np.inf
+    default_steps: ClassVar[int] = 1000
 
     def steps(
         self, problem: Problem, weights: np.ndarray, budget: int, rng: np.random.Generator

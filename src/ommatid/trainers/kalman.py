@@ -56,10 +56,11 @@ class EKF:
 
     sequential: bool = False
     initial_variance: float = 1e-2
-    process_noise: float = 1e-5
-    relative_noise: float = 0.03
-    least_noise: float = 1e-9
+    process_noise: float = 1e-3
+    relative_noise: float = 0.003
+    least_noise: float = 1e-12
     max_weights: ClassVar[float] = 1500
+    default_steps: ClassVar[int] = 50
 
     def steps(self, problem: Problem, weights: np.ndarray, budget: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, float]]:
         covariance = self.initial_variance * np.eye(len(weights))
@@ -158,7 +159,7 @@ class UKF(EKF):
     prior_shape: float = 2.0
     kappa: float = 0.0
     initial_variance: float = 1e-3
-    process_noise: float = 1e-5
+    process_noise: float = 1e-4
     max_weights: ClassVar[float] = 500
 
     def _observe(self, blocks: Iterable[Block], weights: np.ndarray, root: np.ndarray) -> Evidence:

@@ -22,6 +22,7 @@ class Trainer(Protocol):
     """A training method with its settings."""
 
     max_weights: ClassVar[float]
+    default_steps: ClassVar[int]
 
     def steps(
         self, problem: Problem, weights: np.ndarray, budget: int, rng: np.random.Generator

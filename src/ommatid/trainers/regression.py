@@ -9,8 +9,8 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.network import Network
 
-# The derivatives that one block carries stay near this many floats.
-_BLOCK_FLOATS = 2**22
+# The derivatives that a tile carries stay near this many floats. Small items are grouped to fit in cache.
+_TILE_FLOATS, _GROUP_FLOATS = 2**22, 2**19
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,11 @@ def split_measurements(whole: Measurements) -> Iterator[Measurements]:
     """Groups of small items, or tiles of large ones with a halo that makes their Jacobian rows exact."""
     network, axes = whole.network, whole.network.lattice.axes
     shape, times = whole.inputs.shape[-axes:], whole.inputs.shape[1] if whole.inputs.ndim - axes == 3 else 1
-    cells = _BLOCK_FLOATS // (network.layout.size * (network.cell.size + times * network.cell.outputs))
+    floats = network.layout.size * (network.cell.size + times * network.cell.outputs)
     halo, step = network.halo * times, max(network.spacings)
-    side = max(2 * halo, (int(cells**0.5) - 2 * halo) // step * step)
+    side = max(2 * halo, (int((_TILE_FLOATS / floats) ** 0.5) - 2 * halo) // step * step)
     if network.lattice.fixed_shape or max(shape) <= side + 2 * halo:
-        items = max(1, cells // int(np.prod(shape)))
+        items = max(1, _GROUP_FLOATS // (floats * int(np.prod(shape))))
         for part in (slice(first, first + items) for first in range(0, len(whole.inputs), items)):
             yield Measurements(network, whole.inputs[part], whole.targets[part], whole.used[part])
         return

@@ -32,6 +32,7 @@ class PSO:
     scatter: float = 0.1
     restart: int | None = None
     max_weights: ClassVar[float] = 1500
+    default_steps: ClassVar[int] = 1000
 
     def steps(self, problem: Problem, weights: np.ndarray, budget: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, float]]:
         def losses(points: np.ndarray) -> np.ndarray:

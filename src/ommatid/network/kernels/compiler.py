@@ -23,6 +23,11 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `helper` whose arguments would take longer to pass than its work does."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
 class _Notice(event.Listener):
     """Explains the pause of the first compilation. A kernel loaded from the cache raises no event."""
 

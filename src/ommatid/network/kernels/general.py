@@ -31,8 +31,8 @@ class _Places:
         per_step = [(at["cell"], at["bias"][..., t], at["gain"][..., t]) for t in range(at["bias"].shape[2])]
         readout = (np.concatenate([at["readout"][..., :-1], none], axis=2), at["readout"][..., -1], none[..., 0])
         self.layers = [Weights(*map(np.ascontiguousarray, parts)) for parts in (*per_step, readout)]
-        self._rest = [(cell.input_columns, cell.connectors, cell.size, ACTIVATIONS.index(cell.activation))] * len(per_step)
-        self._rest.append((cell.input_columns * cell.shortcut, 0, cell.size, IDENTITY))
+        self._rest = [(cell.input_columns, cell.connectors, cell.first_connector, cell.size, ACTIVATIONS.index(cell.activation))] * len(per_step)
+        self._rest.append((cell.input_columns * cell.shortcut, 0, 0, cell.size, IDENTITY))
         free = [layer.matrix[0] >= 0 for layer in self.layers]
         self._spans = [np.column_stack([mask.argmax(1), mask.shape[1] - mask[:, ::-1].argmax(1)]) for mask in free]
 

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ommatid.network.kernels.compiler import helper, kernel
-from ommatid.network.kernels.vectors import LANES, add_to, load, multiply_add, splat, store, tanh, total, where_greater
+from ommatid.network.kernels.compiler import helper, inlined, kernel
+from ommatid.network.kernels.vectors import LANES, add_scaled, add_to, aligned_zeros, load, load_four_sums, multiply_add, splat, store, tanh, total, where_greater
 from ommatid.network.kernels.wiring import Wires
 
 Array = np.ndarray
 TANH, RELU, SATURATE, IDENTITY = range(4)
+# A node waits for the one before it, so the forward pass works on several blocks at once.
+_TOGETHER = 6
 
 
 class Layer(NamedTuple):
@@ -28,6 +30,7 @@ class Layer(NamedTuple):
     spans: Array
     inputs: int
     connectors: int
+    first_connector: int
     size: int
     activation: int
 
@@ -70,7 +73,7 @@ def _flushed(value: Any) -> Any:
     return where_greater(value, splat(1e-25), value, where_greater(value, splat(-1e-25), splat(0.0), value))
 
 
-@helper
+@inlined
 def _gather(layer: Layer, wires: Wires, block: int, inputs: Array, before: Array, seen: Array) -> None:
     """Fill ``seen`` with what a block sees, up to its own rows."""
     rows, columns = layer.matrix.shape[1:]
@@ -93,23 +96,28 @@ def _link_ends(layer: Layer, wires: Wires, link: int, node: int) -> tuple[int, i
     index = np.uintp(link)
     at = (layer.inputs + wires.slot[index] * layer.connectors + node) * LANES + (wires.target[index] & (LANES - 1))
     source = np.int64(wires.source[index])
-    return np.uintp(at), np.uintp(((source >> 4) * layer.size + node) * LANES + (source & (LANES - 1)))  # type: ignore[return-value]
+    return np.uintp(at), np.uintp(((source >> 4) * layer.size + layer.first_connector + node) * LANES + (source & (LANES - 1)))  # type: ignore[return-value]
 
 
 @kernel
 def forward(layer: Layer, wires: Wires, inputs: Array, before: Array, after: Array) -> None:
     """Compute ``after`` from ``inputs`` and ``before``, all flat."""
     rows, columns = layer.matrix.shape[1:]
-    seen = np.zeros(columns * LANES, np.float32)
-    for block, own in enumerate(wires.sets):
-        _gather(layer, wires, block, inputs, before, seen)
+    size = columns * LANES
+    seen = aligned_zeros(_TOGETHER * size)
+    for first in range(0, len(wires.sets), _TOGETHER):
+        last = min(first + _TOGETHER, len(wires.sets))
+        for block in range(first, last):
+            _gather(layer, wires, block, inputs, before, seen[(block - first) * size :])
         for row in range(rows):
-            net = splat(layer.bias[own, row])
-            for column in range(layer.spans[row, 0], layer.spans[row, 1]):
-                net = multiply_add(splat(layer.matrix[own, row, np.uintp(column)]), load(seen, column * LANES), net)
-            state = _flushed(splat(layer.gain[own, row]) * _activate(net, layer.activation))
-            store(seen, (columns - rows + row) * LANES, state)
-            store(after, (block * rows + row) * LANES, state)
+            for block in range(first, last):
+                own, at = np.uintp(wires.sets[block]), (block - first) * size
+                net = splat(layer.bias[own, row])
+                for column in range(layer.spans[row, 0], layer.spans[row, 1]):
+                    net = multiply_add(splat(layer.matrix[own, row, np.uintp(column)]), load(seen, at + column * LANES), net)
+                state = _flushed(splat(layer.gain[own, row]) * _activate(net, layer.activation))
+                store(seen, at + (columns - rows + row) * LANES, state)
+                store(after, (block * rows + row) * LANES, state)
 
 
 @kernel
@@ -119,8 +127,8 @@ def backward(
     """Given the loss's derivatives ``by_after``, add to those ``by_before`` and to the ``gradient``."""
     rows, columns = layer.matrix.shape[1:]
     first_own, width = columns - rows, columns + 2
-    seen, by_seen = np.zeros(columns * LANES, np.float32), np.zeros(columns * LANES, np.float32)
-    sums = np.zeros(rows * width * LANES, np.float32)  # The last two columns are the bias and the gain.
+    seen, by_seen = aligned_zeros(columns * LANES), aligned_zeros(columns * LANES)
+    sums = aligned_zeros(rows * width * LANES)  # The last two columns are the bias and the gain.
     for block, own in enumerate(wires.sets):
         _gather(layer, wires, block, inputs, before, seen)
         for column in range(first_own):
@@ -163,39 +171,53 @@ def tangents(
     rows, columns = layer.matrix.shape[1:]
     first_own, width = columns - rows, len(of_after) // (len(wires.sets) * LANES * rows)
     first_before = first_own - layer.size
-    seen, slopes = np.zeros(columns * LANES, np.float32), np.zeros(rows * LANES, np.float32)
-    of_seen = np.zeros(columns * width, np.float32)
+    seen, slopes = aligned_zeros(columns * LANES), aligned_zeros(rows * LANES)
+    of_seen, pitch = aligned_zeros(columns * 4 * width), 4 * width  # Four lanes at a time: (columns, 4, weights).
     for block, own in enumerate(wires.sets):
         _gather(layer, wires, block, inputs, before, seen)
         for row in range(rows):
             state, gain = load(after, (block * rows + row) * LANES), splat(layer.gain[own, row])
             store(seen, (first_own + row) * LANES, state)
             store(slopes, row * LANES, gain * _slope(state / gain, layer.activation))
-        for offset in range(LANES):
-            lane = block * LANES + offset
-            for at in range(layer.inputs * width, first_before * width, LANES):
+        for first in range(0, LANES, 4):
+            lane = block * LANES + first
+            for at in range(layer.inputs * pitch, first_before * pitch, LANES):
                 store(of_seen, at, splat(0.0))
-            for link in range(wires.starts[lane], wires.starts[lane + 1]):
-                first, source = (layer.inputs + wires.slot[link] * layer.connectors) * width, wires.source[link] * layer.size * width
-                for at in range(0, layer.connectors * width, LANES):
-                    add_to(of_seen, first + at, splat(wires.weight[link]) * load(of_before, source + at))
-            for at in range(0, layer.size * width, LANES):
-                store(of_seen, first_before * width + at, load(of_before, lane * layer.size * width + at))
+            for at in range(first_own * pitch, columns * pitch, LANES):
+                store(of_seen, at, splat(0.0))
+            for node in range(layer.connectors):
+                for link in range(wires.starts[lane], wires.starts[lane + 4]):
+                    weight, column = splat(wires.weight[link]), layer.inputs + wires.slot[link] * layer.connectors + node
+                    source = (wires.source[link] * layer.size + layer.first_connector + node) * width
+                    target = column * pitch + (wires.target[link] - lane) * width
+                    for at in range(0, width, LANES):
+                        add_to(of_seen, target + at, weight * load(of_before, source + at))
+            # A row's own weights reach its net input directly, each by what it multiplies.
             for row in range(rows):
-                result, slope = (first_own + row) * width, slopes[row * LANES + offset]
-                start, stop = layer.spans[row, 0], layer.spans[row, 1]
-                for at in range(0, width, LANES):
-                    net = splat(0.0)
-                    for column in range(max(start, layer.inputs), stop):
-                        net = multiply_add(splat(layer.matrix[own, row, np.uintp(column)]), load(of_seen, column * width + at), net)
-                    store(of_seen, result + at, _flushed(splat(slope) * net))
-                for column in range(start, stop):
+                for column in range(layer.spans[row, 0], layer.spans[row, 1]):
                     place = places.matrix[own, row, np.uintp(column)]
                     if place >= 0:
-                        of_seen[np.uintp(result + place)] += slope * seen[np.uintp(column * LANES + offset)]
-                if places.bias[own, row] >= 0:
-                    of_seen[result + places.bias[own, row]] += slope
-                if places.gain[own, row] >= 0:
-                    of_seen[result + places.gain[own, row]] += seen[(first_own + row) * LANES + offset] / layer.gain[own, row]
-            for at in range(0, rows * width, LANES):
-                store(of_after, lane * rows * width + at, load(of_seen, first_own * width + at))
+                        for k in range(4):
+                            of_seen[np.uintp((first_own + row) * pitch + k * width + place)] = seen[np.uintp(column * LANES + first + k)]
+                for k in range(4 if places.bias[own, row] >= 0 else 0):
+                    of_seen[(first_own + row) * pitch + k * width + places.bias[own, row]] = 1
+            for row in range(rows):
+                result, start, stop = (first_own + row) * pitch, layer.spans[row, 0], layer.spans[row, 1]
+                matrix = layer.matrix[own, row]
+                for at in range(0, width, LANES):
+                    sums = load_four_sums(of_seen, result + at, width)
+                    for column in range(max(start, layer.inputs), min(stop, first_before)):
+                        sums = add_scaled(sums, of_seen, column * pitch + at, width, matrix[np.uintp(column)])
+                    for column in range(max(start, first_before), min(stop, first_own)):
+                        source = (lane * layer.size + column - first_before) * width + at
+                        sums = add_scaled(sums, of_before, source, layer.size * width, matrix[np.uintp(column)])
+                    for column in range(max(start, first_own), stop):
+                        sums = add_scaled(sums, of_seen, column * pitch + at, width, matrix[np.uintp(column)])
+                    for k in range(4):
+                        tangent = _flushed(splat(slopes[np.uintp(row * LANES + first + k)]) * sums[k])
+                        store(of_seen, result + k * width + at, tangent)
+                        store(of_after, ((lane + k) * rows + row) * width + at, tangent)
+                for k in range(4 if places.gain[own, row] >= 0 else 0):
+                    active = seen[(first_own + row) * LANES + first + k] / layer.gain[own, row]
+                    of_seen[result + k * width + places.gain[own, row]] += active
+                    of_after[((lane + k) * rows + row) * width + places.gain[own, row]] += active

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 from ommatid.network.kernels.compiler import helper
 
@@ -166,6 +166,7 @@ def _loader(count: int) -> Any:
 
 
 load_cell_sums = _loader(CELLS)
+load_four_sums = _loader(4)
 load_state_taps = _loader(3 * SOURCES)
 load_pixel_taps = _loader(3 * 3)
 
@@ -179,6 +180,18 @@ def store_sums(_: Any, array: Any, at: Any, sums: Any) -> Any:
             emit.store(array, at, value, i)
 
     return _emit(types.void(_FLOATS, types.int64, sums), write)
+
+
+@intrinsic
+def add_scaled(_: Any, sums: Any, source: Any, at: Any, step: Any, scale: Any) -> Any:
+    """``sums[i] += scale * load(source, at + i * step)``."""
+
+    def write(emit: _Emitter, sums: Any, source: Any, at: Any, step: Any, scale: Any) -> Any:
+        each = enumerate(cgutils.unpack_tuple(emit.builder, sums))
+        added = [emit.multiply_add(emit.splat(scale), emit.load(source, emit.shifted(at, step, i)), own) for i, own in each]
+        return cgutils.pack_array(emit.builder, added)
+
+    return _emit(sums(sums, _FLOATS, types.int64, types.int64, types.float32), write)
 
 
 @intrinsic
@@ -234,6 +247,7 @@ def add_to(array: np.ndarray, at: int, value: Any) -> None:
     store(array, at, load(array, at) + value)
 
 
+@register_jitable
 def aligned_zeros(size: int) -> np.ndarray:
     """Float32 zeros that start on a cache line, so that no vector straddles two."""
     memory = np.zeros(size + LANES, np.float32)

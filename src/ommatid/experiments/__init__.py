@@ -1,0 +1,94 @@
+"""The papers' experiments. `reproduce` runs them by name."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ommatid.errors import check_at_least, check_choice
+from ommatid.experiments.setting import Measure, Setting
+from ommatid.experiments.subjects import find_pictures
+from ommatid.io.folders import find_images
+from ommatid.io.outputs import check_outputs
+from ommatid.network import Cell, Network
+
+# Each name is a function, in this module, of a Setting that yields Measures.
+EXPERIMENTS = {
+    "threshold": "filters",
+    "average": "filters",
+    "edges": "filters",
+    "templates": "filters",
+    "translation": "affine",
+    "rotation": "affine",
+    "scaling": "affine",
+    "large": "affine",
+    "subimage": "affine",
+    "cores": "comparisons",
+    "trainers": "comparisons",
+    "maze": "maze",
+    "connectedness": "connectedness",
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """A measure's mean over the runs, beside the paper's figure if it has one. One run has no deviation."""
+
+    experiment: str
+    measure: str
+    paper: float | None
+    value: float
+    deviation: float | None
+
+    def cells(self) -> tuple[str, ...]:
+        """A row of a table."""
+        ours = f"{self.value:.5g}" + ("" if self.deviation is None else f" ± {self.deviation:.2g}")
+        return self.experiment, self.measure, "" if self.paper is None else f"{self.paper:g}", ours
+
+
+def reproduce(
+    names: Sequence[str] = (),
+    *,
+    runs: int = 1,
+    folder: Path | None = None,
+    images: Path | None = None,
+    data: Path | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Iterator[Result]:
+    """Run the named experiments, or all, with the seeds 0 to ``runs - 1``.
+
+    The first run draws its pictures into ``folder``. ``images`` replaces the bundled pictures, and
+    ``data`` is the folder of those experiments that take one.
+    """
+    check_at_least("runs", runs, 1)
+    for name in names:
+        check_choice("the experiment", name, tuple(EXPERIMENTS))
+    pictures, names = find_pictures(images), list(dict.fromkeys(names or EXPERIMENTS))
+    if folder:
+        drawn = [folder / f"{name}{part}.png" for name in names for part in ("", "-learning")]
+        check_outputs(drawn, find_images(images).images if images else [])
+    _compile()
+    for index, name in enumerate(names):
+        experiment = getattr(import_module(f"ommatid.experiments.{EXPERIMENTS[name]}"), name)
+        found: dict[str, list[Measure]] = {}
+        for seed in range(runs):
+            if progress:
+                progress(index * runs + seed, len(names) * runs)
+            with threadpool_limits(1):
+                for measure in experiment(Setting(name, seed, pictures, data, folder if seed == 0 else None)):
+                    found.setdefault(measure.name, []).append(measure)
+        for label, measures in found.items():
+            values = [measure.value for measure in measures]
+            deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
+            yield Result(name, label, measures[0].paper, float(np.mean(values)), deviation)
+
+
+def _compile() -> None:
+    """Keep compilation out of the training times."""
+    network, inputs = Network(Cell(externals=1)), np.zeros((1, 1, 1, 1))
+    weights, tape = network.initial_weights(0), network.tape(inputs.shape)
+    tape.backward(tape.forward(weights, inputs))
+    network.jacobian(weights, inputs)

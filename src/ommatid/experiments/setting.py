@@ -1,0 +1,70 @@
+"""What an experiment is given, what it yields, and how it draws."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
+
+from ommatid import metrics
+from ommatid.io.figures import write_figure
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Measure(NamedTuple):
+    """One figure of one run, and the paper's if it has one."""
+
+    name: str
+    value: float
+    paper: float | None = None
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One run. ``pictures`` are the user's, if any. Nothing is drawn unless there is a ``folder``."""
+
+    name: str
+    seed: int
+    pictures: Sequence[np.ndarray]
+    data: Path | None
+    folder: Path | None
+
+    def draw_images(self, rows: Mapping[str, Sequence[np.ndarray] | np.ndarray], titles: Sequence[str] = ()) -> None:
+        """Write ``NAME.png``: labelled rows of images in 0..1."""
+        if not self.folder:
+            return
+        from matplotlib.figure import Figure
+
+        columns = max(map(len, rows.values()))
+        figure = Figure(figsize=(1.5 * columns + 0.4, 1.5 * len(rows) + 0.3), layout="constrained")
+        views = figure.subplots(len(rows), columns, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+        for line, (label, images) in zip(views, rows.items(), strict=True):
+            line[0].set_ylabel(label, fontsize=9)
+            for view, image in zip(line, images, strict=False):
+                view.imshow(image, cmap="gray", vmin=0, vmax=1, interpolation="nearest" if len(image) < 150 else "auto")
+        for view, title in zip(views[0], titles, strict=False):
+            view.set_title(title, fontsize=9)
+        write_figure(self.folder / f"{self.name}.png", figure)
+
+    def draw_curves(self, curves: Mapping[str, np.ndarray], measure: str = "mean squared error") -> None:
+        """Write ``NAME-learning.png``."""
+        if not self.folder:
+            return
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(6, 3.6), layout="constrained")
+        view = figure.subplots(subplot_kw={"xlabel": "epoch", "ylabel": measure, "title": self.name})
+        for label, losses in curves.items():
+            view.loglog(np.arange(1, len(losses) + 1), losses, label=label)
+        view.legend(fontsize=8)
+        write_figure(self.folder / f"{self.name}-learning.png", figure)
+
+
+def timed(function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> tuple[T, float]:
+    """A call's result and its CPU-seconds."""
+    results: list[T] = []
+    seconds = metrics.seconds(lambda: results.append(function(*arguments, **options)))
+    return results[0], seconds

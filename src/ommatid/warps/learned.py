@@ -1,0 +1,126 @@
+"""A warp whose movements come from two networks, one for each axis (section 5.2)."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ommatid.errors import InputError, check_choice
+from ommatid.io.model_file import ModelFile
+from ommatid.io.outputs import PathLike
+from ommatid.network import Cell, Grid, Network
+from ommatid.trained import TrainedNetwork, train_network
+from ommatid.warps.exact import centred_positions, movements, resample
+
+# The dissertation's 76 weights: 5 GMLP nodes that see x, y and the parameter, 4 neighbours, 10 iterations.
+PAPER_NETWORK = Network(Cell(externals=3), Grid(4), 10)
+
+
+@dataclass(frozen=True)
+class WarpTask:
+    """What was learned. Networks see positions and parameters scaled to -1..1, and answer in those units."""
+
+    kind: str
+    shape: Sequence[int]
+    parameter_range: Sequence[float]
+    encoding: str
+    mapping: str
+
+    def inputs(self, parameters: Sequence[float], shape: Sequence[int]) -> np.ndarray:
+        low, high = self.parameter_range
+        positions = centred_positions(tuple(shape)) / _radius(shape)
+        return np.array([[*positions, np.full(shape, (2 * p - low - high) / (high - low or 1))] for p in parameters], np.float32)
+
+    def offset(self, shape: Sequence[int]) -> np.ndarray:
+        """What the encoding adds to a movement."""
+        return centred_positions(tuple(shape)) * (self.encoding == "position")
+
+
+def _radius(shape: Sequence[int]) -> float:
+    return max(1, max(shape) - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedWarp:
+    """What `learn_warp` returns. ``axes`` holds the networks for x and y."""
+
+    task: WarpTask
+    axes: tuple[TrainedNetwork, ...]
+
+    def movements(self, parameter: float, shape: Sequence[int] | None = None) -> np.ndarray:
+        """Like `ommatid.warps.movements`. A rotation or scaling whose cells have no neighbours takes any square ``shape``."""
+        shape, trained = tuple(self.task.shape if shape is None else shape), tuple(self.task.shape)
+        free = self.task.kind != "translation" and self.axes[0].network.lattice == Grid(0) and trained[0] == trained[1]
+        if shape != trained and not (free and shape[0] == shape[1]):
+            raise InputError(f"the image has shape {shape} but the warp was learned for {trained}; pad it, or learn another")
+        low, high = self.task.parameter_range
+        if not low <= parameter <= high:
+            raise InputError(f"parameter is {parameter} but the warp was learned from {low} to {high}; stay within that")
+        inputs = self.task.inputs([parameter], shape)
+        return np.array([axis.run(inputs)[0, 0] for axis in self.axes]) * _radius(shape) - self.task.offset(shape)
+
+    def apply(self, image: np.ndarray, parameter: float, *, padding: int = 0) -> np.ndarray:
+        """Warp an image, after adding ``padding`` zeros on each side so that nothing moves out of it (5.2.2.4)."""
+        image = np.pad(image, [(padding, padding)] * 2 + [(0, 0)] * (image.ndim - 2))
+        return resample(image, self.movements(parameter, image.shape[:2]), self.task.mapping)
+
+    def describe(self) -> dict[str, str]:
+        """The facts that ``ommatid info`` prints."""
+        task = self.task
+        learned = f"{task.kind} from {task.parameter_range[0]:g} to {task.parameter_range[1]:g}, at {task.shape[1]}x{task.shape[0]}"
+        return self.axes[0].describe() | {"Kind": "warp", "Learned": f"{learned}, {task.encoding} encoding, {task.mapping} mapping"}
+
+    def save(self, path: PathLike) -> None:
+        """Write a model file, which `ommatid.load` opens."""
+        x, y = (axis.to_file(name) for axis, name in zip(self.axes, ("x_", "y_"), strict=True))
+        ModelFile("warp", {"task": asdict(self.task)} | x.settings | y.settings, x.arrays | y.arrays).write(path)
+
+    @classmethod
+    def from_file(cls, file: ModelFile) -> "LearnedWarp":
+        return cls(WarpTask(**file.settings["task"]), tuple(TrainedNetwork.from_file(file, name) for name in ("x_", "y_")))
+
+
+def learn_warp(
+    kind: str,
+    parameters: Sequence[float],
+    shape: tuple[int, int],
+    *,
+    encoding: str = "movement",
+    mapping: str = "inverse",
+    network: Network = PAPER_NETWORK,
+    precision: float = 0.005,
+    **training: Any,
+) -> LearnedWarp:
+    """Learn a family of transforms from its exact movements at some ``parameters``.
+
+    Parameters
+    ----------
+    kind : {"translation", "rotation", "scaling"}
+    parameters : sequence of float
+        Pixels to the right, degrees anticlockwise, or factors.
+    shape : (rows, columns)
+        With any padding.
+    encoding : {"movement", "position"}
+        Whether a cell gives how far its pixel moves, or where to.
+    mapping : {"inverse", "forward"}
+    network : Network
+        With three external inputs and one output.
+    precision : float
+        Stop at this root mean squared error, in pixels.
+    **training
+        ``trainer``, ``steps`` and ``seed`` of `ommatid.train_network`.
+
+    Examples
+    --------
+    >>> warp = learn_warp("translation", [0, 1, 2], (1, 4))
+    >>> warp.apply(np.array([[1, 2, 3, 4]]), 1)
+    array([[0, 1, 2, 3]])
+    """
+    check_choice("encoding", encoding, ("movement", "position"))
+    if not len(parameters):
+        raise InputError("parameters is empty; give the values to learn from")
+    task = WarpTask(kind, list(map(int, shape)), [float(min(parameters)), float(max(parameters))], encoding, mapping)
+    targets = np.array([movements(kind, p, shape, mapping) + task.offset(shape) for p in parameters]) / _radius(shape)
+    inputs, tolerance = task.inputs(parameters, shape), (precision / _radius(shape)) ** 2
+    return LearnedWarp(task, tuple(train_network(network, inputs, targets[:, [axis]], tolerance=tolerance, **training) for axis in (0, 1)))

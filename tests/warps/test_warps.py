@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+import ommatid
+from ommatid import metrics
+from ommatid.warps import learn_warp, movements, resample
+
+PICTURE = np.arange(1, 50).reshape(7, 7)
+
+
+@pytest.mark.parametrize("mapping", ["inverse", "forward"])
+def test_exact_transforms(mapping):
+    def moved(kind, parameter):
+        return resample(PICTURE, movements(kind, parameter, (7, 7), mapping), mapping)
+
+    np.testing.assert_array_equal(moved("rotation", 90), np.rot90(PICTURE))
+    np.testing.assert_array_equal(moved("translation", 2), np.pad(PICTURE, [(0, 0), (2, 0)])[:, :7])
+    np.testing.assert_array_equal(moved("scaling", 3)[::3, ::3], PICTURE[2:5, 2:5])
+    assert (moved("scaling", 3) == 0).any() == (mapping == "forward")
+
+
+@pytest.mark.parametrize(("encoding", "mapping"), [("movement", "inverse"), ("position", "forward")])
+def test_a_learned_rotation_serves_unseen_angles_and_saves(encoding, mapping, tmp_path):
+    learn_warp("rotation", range(0, 21, 4), (9, 9), encoding=encoding, mapping=mapping).save(tmp_path / "warp")
+    warp = ommatid.load(tmp_path / "warp")
+    np.testing.assert_allclose(warp.movements(13), movements("rotation", 13, (9, 9), mapping), atol=0.05)
+    assert metrics.accuracy(warp.apply(PICTURE, 13, padding=1), resample(np.pad(PICTURE, 1), movements("rotation", 13, (9, 9), mapping), mapping)) > 95
+    with pytest.raises(ommatid.InputError, match="from 0.0 to 20"):
+        warp.movements(45)
+    with pytest.raises(ommatid.InputError, match="learned for"):
+        warp.apply(PICTURE, 10)

@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from ommatid.operators.model import Operator
     from ommatid.operators.recipes import Design
     from ommatid.operators.training import train
+    from ommatid.registration import register, register_stack
     from ommatid.trained import TrainedNetwork, train_network
 
-__all__ = ["Design", "InputError", "Operator", "TrainedNetwork", "load", "train", "train_network"]
+__all__ = ["Design", "InputError", "Operator", "TrainedNetwork", "load", "register", "register_stack", "train", "train_network"]
 
 # Imported on first use, so that the command starts fast.
 _HOMES = {
@@ -20,6 +21,8 @@ _HOMES = {
     "Operator": "operators.model",
     "TrainedNetwork": "trained",
     "load": "models",
+    "register": "registration",
+    "register_stack": "registration",
     "train": "operators.training",
     "train_network": "trained",
 }

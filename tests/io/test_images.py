@@ -109,7 +109,7 @@ def test_exif_orientation(orientation, tmp_path):
         (read_image, appended, "stack of 3"),
         (read_labels, picture(GREY, "JPEG"), "JPEG"),
         (read_labels, tiff(GREY / 2), "whole numbers"),
-        (lambda path: read_mask(path, like=GREY.T), picture(MASK), "14x10 but its image is 10x14"),
+        (lambda path: read_mask(path, GREY.T), picture(MASK), "14x10 but its image is 10x14"),
         (lambda path: read_stack(path, axes="TZYX"), appended, "name each axis"),
     ],
 )

@@ -9,12 +9,12 @@ from typing import Annotated
 
 import typer
 
-from ommatid.cli import info, operators, reproduce
+from ommatid.cli import info, operators, register, reproduce
 from ommatid.cli.terminal import NoteHandler, complain
 from ommatid.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (operators.demo, operators.train, operators.apply, operators.score, info.info, reproduce.reproduce):
+for command in (operators.demo, operators.train, operators.apply, operators.score, info.info, register.register, reproduce.reproduce):
     app.command()(command)
 
 

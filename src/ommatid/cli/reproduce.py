@@ -11,7 +11,7 @@ from ommatid.cli.terminal import Json
 
 _NAMES = (
     "All by default: threshold, average, edges, templates, translation, rotation, scaling, large, subimage, "
-    "cores, trainers, maze, connectedness."
+    "cores, trainers, maze, connectedness, registration, pads, voltage, faces."
 )
 
 

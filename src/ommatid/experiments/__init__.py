@@ -30,6 +30,10 @@ EXPERIMENTS = {
     "trainers": "comparisons",
     "maze": "maze",
     "connectedness": "connectedness",
+    "registration": "registration",
+    "pads": "pads",
+    "voltage": "voltage",
+    "faces": "faces",
 }
 
 

@@ -12,7 +12,7 @@ from ommatid.errors import InputError
 from ommatid.io.pictures import open_picture
 
 SUFFIXES = {".png", ".tif", ".tiff", ".btf", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".pbm", ".pgm", ".ppm", ".jp2"}
-_ROLES = "gt|masks?|labels?|targets?|seg|segmentation|truth|scribbles?|clean|after|inputs?|images?|img|raw|noisy|before"
+_ROLES = "gt|masks?|labels?|targets?|seg|segmentation|truth|scribbles?|clean|after|inputs?|images?|img|raw|noisy|before|boxes"
 _ROLE = re.compile(rf"[-_. ]({_ROLES})$|^({_ROLES})[-_. ]")
 
 
@@ -88,7 +88,7 @@ def _keys(listing: Listing) -> dict[str, Path]:
     return keys
 
 
-def _without_role(key: str) -> str:
+def without_role(key: str) -> str:
     folder, slash, name = key.rpartition("/")
     return folder + slash + _ROLE.sub("", name)
 
@@ -100,7 +100,7 @@ def pair_files(inputs: Listing, targets: Listing) -> list[tuple[Path, Path]]:
     if inputs.root.is_file() and targets.root.is_file():
         return [(inputs.root, targets.root)]
     waiting, free, partners = _keys(inputs), _keys(targets), {}
-    for of_input, of_target in ((str, str), (str, _without_role), (_without_role, str), (_without_role, _without_role)):
+    for of_input, of_target in ((str, str), (str, without_role), (without_role, str), (without_role, without_role)):
         candidates: dict[str, list[str]] = {}
         for key in free:
             candidates.setdefault(of_target(key), []).append(key)

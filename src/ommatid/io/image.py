@@ -35,7 +35,7 @@ class Calibration:
 class Image:
     """Pixels with named axes, a selection from ``"ITZCYXS"`` in that order. `numpy.asarray` gives the pixels.
 
-    ``palette`` (256, 3) is set only where the pixels are indices into it.
+    ``palette`` (256, 3) is set only where the pixels are indices into it. ``name`` is its file's.
     """
 
     pixels: np.ndarray
@@ -43,6 +43,7 @@ class Image:
     format: str = "PNG"
     calibration: Calibration = field(default_factory=Calibration)
     palette: np.ndarray | None = None
+    name: str = ""
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.pixels, dtype=dtype, copy=copy)

@@ -15,6 +15,8 @@ from ommatid.io.pictures import frame_count, open_picture, read_picture
 from ommatid.io.stored import Stored
 from ommatid.io.tiff import in_order, read_tiff
 
+Partner = Image | np.ndarray | PathLike
+
 # tifffile logs the damage that the readers report. Without a handler, Python would print that too.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
@@ -36,33 +38,33 @@ def read_image(path: PathLike) -> Image:
     return image
 
 
-def read_mask(path: PathLike, *, like: Image | np.ndarray | None = None) -> Image:
+def read_mask(path: PathLike, image: Partner | None = None) -> Image:
     """Read booleans: true above half the maximum of alpha, if that varies, or else of the brightest colour.
 
-    Stored values count, not shown ones. ``like`` is the image whose size the mask must have.
+    Stored values count, not shown ones. ``image`` is the one whose size the mask must have.
     """
     stored = _read(path)
-    image, opacity = _without_alpha(stored)
-    if opacity is not None or "S" in image.axes:
-        image = _grey(image, image.pixels.max(axis=-1) if opacity is None else opacity)
-    return _sized(replace(image, pixels=image.pixels > max(0, image.pixels.max() / 2), palette=None), like, path)
+    mask, opacity = _without_alpha(stored)
+    if opacity is not None or "S" in mask.axes:
+        mask = _grey(mask, mask.pixels.max(axis=-1) if opacity is None else opacity)
+    return _sized(replace(mask, pixels=mask.pixels > max(0, mask.pixels.max() / 2), palette=None), image, path)
 
 
-def read_labels(path: PathLike, *, like: Image | np.ndarray | None = None) -> Image:
+def read_labels(path: PathLike, image: Partner | None = None) -> Image:
     """Read integer labels, which keep their stored numbers. Colours are numbered in rising order, black being 0."""
     stored = _read(path)
     if stored.lossy:
         raise InputError(f"{path} is a JPEG, which changes label values; export it as PNG or TIFF")
-    image = _merge_equal_colours(_without_alpha(stored)[0])
-    pixels = image.pixels
-    if "S" in image.axes:
+    labels = _merge_equal_colours(_without_alpha(stored)[0])
+    pixels = labels.pixels
+    if "S" in labels.axes:
         keys = pixels.astype(np.int64) @ np.array([2**32, 2**16, 1])
-        image = _grey(image, np.searchsorted(np.union1d(keys, [0]), keys))
+        labels = _grey(labels, np.searchsorted(np.union1d(keys, [0]), keys))
     elif pixels.dtype.kind == "f" and (pixels % 1).any():
         raise InputError(f"{path} has labels that are not whole numbers; resize labels with nearest neighbours")
     elif pixels.dtype.kind in "bf":
-        image = replace(image, pixels=pixels.astype(np.uint8 if pixels.dtype == bool else np.int64))
-    return _sized(image, like, path)
+        labels = replace(labels, pixels=pixels.astype(np.uint8 if pixels.dtype == bool else np.int64))
+    return _sized(labels, image, path)
 
 
 def read_target(path: PathLike, *, axes: str | None = None) -> tuple[Image, Image | None]:
@@ -119,7 +121,7 @@ def _read(name: PathLike) -> Stored:
         raise InputError(f"{path} holds {pixels.dtype} values; save it with integers or floats")
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise InputError(f"{path} holds {'NaN' if np.isnan(pixels).any() else 'infinite'} values; replace them with numbers")
-    return stored
+    return replace(stored, image=replace(stored.image, name=path.name))
 
 
 def _grey(image: Image, pixels: np.ndarray) -> Image:
@@ -151,8 +153,15 @@ def _shown(stored: Stored) -> Image:
     return _merge_equal_colours(image)
 
 
-def _sized(image: Image, like: Image | np.ndarray | None, path: PathLike) -> Image:
-    size = image.size if like is None else like.size if isinstance(like, Image) else like.shape[:2]
+def as_image(partner: Partner) -> Image:
+    """The image that a mask, labels or boxes belong to."""
+    if isinstance(partner, np.ndarray):
+        return Image(partner, "YXS"[: partner.ndim])
+    return partner if isinstance(partner, Image) else read_stack(partner)
+
+
+def _sized(image: Image, partner: Partner | None, path: PathLike) -> Image:
+    size = image.size if partner is None else as_image(partner).size
     if image.size != size:
         raise InputError(
             f"{path} has the size {image.size[1]}x{image.size[0]} but its image is {size[1]}x{size[0]}; crop or re-export it"

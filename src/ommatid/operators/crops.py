@@ -14,8 +14,10 @@ from ommatid.threads import Map
 from ommatid.trainers.regression import Measurements, split_measurements
 
 ALL_TURNS = tuple(range(8))
-# Deviations of the log contrast, and of the brightness: mostly small, so that it can still serve as a cue.
-_CONTRAST, _BRIGHTNESS = 0.3, (0.1, 0.1, 0.1, 0.4, 0.4)
+# The deviation of the log contrast.
+_CONTRAST = 0.3
+# Deviations of the brightness, one of which a crop draws. Several classes lean more on their grey levels.
+_BRIGHTNESS_FOR_MASKS, _BRIGHTNESS_FOR_CLASSES = (0.1, 0.1, 0.1, 0.4, 0.4), (0.12,)
 # The share of crops that are blurred, and of those given noise; the most blur, in pixels; the most noise.
 _DEGRADED, _BLUR, _NOISE = 1 / 3, 1.2, 0.35
 
@@ -95,14 +97,14 @@ class CropProblem:
             margin = [(0, 0), *((0, self._side - size) for size in planes.shape[1:])]
             planes, answer, used = np.pad(planes, margin, "symmetric"), np.pad(answer, margin), np.pad(used, margin)
         if self._jitter:
-            planes = _jitter(planes, rng)
+            planes = _jitter(planes, rng, _BRIGHTNESS_FOR_MASKS if model.coding.outputs == 2 else _BRIGHTNESS_FOR_CLASSES)
         turn = self._turns[rng.integers(len(self._turns))]
         return [turned(part, turn) for part in (planes, answer, used)]
 
 
-def _jitter(planes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _jitter(planes: np.ndarray, rng: np.random.Generator, deviations: Sequence[float]) -> np.ndarray:
     """Change a standardised crop as another exposure, focus or sensor would."""
-    brightness = _BRIGHTNESS[rng.integers(len(_BRIGHTNESS))] * rng.normal()
+    brightness = deviations[rng.integers(len(deviations))] * rng.normal()
     planes = planes * np.float32(np.exp(_CONTRAST * rng.normal())) + np.float32(brightness)
     if rng.random() < _DEGRADED:
         planes = ndimage.gaussian_filter(planes, _BLUR * rng.random(), axes=(1, 2))

@@ -8,10 +8,11 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.io import Image, read_stack, write_image
-from ommatid.io.folders import Listing, name_key
+from ommatid.io.folders import Listing
+from ommatid.io.naming import name_results
 from ommatid.io.outputs import check_outputs
-from ommatid.io.readers import needs_tiff, read_target
-from ommatid.io.writers import FORMATS, check_format, holds
+from ommatid.io.readers import read_target
+from ommatid.io.writers import check_format
 from ommatid.operators.examples import Pair
 from ommatid.operators.kinds import holds_classes
 from ommatid.operators.model import Operator
@@ -64,31 +65,13 @@ class Application:
 
     def name_results(self, inputs: Listing, output: Path, suffix: str | None, model_path: Path) -> dict[Path, Path]:
         """Where each input's result goes. Refuses names that collide or that are inputs."""
-        names_file = output.suffix.lower() in FORMATS and not output.is_dir()
-        if output.exists() and output.samefile(inputs.root):
-            raise InputError(f"{output} is also the input and would be overwritten; choose another output")
-        if names_file and inputs.root.is_dir():
-            raise InputError(f"{output} names one file but {inputs.root} is a folder; give a folder, and the format with --format")
-        if names_file:
-            results = {inputs.root: output}
-        else:
-            results = {path: Path(f"{output / inputs.stem(path)}{suffix or self._suffix(path)}") for path in inputs.images}
-        owners: dict[str, Path] = {}
-        for path, result in results.items():
-            check_format(result, *self._form())
-            if (other := owners.setdefault(name_key(result), path)) != path:
-                raise InputError(f"{other} and {path} would both be written to {result}; rename one")
+        results = name_results(inputs, output, suffix, self._form())
         check_outputs(results.values(), [*inputs.images, model_path])
         return results
 
     def _form(self) -> tuple[np.dtype, str]:
         extra, dtype = self.model.result_form(self.probabilities)
         return dtype, "YX" if not extra else "YXS" if extra == (3,) and not self.probabilities else "CYX"
-
-    def _suffix(self, path: Path) -> str:
-        if FORMATS.get(path.suffix.lower()) == "TIFF":
-            return path.suffix
-        return ".png" if holds(".png", *self._form()) and not needs_tiff(path) else ".tif"
 
     def apply(self, path: Path, result: Path) -> None:
         """Read one file, apply the model to each plane, and write the result."""

@@ -11,7 +11,6 @@ EFFORTS = ("quick", "standard", "thorough")
 
 # Classes need context, which coarse iterations give cheaply. Images need detail.
 _FINE = (1, 1, 2, 4, 2, 1, 1)
-_WIDE = (1, 1, 2, 4, 8, 4, 2, 1)
 _DEEP = (1, 2, 2, 2, 4, 4, 4, 8, 8, 4, 4, 2, 2, 2, 1)
 # The dissertation's cell, which every trainer can handle.
 _SMALL_CELL = {"nodes": 5, "connectors": 1}
@@ -74,14 +73,14 @@ def _bptt(rate: float) -> BPTT:
 
 
 _FOR_CLASSES = {
-    "quick": Recipe(steps=750, trainer=_bptt(0.02), spacings=_WIDE),
+    "quick": Recipe(steps=750, trainer=_bptt(0.02), spacings=_DEEP),
     "standard": Recipe(steps=5200, trainer=_bptt(0.012), spacings=_DEEP),
-    "thorough": Recipe(steps=19000, trainer=_bptt(0.006), spacings=_DEEP, nodes=32),
+    "thorough": Recipe(steps=17000, trainer=_bptt(0.006), spacings=_DEEP, nodes=32),
 }
 _FOR_IMAGES = {
     "quick": Recipe(steps=1200, trainer=_bptt(0.02), spacings=_FINE, crop=48),
     "standard": Recipe(steps=2600, trainer=_bptt(0.012), spacings=_FINE, crop=48, nodes=32),
-    "thorough": Recipe(steps=13000, trainer=_bptt(0.005), spacings=_FINE, crop=48, nodes=48),
+    "thorough": Recipe(steps=12000, trainer=_bptt(0.005), spacings=_FINE, crop=48, nodes=48),
 }
 
 

@@ -128,6 +128,12 @@ def where_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def absolute(_: Any, value: Any) -> Any:
+    """Each lane's size."""
+    return _emit(_vector(_vector), lambda emit, value: emit.call("fabs", _VECTOR, value))
+
+
+@intrinsic
 def total(_: Any, value: Any) -> Any:
     """The sum of the lanes."""
 

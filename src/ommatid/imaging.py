@@ -1,0 +1,135 @@
+"""Compiled blur, halving and warping, which registration and detection spend their time in."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from ommatid.network.kernels.compiler import helper, kernel
+from ommatid.network.kernels.vectors import LANES, add_scaled, aligned_zeros, load_four_sums, store_sums
+
+Array = np.ndarray
+NEAREST, LINEAR, CUBIC = 0, 1, 3
+_RUN = 4 * LANES
+
+
+@lru_cache(maxsize=64)
+def _gaussian(sigma: float) -> Array:
+    reach = max(1, round(2.5 * sigma))
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    return (taps / taps.sum()).astype(np.float32)
+
+
+def blur(images: Array, sigma: float) -> Array:
+    """A Gaussian, cut at 2.5 sigma, over the last two axes. Beyond the border are zeros."""
+    planes = np.require(images, np.float32, "CW").reshape(-1, *images.shape[-2:])
+    result = np.empty_like(planes)
+    _blur(planes, _gaussian(sigma), result)
+    return result.reshape(images.shape)
+
+
+@helper
+def _filter(source: Array, step: int, taps: Array, target: Array, start: int, count: int) -> None:
+    zero = len(source) - _RUN
+    for at in range(0, count, _RUN):
+        sums = load_four_sums(source, zero, LANES)
+        for tap in range(len(taps)):
+            sums = add_scaled(sums, source, at + tap * step, LANES, taps[tap])
+        store_sums(target, start + at, sums)
+
+
+@kernel
+def _blur(planes: Array, taps: Array, result: Array) -> None:
+    """Rows lie end to end with zeros between them, so each direction is one long run of vectors."""
+    _, height, width = planes.shape
+    reach = len(taps) // 2
+    pitch = width + reach
+    size = (height + 2 * reach) * pitch + 3 * _RUN + 2 * reach
+    padded, across, down = aligned_zeros(size), aligned_zeros(size), aligned_zeros(size)
+    for plane in range(len(planes)):
+        for y in range(height):
+            source, row = planes[plane, y], padded[y * pitch + reach :]
+            for x in range(width):
+                row[x] = source[x]
+        _filter(padded, 1, taps, across, reach * pitch, height * pitch)
+        across[(height + reach) * pitch :] = 0
+        _filter(across, pitch, taps, down, 0, height * pitch)
+        for y in range(height):
+            source, row = down[y * pitch :], result[plane, y]
+            for x in range(width):
+                row[x] = source[x]
+
+
+@kernel
+def halve(image: Array) -> Array:
+    """Blur with 1-4-6-4-1, repeating the border, and keep the even pixels: pixel i was pixel 2i."""
+    height, width = image.shape
+    result, row = np.empty(((height + 1) // 2, (width + 1) // 2), np.float32), np.empty(width + 4, np.float32)
+    four, six = np.float32(4), np.float32(6)
+    for y in range(len(result)):
+        a, b, c = image[max(2 * y - 2, 0)], image[max(2 * y - 1, 0)], image[2 * y]
+        d, e = image[min(2 * y + 1, height - 1)], image[min(2 * y + 2, height - 1)]
+        for x in range(width):
+            row[x + 2] = a[x] + e[x] + four * (b[x] + d[x]) + six * c[x]
+        row[0] = row[1] = row[2]
+        row[-1] = row[-2] = row[-3]
+        for x in range(result.shape[1]):
+            total = row[2 * x] + row[2 * x + 4] + four * (row[2 * x + 1] + row[2 * x + 3]) + six * row[2 * x + 2]
+            result[y, x] = total / np.float32(256)
+    return result
+
+
+def warp(image: Array, matrices: Array, shape: tuple[int, ...], order: int, margin: float = 0.0) -> tuple[Array, Array]:
+    """Sample an image once for each affine matrix, which maps an output pixel's (x, y, 1) into it.
+
+    Returns the samples, for which the border is repeated, and where they lie within ``margin`` of its outer pixels' centres.
+    """
+    samples, inside = np.empty((len(matrices), *shape), np.float32), np.empty((len(matrices), *shape), np.bool_)
+    _warp(np.require(image, np.float32, "CW"), np.require(matrices, float, "CW"), order, margin + 1e-6, samples, inside)
+    return samples, inside
+
+
+@helper
+def _cubic(a: float, b: float, c: float, d: float, t: float) -> float:
+    """Catmull-Rom, between ``b`` and ``c``."""
+    two, three = np.float32(2), np.float32(3)
+    return b + t / two * (c - a + t * (two * (a - b) + three * (c - b) + c - d + t * (three * (b - c) + d - a)))
+
+
+@kernel
+def _warp(image: Array, matrices: Array, order: int, margin: float, samples: Array, inside: Array) -> None:
+    bottom, right = image.shape[0] - 1, image.shape[1] - 1
+    for view, m in enumerate(matrices):
+        for row in range(samples.shape[1]):
+            for column in range(samples.shape[2]):
+                x, y = m[0, 0] * column + m[0, 1] * row + m[0, 2], m[1, 0] * column + m[1, 1] * row + m[1, 2]
+                inside[view, row, column] = (x >= -margin) & (x <= right + margin) & (y >= -margin) & (y <= bottom + margin)
+                x, y = min(x, right) if x > 0 else 0.0, min(y, bottom) if y > 0 else 0.0
+                i, j = int(y), int(x)
+                u, v = np.float32(x - j), np.float32(y - i)
+                i1, j1, i2, j2 = np.uintp(i), np.uintp(j), np.uintp(min(i + 1, bottom)), np.uintp(min(j + 1, right))
+                if order == NEAREST:
+                    value = image[i2 if v > 0.5 else i1, j2 if u > 0.5 else j1]
+                elif order == LINEAR:
+                    upper = image[i1, j1] + u * (image[i1, j2] - image[i1, j1])
+                    value = upper + v * (image[i2, j1] + u * (image[i2, j2] - image[i2, j1]) - upper)
+                else:
+                    i0, j0 = np.uintp(max(i - 1, 0)), np.uintp(max(j - 1, 0))
+                    i3, j3 = np.uintp(min(i + 2, bottom)), np.uintp(min(j + 2, right))
+                    a = _cubic(image[i0, j0], image[i0, j1], image[i0, j2], image[i0, j3], u)
+                    b = _cubic(image[i1, j0], image[i1, j1], image[i1, j2], image[i1, j3], u)
+                    c = _cubic(image[i2, j0], image[i2, j1], image[i2, j2], image[i2, j3], u)
+                    value = _cubic(a, b, c, _cubic(image[i3, j0], image[i3, j1], image[i3, j2], image[i3, j3], u), v)
+                samples[view, row, column] = value
+
+
+def similarity(scale: float, angle: float, centre: Array, target: Array) -> Array:
+    """The matrix that scales and turns about the point ``centre``, and puts that at ``target``."""
+    cos, sin = scale * np.cos(angle), scale * np.sin(angle)
+    matrix = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+    matrix[:2, 2] = target - matrix[:2, :2] @ centre
+    return matrix
+
+
+def centre_of(shape: tuple[int, ...]) -> Array:
+    """The (x, y) of an image's middle."""
+    return (np.array(shape[1::-1]) - 1) / 2

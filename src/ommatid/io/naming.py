@@ -1,0 +1,32 @@
+"""Where the result for each input image goes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ommatid.errors import InputError
+from ommatid.io.folders import Listing, name_key
+from ommatid.io.readers import needs_tiff
+from ommatid.io.writers import FORMATS, check_format, holds
+
+
+def name_results(inputs: Listing, output: Path, suffix: str | None, form: tuple[np.dtype, str] = (np.dtype("uint8"), "YX")) -> dict[Path, Path]:
+    """Into a folder, results keep their stems and subfolders, in a format that holds their ``form``: a type and axes."""
+    names_file = output.suffix.lower() in FORMATS and not output.is_dir()
+    if output.exists() and output.samefile(inputs.root):
+        raise InputError(f"{output} is also the input and would be overwritten; choose another output")
+    if names_file and inputs.root.is_dir():
+        raise InputError(f"{output} names one file but {inputs.root} is a folder; give a folder")
+
+    def lossless(path: Path) -> str:
+        if FORMATS.get(path.suffix.lower()) == "TIFF":
+            return path.suffix
+        return ".png" if holds(".png", *form) and not needs_tiff(path) else ".tif"
+
+    results = {path: output if names_file else Path(f"{output / inputs.stem(path)}{suffix or lossless(path)}") for path in inputs.images}
+    owners: dict[str, Path] = {}
+    for path, result in results.items():
+        check_format(result, *form)
+        if (other := owners.setdefault(name_key(result), path)) != path:
+            raise InputError(f"{other} and {path} would both be written to {result}; rename one")
+    return results

@@ -1,0 +1,88 @@
+"""Registering the frames of a stack."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ommatid import imaging
+from ommatid.errors import InputError
+from ommatid.registration.pair import DEFAULT_VOTER, check_options, prepare, register_pyramids
+from ommatid.registration.pyramid import Pyramid
+from ommatid.registration.results import FailedRegistration, Outcome, Registration
+from ommatid.threads import thread_count, thread_map
+
+
+def register_stack(
+    frames: Sequence[np.ndarray] | np.ndarray,
+    motion: str = "similarity",
+    *,
+    reference: str | int | Pyramid = "first",
+    votes: str = DEFAULT_VOTER,
+    threads: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[Outcome]:
+    """Register each frame, as `register` does. A frame that cannot be read or used fails by itself.
+
+    ``reference`` is ``"first"``; a frame's number, from 0; ``"previous"``, which follows slowly changing
+    scenes, and steps over failed frames; or ``"mean"``, the mean of the frames once aligned to the first,
+    which is less noisy. With the last two, the results are on the first frame's grid.
+    """
+    check_options(motion, votes)
+    anchor = 0 if reference in ("first", "previous", "mean") else reference
+    if isinstance(anchor, Pyramid):
+        fixed = anchor
+    elif not isinstance(anchor, int | np.integer) or not 0 <= anchor < len(frames):
+        raise InputError(f"reference is {reference!r}; choose first, previous, mean or a frame from 0 to {len(frames) - 1}")
+    elif (fixed := prepare(frames[anchor], f"frame {anchor}")).flat:
+        raise InputError(f"frame {anchor} is flat, so nothing can be aligned to it; choose another as the reference")
+    done, total = 0, len(frames) * (2 if reference == "mean" else 1)
+
+    def one(index: int, onto: Pyramid | int) -> Outcome:
+        if index == anchor and (onto is fixed or reference == "previous"):
+            return Registration(np.eye(3), 1.0, fixed.shape, motion)
+        try:
+            moving, target = prepare(frames[index], "it"), onto if isinstance(onto, Pyramid) else prepare(frames[onto], "it")
+        except InputError as error:
+            return FailedRegistration(str(error))
+        return register_pyramids(target, moving, motion, votes)
+
+    def all_onto(target: Pyramid | None) -> list[Outcome]:
+        nonlocal done
+        outcomes = []
+        for outcome in each(lambda index: one(index, target or index - 1), range(len(frames))):
+            outcomes.append(outcome)
+            done += 1
+            if progress:
+                progress(done, total)
+        return outcomes
+
+    with threadpool_limits(1), thread_map(thread_count(threads)) as each:
+        outcomes = all_onto(None if reference == "previous" else fixed)
+        if reference == "mean":
+            return all_onto(Pyramid(_mean(frames, outcomes)))
+        return _chained(outcomes, one) if reference == "previous" else outcomes
+
+
+def _chained(steps: list[Outcome], register: Callable[[int, int], Outcome]) -> list[Outcome]:
+    """Compose each frame's motion from the last good frame with that frame's own."""
+    outcomes, last, so_far = steps[:1], 0, steps[0]
+    for index in range(1, len(steps)):
+        step = steps[index] if last == index - 1 else register(index, last)
+        if isinstance(step, Registration) and isinstance(so_far, Registration):
+            last, step = index, replace(step, matrix=step.matrix @ so_far.matrix, shape=so_far.shape)
+            so_far = step
+        outcomes.append(step)
+    return outcomes
+
+
+def _mean(frames: Sequence[np.ndarray] | np.ndarray, outcomes: list[Outcome]) -> np.ndarray:
+    """Each pixel's mean over the aligned frames that cover it."""
+    total, count = np.zeros(1), np.zeros(1)
+    for index, outcome in enumerate(outcomes):
+        if isinstance(outcome, Registration):
+            grey = np.atleast_3d(frames[index]).mean(axis=2)
+            samples, inside = imaging.warp(grey - grey.mean(), outcome.matrix[None], outcome.shape, imaging.CUBIC)
+            total, count = total + samples * inside, count + inside
+    return (total / count)[0]

@@ -22,7 +22,9 @@ def _prepare(inputs, targets, **sizes):
     model, rng = ommatid.train(inputs, targets, effort="quick", threads=1), np.random.default_rng(0)
     classes = model.coding if model.coding.kind != "image" else None
     examples = Examples(pairs_from_arrays(inputs, targets), classes, rng)
-    return model, CropProblem(examples, model, replace(find_recipe("quick", True, Design()), **sizes), ALL_TURNS, rng, map)
+    return model, CropProblem(
+        examples, model, replace(find_recipe("quick", True, Design()), **sizes), ALL_TURNS, rng, map
+    )
 
 
 def _applier(model, predict):
@@ -38,7 +40,9 @@ def train_network(inputs, targets, seconds):
     images = len(np.unique(targets[0])) > 32
     model, crops = _prepare(inputs, targets, batch=8, crop=40 if images else 64)
     torch.manual_seed(0)
-    network = (dncnn if images else UNet)(model.standardisation.channels, model.coding.outputs).to(memory_format=torch.channels_last)
+    network = (dncnn if images else UNet)(model.standardisation.channels, model.coding.outputs).to(
+        memory_format=torch.channels_last
+    )
     optimiser, start = torch.optim.Adam(network.parameters()), time.process_time()
     while (used := (time.process_time() - start) / seconds) < 1:
         optimiser.param_groups[0]["lr"] = 0.01 * min(used / 0.05 + 0.01, 1 - used)
@@ -80,4 +84,6 @@ def train_forest(inputs, targets):
         return model.coding.scores(ommatid.metrics.confusion(found, y, model.coding.outputs))["dice"]
 
     weight = max(np.geomspace(0.25, 2, 13), key=dice)  # The threshold, chosen on pixels that each tree left out.
-    return _applier(model, lambda planes: weighted(forest.predict_proba(features(planes)), weight).T.reshape(-1, *planes.shape[1:]))
+    return _applier(
+        model, lambda planes: weighted(forest.predict_proba(features(planes)), weight).T.reshape(-1, *planes.shape[1:])
+    )

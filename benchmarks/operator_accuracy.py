@@ -10,7 +10,10 @@ HEADER = [f"{name}, {measure}" for name, measure in SETS.items()]
 
 
 def mean_score(coding, apply, inputs, targets):
-    tallies = [coding.tally(apply(image), target, slice(None), "a target") for image, target in zip(inputs, targets, strict=True)]
+    tallies = [
+        coding.tally(apply(image), target, slice(None), "a target")
+        for image, target in zip(inputs, targets, strict=True)
+    ]
     return np.mean([next(iter(coding.scores(tally).values())) for tally in tallies])
 
 
@@ -18,7 +21,10 @@ def _effort(data, effort, seeds):
     row = [f"ommatid `{effort}`"]
     ommatid.train(np.eye(8), np.eye(8), progress=_stop)  # Compiles.
     for name in SETS:
-        runs = [timed(ommatid.train, *read_pairs(data, name, "train"), effort=effort, seed=seed, threads=1) for seed in seeds]
+        runs = [
+            timed(ommatid.train, *read_pairs(data, name, "train"), effort=effort, seed=seed, threads=1)
+            for seed in seeds
+        ]
         scores = [mean_score(model.coding, model.apply, *read_pairs(data, name, "test")) for model, _ in runs]
         spread = f" ± {np.std(scores, ddof=1):.2f}" if len(seeds) > 1 else ""
         row.append(f"{np.mean(scores):.2f}{spread} ({np.mean([seconds for _, seconds in runs]):.0f} s)")
@@ -31,7 +37,10 @@ def _stop(done, total):
 
 
 def quick_and_standard(data):
-    return [["Mean ± deviation of 3 seeds", *HEADER], *(_effort(data, effort, range(3)) for effort in ("quick", "standard"))]
+    return [
+        ["Mean ± deviation of 3 seeds", *HEADER],
+        *(_effort(data, effort, range(3)) for effort in ("quick", "standard")),
+    ]
 
 
 def thorough(data):

@@ -47,15 +47,14 @@ def peer_seconds(model, image, pairs, folder):
     import onnxruntime
     import torch
     from learned_peers import train_forest
-    from torch_peers import Cellular, UNet, fold_batch_norm
-
     from ommatid.operators.export import export_onnx
+    from torch_peers import Cellular, UNet, fold_batch_norm
 
     def in_torch(module):
         module = module.to(memory_format=torch.channels_last)
         return torch.inference_mode()(lambda planes: module(torch.from_numpy(planes)).numpy())
 
-    same, sample = in_torch(Cellular(model.network, model.weights)), np.float32(image[None, None, :64, :64]) / 255
+    same, sample = (in_torch(Cellular(model.network, model.weights)), np.float32(image[None, None, :64, :64]) / 255)
     np.testing.assert_allclose(same(sample), model.network.run(model.weights, sample), atol=1e-3)
     export_onnx(model, folder / "model.onnx")
     options = onnxruntime.SessionOptions()
@@ -64,7 +63,9 @@ def peer_seconds(model, image, pairs, folder):
     return {
         "U-Net in PyTorch": best_tiled_seconds(model, in_torch(fold_batch_norm(UNet(1, 2))), 24, image),
         "The same network in PyTorch": best_tiled_seconds(model, same, model.network.halo, image),
-        "The same network in ONNX Runtime": best_tiled_seconds(model, lambda planes: session.run(None, {"image": planes})[0], model.network.halo, image),
+        "The same network in ONNX Runtime": best_tiled_seconds(
+            model, lambda planes: session.run(None, {"image": planes})[0], model.network.halo, image
+        ),
         "Random forest (timed on a sixteenth)": 16 * fastest(forest, image[:1024, :1024], repeats=1),
     }
 
@@ -84,7 +85,9 @@ def training_step_seconds(model, pairs):
             crops.next_batch()
             outputs = module(torch.from_numpy(crops.batch.planes))
             optimiser.zero_grad()
-            outputs.backward(torch.from_numpy(model.coding.loss(outputs.detach().contiguous().numpy(), *crops.batch)[1]))
+            outputs.backward(
+                torch.from_numpy(model.coding.loss(outputs.detach().contiguous().numpy(), *crops.batch)[1])
+            )
             optimiser.step()
 
     ours = fastest(ommatid.trainers.fit, crops, recipe.trainer, model.weights, steps=recipe.steps)
@@ -106,16 +109,28 @@ def start_up_rows(folder):
         "t.backward(t.forward(m.weights, numpy.zeros((1, 1, 8, 8))))"
     )
     avx2 = (
-        "import sys, time, numpy, ommatid; m = ommatid.load(sys.argv[1]); x = numpy.load(sys.argv[2]); m.apply(x[:64, :64]);"
+        "import sys, time, numpy, ommatid; m = ommatid.load(sys.argv[1]); x = numpy.load(sys.argv[2]); "
+        "m.apply(x[:64, :64]);"
         "t = time.perf_counter(); m.apply(x, threads=1); print(time.perf_counter() - t)"
     )
     # Numba keeps the host's features, AVX-512 among them, unless they are cleared too.
-    without = python(avx2, model, folder / "image.npy", NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(folder / "a"))
+    without = python(
+        avx2,
+        model,
+        folder / "image.npy",
+        NUMBA_CPU_NAME="haswell",
+        NUMBA_CPU_FEATURES="",
+        NUMBA_CACHE_DIR=str(folder / "a"),
+    )
     return [
         ["Without AVX-512", f"{MEGAPIXELS / float(without[0]):.1f} MP/s", ""],
         ["`--help`", f"{min(python(command, '--help')[1] for _ in range(3)):.2f} s", ""],
         ["`apply` to a 256x256 file", f"{min(python(command, *small)[1] for _ in range(3)):.2f} s", ""],
-        ["First compilation of both passes", f"{python(both_passes, model, NUMBA_CACHE_DIR=str(folder / 'b'))[1]:.0f} s", ""],
+        [
+            "First compilation of both passes",
+            f"{python(both_passes, model, NUMBA_CACHE_DIR=str(folder / 'b'))[1]:.0f} s",
+            "",
+        ],
     ]
 
 
@@ -126,19 +141,28 @@ def compare(data):
         folder, square = Path(name), np.ones((2048, 2048), np.float32)
         model.save(folder / "model")
         np.save(folder / "image.npy", image)
-        one, two, tenth = (fastest(model.apply, x, threads=n) for x, n in ((image, 1), (image, 2), (image[:1296, :1296], 1)))
+        one, two, tenth = (
+            fastest(model.apply, x, threads=n) for x, n in ((image, 1), (image, 2), (image[:1296, :1296], 1))
+        )
         tracemalloc.start()
         model.apply(image, threads=2)
         memory = tracemalloc.get_traced_memory()[1] - image.nbytes
         tracemalloc.stop()
-        rate, sgemm = operations_a_pixel(model.network) * SIDE**2 / one / 1e9, 2 * 2048**3 / fastest(np.dot, square, square.T.copy()) / 1e9
+        rate, sgemm = (
+            operations_a_pixel(model.network) * SIDE**2 / one / 1e9,
+            2 * 2048**3 / fastest(np.dot, square, square.T.copy()) / 1e9,
+        )
         step, torch_step = training_step_seconds(model, pairs)
         peers = peer_seconds(model, image, pairs, folder)
         return [
             ["One thread unless stated", "Measured", "ommatid's lead"],
             ["ommatid", f"{MEGAPIXELS / one:.1f} MP/s, {rate:.0f} GFLOP/s (`sgemm`: {sgemm:.0f})", ""],
             *([peer, f"{MEGAPIXELS / seconds:.2f} MP/s", f"{seconds / one:.1f}x"] for peer, seconds in peers.items()),
-            ["A training step, and the same in PyTorch", f"{1000 * step:.1f} ms, {1000 * torch_step:.1f} ms", f"{torch_step / step:.1f}x"],
+            [
+                "A training step, and the same in PyTorch",
+                f"{1000 * step:.1f} ms, {1000 * torch_step:.1f} ms",
+                f"{torch_step / step:.1f}x",
+            ],
             ["Two threads", f"{one / two:.2f} times as fast", ""],
             ["Ten times the pixels", f"{one / tenth:.1f} times as long", ""],
             ["Memory beyond input and output, two threads", f"{memory / 1e6:.0f} MB", ""],

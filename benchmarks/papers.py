@@ -20,7 +20,9 @@ def table(names, runs, data=None):
 
 
 def dissertation(data):
-    return table([name for name, module in EXPERIMENTS.items() if module in ("filters", "affine", "maze", "connectedness")], 3)
+    return table(
+        [name for name, module in EXPERIMENTS.items() if module in ("filters", "affine", "maze", "connectedness")], 3
+    )
 
 
 def cores_and_trainers(data):

@@ -50,7 +50,7 @@ class Cellular(nn.Module):
 
     def __init__(self, network, weights):
         super().__init__()
-        matrices, nodes, columns = network.layout.split(weights), network.cell.nodes, network.cell.input_columns
+        matrices, nodes, columns = (network.layout.split(weights), network.cell.nodes, network.cell.input_columns)
         state = matrices["cell"][:, columns : columns + 9 * nodes].reshape(nodes, 9, nodes)
         arrays = {
             "pixel": matrices["cell"][:, :columns].reshape(nodes, -1, 3, 3),
@@ -81,5 +81,5 @@ class Cellular(nn.Module):
             else:
                 net = functional.conv2d(state, self.state, self.bias[t], padding=1).add_(drives[spacing])
             active = self.activation(net)
-            state, before = active * self.gain[t] if torch.is_grad_enabled() else active.mul_(self.gain[t]), spacing
+            state, before = (active * self.gain[t] if torch.is_grad_enabled() else active.mul_(self.gain[t]), spacing)
         return functional.conv2d(state, self.readout, self.offset)

@@ -24,7 +24,10 @@ SIDE, PATCHES, BATCH, STEPS = 24, 16_000, 16, 5000
 
 def pictures(rng):
     photographs = [grey(getattr(data, name)()) for name in ("chelsea", "coins", "grass", "rocket", "text", "page")]
-    drawn = [grey(draw.random_shapes((400, 400), 80, min_shapes=20, max_size=120, allow_overlap=True, rng=rng)[0]) for _ in range(3)]
+    drawn = [
+        grey(draw.random_shapes((400, 400), 80, min_shapes=20, max_size=120, allow_overlap=True, rng=rng)[0])
+        for _ in range(3)
+    ]
     clouds = [ndimage.gaussian_filter(rng.normal(size=(400, 400)), sigma) for sigma in (3, 9)]
     return [ImagePyramid(picture) for picture in photographs + drawn + clouds]
 
@@ -44,9 +47,11 @@ def patch_pair(sources, rng):
     b = b * rng.choice([-1, 1]) * np.exp(rng.normal(0, 0.02) * np.arange(SIDE))
     if rng.random() < 0.3:
         top, left = rng.integers(-4, SIDE - 4, 2)
-        b[max(0, top) : top + 11, max(0, left) : left + 11] = np.rot90(a)[max(0, top) : top + 11, max(0, left) : left + 11] + rng.normal()
+        b[max(0, top) : top + 11, max(0, left) : left + 11] = (
+            np.rot90(a)[max(0, top) : top + 11, max(0, left) : left + 11] + rng.normal()
+        )
     a, b = (view + view.std() * rng.normal(0, 0.6 * rng.random() ** 2, view.shape) for view in (a, b))
-    return a, b, inside.all(axis=0), np.tensordot(error, [*np.indices((SIDE, SIDE))[::-1], np.ones((SIDE, SIDE))], 1)
+    return (a, b, inside.all(axis=0), np.tensordot(error, [*np.indices((SIDE, SIDE))[::-1], np.ones((SIDE, SIDE))], 1))
 
 
 class Voting:
@@ -73,7 +78,9 @@ class Voting:
         p, q = first * dx + second * dy, third * dy
         spread = 1 + (p * p + q * q) / 4
         by_p, by_q, share = 1.5 * p / spread, 1.5 * q / spread, self.voting / np.float32(self.voting.sum())
-        errors = np.stack([by_p * first, by_p * second + by_q * third, by_p * first * dx - 1, by_p * dy, by_q * q - 1], axis=1)
+        errors = np.stack(
+            [by_p * first, by_p * second + by_q * third, by_p * first * dx - 1, by_p * dy, by_q * q - 1], axis=1
+        )
         errors[:, 2::2] *= outputs[:, 2::2] < votes.LOG_RANGE[1]
         # The loop also needs every cell's best guess, however unsure it is.
         miss = np.sqrt(dx * dx + dy * dy + 0.01)
@@ -86,5 +93,7 @@ if __name__ == "__main__":
     rng = np.random.default_rng(2013)
     result = fit(Voting(rng), BPTT(rate=0.01), NETWORK.initial_weights(rng), steps=STEPS)
     curve = result.losses.reshape(100, -1).mean(axis=1)
-    TrainedNetwork(NETWORK, result.weights.astype(np.float32), curve, result.stop).save(Path(votes.__file__).with_name("voting_cell.safetensors"))
+    TrainedNetwork(NETWORK, result.weights.astype(np.float32), curve, result.stop).save(
+        Path(votes.__file__).with_name("voting_cell.safetensors")
+    )
     print(f"{result.stop}; the loss fell from {curve[0]:.3f} to {curve[-1]:.3f}")

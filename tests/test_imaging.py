@@ -17,12 +17,17 @@ def test_blur_and_halve(rows, columns, sigma):
     expected = ndimage.gaussian_filter(images, sigma, mode="constant", radius=round(2.5 * sigma), axes=(1, 2))
     np.testing.assert_allclose(imaging.blur(images, sigma), expected, atol=1e-6)
     taps = np.outer([1, 4, 6, 4, 1], [1, 4, 6, 4, 1]) / 256
-    np.testing.assert_allclose(imaging.halve(images[0]), ndimage.convolve(images[0], taps, mode="nearest")[::2, ::2], atol=1e-6)
+    np.testing.assert_allclose(
+        imaging.halve(images[0]), ndimage.convolve(images[0], taps, mode="nearest")[::2, ::2], atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("order", [imaging.NEAREST, imaging.LINEAR, imaging.CUBIC])
 def test_warp(order):
-    image, matrix = np.random.default_rng(0).random((20, 30)), imaging.similarity(0.93, 0.4, np.array([9, 7]), np.array([12.3, 8.1]))
+    image, matrix = (
+        np.random.default_rng(0).random((20, 30)),
+        imaging.similarity(0.93, 0.4, np.array([9, 7]), np.array([12.3, 8.1])),
+    )
     (samples,), (inside,) = imaging.warp(image, matrix[None], (25, 22), order)
     expected = transform.warp(image, matrix, output_shape=(25, 22), order=order, mode="edge", clip=False)
     np.testing.assert_allclose(samples[inside], expected[inside], atol=1e-5)

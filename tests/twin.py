@@ -70,7 +70,14 @@ def advance(network, weights, image, state):
         before, inputs = spacing, averaged(image, spacing) if spacing > 1 else image
         seen = [shifted(inputs[[plane]], step) for plane in range(cell.pixels) for step in cell.window_offsets]
         seen += [inputs[cell.pixels :]]
-        z = np.concatenate([*seen, *neighbours_of(lattice, state[cell.first_connector :][: cell.connectors]), state, np.zeros_like(state)])
+        z = np.concatenate(
+            [
+                *seen,
+                *neighbours_of(lattice, state[cell.first_connector :][: cell.connectors]),
+                state,
+                np.zeros_like(state),
+            ]
+        )
         state, t = z[-cell.size :], iteration if cell.per_iteration else 0
         for node in range(cell.size):
             net = np.einsum("...c,c...->...", own["cell"][..., node, :], z) + own["bias"][..., node, t]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ommatid.errors import InputError
 
 if TYPE_CHECKING:
+    from ommatid.detection import Detector, train_detector
     from ommatid.models import load
     from ommatid.operators.model import Operator
     from ommatid.operators.recipes import Design
@@ -13,7 +14,19 @@ if TYPE_CHECKING:
     from ommatid.registration import register, register_stack
     from ommatid.trained import TrainedNetwork, train_network
 
-__all__ = ["Design", "InputError", "Operator", "TrainedNetwork", "load", "register", "register_stack", "train", "train_network"]
+__all__ = [
+    "Design",
+    "Detector",
+    "InputError",
+    "Operator",
+    "TrainedNetwork",
+    "load",
+    "register",
+    "register_stack",
+    "train",
+    "train_detector",
+    "train_network",
+]
 
 # Imported on first use, so that the command starts fast.
 _HOMES = {
@@ -21,6 +34,8 @@ _HOMES = {
     "Operator": "operators.model",
     "TrainedNetwork": "trained",
     "load": "models",
+    "train_detector": "detection",
+    "Detector": "detection",
     "register": "registration",
     "register_stack": "registration",
     "train": "operators.training",

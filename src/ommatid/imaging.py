@@ -21,7 +21,7 @@ def _gaussian(sigma: float) -> Array:
 
 def blur(images: Array, sigma: float) -> Array:
     """A Gaussian, cut at 2.5 sigma, over the last two axes. Beyond the border are zeros."""
-    planes = np.require(images, np.float32, "CW").reshape(-1, *images.shape[-2:])
+    planes = np.require(images, np.float32, ["C", "W"]).reshape(-1, *images.shape[-2:])
     result = np.empty_like(planes)
     _blur(planes, _gaussian(sigma), result)
     return result.reshape(images.shape)
@@ -81,15 +81,22 @@ def halve(image: Array) -> Array:
 def warp(image: Array, matrices: Array, shape: tuple[int, ...], order: int, margin: float = 0.0) -> tuple[Array, Array]:
     """Sample an image once for each affine matrix, which maps an output pixel's (x, y, 1) into it.
 
-    Returns the samples, for which the border is repeated, and where they lie within ``margin`` of its outer pixels' centres.
+    Returns the samples, with the border repeated, and where they lie within ``margin`` of its outer pixels' centres.
     """
-    samples, inside = np.empty((len(matrices), *shape), np.float32), np.empty((len(matrices), *shape), np.bool_)
-    _warp(np.require(image, np.float32, "CW"), np.require(matrices, float, "CW"), order, margin + 1e-6, samples, inside)
+    samples, inside = (np.empty((len(matrices), *shape), np.float32), np.empty((len(matrices), *shape), np.bool_))
+    _warp(
+        np.require(image, np.float32, ["C", "W"]),
+        np.require(matrices, float, ["C", "W"]),
+        order,
+        margin + 1e-6,
+        samples,
+        inside,
+    )
     return samples, inside
 
 
 @helper
-def _cubic(a: float, b: float, c: float, d: float, t: float) -> float:
+def _cubic(a: np.float32, b: np.float32, c: np.float32, d: np.float32, t: np.float32) -> np.float32:
     """Catmull-Rom, between ``b`` and ``c``."""
     two, three = np.float32(2), np.float32(3)
     return b + t / two * (c - a + t * (two * (a - b) + three * (c - b) + c - d + t * (three * (b - c) + d - a)))
@@ -102,11 +109,13 @@ def _warp(image: Array, matrices: Array, order: int, margin: float, samples: Arr
         for row in range(samples.shape[1]):
             for column in range(samples.shape[2]):
                 x, y = m[0, 0] * column + m[0, 1] * row + m[0, 2], m[1, 0] * column + m[1, 1] * row + m[1, 2]
-                inside[view, row, column] = (x >= -margin) & (x <= right + margin) & (y >= -margin) & (y <= bottom + margin)
+                inside[view, row, column] = (
+                    (x >= -margin) & (x <= right + margin) & (y >= -margin) & (y <= bottom + margin)
+                )
                 x, y = min(x, right) if x > 0 else 0.0, min(y, bottom) if y > 0 else 0.0
                 i, j = int(y), int(x)
                 u, v = np.float32(x - j), np.float32(y - i)
-                i1, j1, i2, j2 = np.uintp(i), np.uintp(j), np.uintp(min(i + 1, bottom)), np.uintp(min(j + 1, right))
+                i1, j1, i2, j2 = (np.uintp(i), np.uintp(j), np.uintp(min(i + 1, bottom)), np.uintp(min(j + 1, right)))
                 if order == NEAREST:
                     value = image[i2 if v > 0.5 else i1, j2 if u > 0.5 else j1]
                 elif order == LINEAR:

@@ -89,7 +89,11 @@ def convergence(errors: np.ndarray) -> Convergence:
     Convergence(converged_at=7, settled_at=4, least_error=1.0, least_error_at=5)
     """
     span = max(1, len(errors) // 5)
-    steady = (i for i in range(len(errors) - span) if np.allclose(errors[i : i + span + 1], errors[i], rtol=0.02, atol=0))
+    steady = (
+        i for i in range(len(errors) - span) if np.allclose(errors[i : i + span + 1], errors[i], rtol=0.02, atol=0)
+    )
     unsettled = np.flatnonzero(np.abs(errors - errors[-1]) > 0.05 * errors[-1])
     settled = int(unsettled[-1]) + 2 if len(unsettled) else 1
-    return Convergence(min(next(steady, len(errors)) + span + 1, len(errors)), settled, float(errors.min()), int(errors.argmin()) + 1)
+    return Convergence(
+        min(next(steady, len(errors)) + span + 1, len(errors)), settled, float(errors.min()), int(errors.argmin()) + 1
+    )

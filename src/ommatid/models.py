@@ -10,6 +10,9 @@ from ommatid.io.outputs import PathLike
 # For each kind: its module, its class, and the command that applies it.
 _KINDS = {
     "operator": ("operators.model", "Operator", "ommatid apply"),
+    "detector": ("detection", "Detector", "ommatid detect apply"),
+    "forecaster": ("sequences.forecaster", "Forecaster", "ommatid forecast apply"),
+    "faces": ("sequences.faces", "FaceRecogniser", "ommatid.load in Python"),
     "network": ("trained", "TrainedNetwork", "ommatid.load in Python"),
     "warp": ("warps.learned", "LearnedWarp", "ommatid.load in Python"),
 }

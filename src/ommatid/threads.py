@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import Any
 
 from ommatid.errors import check_at_least
@@ -30,3 +31,17 @@ def thread_map(threads: int) -> Iterator[Map]:
         yield pool.map
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """BLAS threads would slow small matrices down, and make sums depend on the machine's cores."""
+    return _controller().limit(limits=1)
+
+
+@cache
+def _controller() -> Any:
+    """Finding the libraries takes milliseconds, so it is done once, with SciPy's own BLAS loaded."""
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -28,7 +28,11 @@ class TrainedNetwork:
 
     def describe(self) -> dict[str, str]:
         """The facts that ``ommatid info`` prints."""
-        return {"Kind": "network", "Network": str(self.network), "Training": f"{len(self.losses):,} steps, stop: {self.stop}"}
+        return {
+            "Kind": "network",
+            "Network": str(self.network),
+            "Training": f"{len(self.losses):,} steps, stop: {self.stop}",
+        }
 
     def to_file(self, name: str = "") -> ModelFile:
         """Its entries start with ``name``, so that several networks can share a file."""
@@ -86,7 +90,11 @@ def train_network(
     ('converged', 0.25)
     """
     method, inputs, targets = find_trainer(trainer), np.asarray(inputs), np.asarray(targets, np.float32)
-    options: dict[str, Any] = {"steps": method.default_steps if steps is None else steps, "tolerance": tolerance, "rng": seed}
+    options: dict[str, Any] = {
+        "steps": method.default_steps if steps is None else steps,
+        "tolerance": tolerance,
+        "rng": seed,
+    }
 
     def train(network: Network, inputs: np.ndarray, targets: np.ndarray) -> Fit:
         problem = Regression(network, inputs, targets, batch=batch, rng=seed)
@@ -98,7 +106,9 @@ def train_network(
         result = train(network, inputs, targets)
         return TrainedNetwork(network, result.weights, result.losses, result.stop)
     if inputs.shape[-2:] != tiles.shape or targets.shape[-2:] != tiles.shape:
-        raise InputError(f"inputs and targets have shapes {inputs.shape} and {targets.shape}; both must end in {tiles.shape}")
+        raise InputError(
+            f"inputs and targets have shapes {inputs.shape} and {targets.shape}; both must end in {tiles.shape}"
+        )
     single, fits = replace(network, lattice=Grid(tiles.neighbours)), []
     for top, left in product(range(0, tiles.shape[0], tiles.side), range(0, tiles.shape[1], tiles.side)):
         tile = np.s_[..., top : top + tiles.side, left : left + tiles.side]

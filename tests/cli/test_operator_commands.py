@@ -62,7 +62,9 @@ def test_formats_and_pixel_sizes_follow_the_input(trained):
     Path("mixed").mkdir()
     PIL.Image.fromarray(IMAGE).save("mixed/scan.v2.jpg", dpi=(300, 300))
     tifffile.imwrite("mixed/slide.tiff", IMAGE, resolution=(4000, 4000), resolutionunit=3)
-    tifffile.imwrite("mixed/film.tif", np.stack([IMAGE] * 3), imagej=True, resolution=(2, 2), metadata={"axes": "TYX", "unit": "um"})
+    tifffile.imwrite(
+        "mixed/film.tif", np.stack([IMAGE] * 3), imagej=True, resolution=(2, 2), metadata={"axes": "TYX", "unit": "um"}
+    )
     assert trained("apply", "model", "mixed", "-o", "mixed/out").status == 0
     assert trained("apply", "model", "mixed", "-o", "mixed/out").status == 0
     assert sorted(path.name for path in Path("mixed/out").iterdir()) == ["film.tif", "scan.v2.png", "slide.tiff"]

@@ -19,7 +19,9 @@ def same(a, b):
 def test_a_pair(ommatid_command):
     write_image("a.png", FRAMES[0])
     write_image("b.png", FRAMES[3])
-    result = ommatid_command("register", "a.png", "b.png", "-o", "out.png", "--transforms", "t.csv", "--picture", "p.png")
+    result = ommatid_command(
+        "register", "a.png", "b.png", "-o", "out.png", "--transforms", "t.csv", "--picture", "p.png"
+    )
     assert "Shift x 6.00, y 3.00" in result.out
     assert same(read_image("out.png").pixels, FRAMES[0])
     assert ommatid_command("register", "b.png", "-o", "again.png", "--apply", "t.csv").status == 0
@@ -33,7 +35,9 @@ def test_a_stack_with_channels_and_a_bad_frame(ommatid_command):
     stack = np.stack([np.random.default_rng(0).integers(256, size=FRAMES.shape), FRAMES], axis=1).astype(np.uint16)
     stack[2, 1] = 7
     tifffile.imwrite("in.tif", stack, imagej=True, metadata={"axes": "TCYX", "unit": "um"})
-    result = ommatid_command("register", "in.tif", "-o", "out.tif", "--channel", "1", "--transforms", "t.csv", "--picture", "p.png")
+    result = ommatid_command(
+        "register", "in.tif", "-o", "out.tif", "--channel", "1", "--transforms", "t.csv", "--picture", "p.png"
+    )
     assert (result.status, "frame 2 of in.tif is not aligned" in result.err) == (1, True)
     out = read_stack("out.tif")
     assert (out.axes, out.pixels.dtype, out.calibration.imagej["unit"]) == ("TCYX", np.uint16, "um")

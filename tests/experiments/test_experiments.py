@@ -17,11 +17,15 @@ from ommatid.io import write_image
 def test_the_command_prints_json_and_draws(ommatid_command):
     for seed in range(4):
         write_image(f"mine/{seed}.png", as_bytes(clouds(seed)))
-    result = ommatid_command("reproduce", "average", "templates", "--runs", "2", "--json", "--images", "mine", "-o", "out")
+    result = ommatid_command(
+        "reproduce", "average", "templates", "--runs", "2", "--json", "--images", "mine", "-o", "out"
+    )
     rows = {(row["experiment"], row["measure"]): row for row in json.loads(result.out)}
     assert rows["average", "im_cr_unseen"]["paper"] == 0.966
     assert rows["average", "im_cr_unseen"]["value"] > 0.9995
-    assert rows["templates", "im_acc_hole_filling"]["value"] == rows["templates", "im_acc_edge_detection"]["value"] == 100
+    assert (
+        rows["templates", "im_acc_hole_filling"]["value"] == rows["templates", "im_acc_edge_detection"]["value"] == 100
+    )
     assert {path.name for path in Path("out").iterdir()} == {"average.png", "average-learning.png", "templates.png"}
     assert "choose from threshold" in ommatid_command("reproduce", "nothing").err
 

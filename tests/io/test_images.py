@@ -15,7 +15,7 @@ from ommatid.io.image import Calibration
 from ommatid.io.outputs import replacing
 
 RNG = np.random.default_rng(0)
-GREY, RGB = RNG.integers(256, size=(10, 14), dtype=np.uint8), RNG.integers(256, size=(10, 14, 3), dtype=np.uint8)
+GREY, RGB = (RNG.integers(256, size=(10, 14), dtype=np.uint8), RNG.integers(256, size=(10, 14, 3), dtype=np.uint8))
 DEEP = RNG.integers(65536, size=(10, 14, 3), dtype=np.uint16)
 PAGES = RNG.integers(256, size=(3, 10, 14), dtype=np.uint8)
 MASK = GREY > 150
@@ -66,13 +66,23 @@ FORMS = {
     "three pages": (read_stack, tiff(PAGES, photometric="minisblack"), PAGES, "IYX"),
     "appended": (read_stack, appended, PAGES, "IYX"),
     "channels": (read_stack, tiff(PAGES, imagej=True, metadata={"axes": "CYX"}), PAGES, "CYX"),
-    "OME order": (read_stack, tiff(np.stack([PAGES] * 2), ome=True, photometric="minisblack", metadata={"axes": "CZYX"}), np.stack([PAGES] * 2, 1), "ZCYX"),
+    "OME order": (
+        read_stack,
+        tiff(np.stack([PAGES] * 2), ome=True, photometric="minisblack", metadata={"axes": "CZYX"}),
+        np.stack([PAGES] * 2, 1),
+        "ZCYX",
+    ),
     "dark mask": (read_mask, picture(MASK[..., None] * np.uint8([0, 0, 40])), MASK, "YX"),
     "mask in alpha": (read_mask, picture(MASK[..., None] * np.uint8([0, 0, 0, 255])), MASK, "YX"),
     "inverting LUT": (read_mask, tiff(MASK * np.uint8(255), photometric="miniswhite"), MASK, "YX"),
     "palette labels": (read_labels, picture(GREY, palette=INVERTED), GREY, "YX"),
     "float labels": (read_labels, tiff(GREY.astype(np.float32)), GREY.astype(np.int64), "YX"),
-    "colour labels": (read_labels, picture(np.uint8([[0, 0, 0], [0, 9, 0], [1, 0, 0]])[GREY % 3]), GREY.astype(np.intp) % 3, "YX"),
+    "colour labels": (
+        read_labels,
+        picture(np.uint8([[0, 0, 0], [0, 9, 0], [1, 0, 0]])[GREY % 3]),
+        GREY.astype(np.intp) % 3,
+        "YX",
+    ),
 }
 
 
@@ -132,7 +142,12 @@ def test_named_axes_decide_what_a_plane_is(tmp_path):
         ("a.png", Image(DEEP[..., 0], "YX")),
         ("a.webp", Image(RGB, "YXS")),
         ("a.tif", Image(MASK, "YX")),
-        ("a.tif", Image(PAGES.astype(np.float32), "ZYX", calibration=Calibration((2.5, 2.5), 1, {"unit": "um", "spacing": 3.0}))),
+        (
+            "a.tif",
+            Image(
+                PAGES.astype(np.float32), "ZYX", calibration=Calibration((2.5, 2.5), 1, {"unit": "um", "spacing": 3.0})
+            ),
+        ),
         ("a.tif", Image(PAGES, "TYX", calibration=Calibration((1.0, 1.0), 1, ome={"PhysicalSizeX": 0.5}))),
         ("a.tif", Image(PAGES, "IYX")),
     ],
@@ -154,7 +169,12 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 
 def test_pairing(tmp_path):
-    names = {"s2.png": "S2_mask.tif", "s10.JPG": "s10.png", "e\u0301_raw.tif": "\u00e9-gt.png", "x_mask.png": "x_mask_gt.png"}
+    names = {
+        "s2.png": "S2_mask.tif",
+        "s10.JPG": "s10.png",
+        "e\u0301_raw.tif": "\u00e9-gt.png",
+        "x_mask.png": "x_mask_gt.png",
+    }
     for folder, listed in (("in", names), ("truth", names.values())):
         for name in listed:
             write_image(tmp_path / folder / name, GREY)

@@ -101,7 +101,9 @@ def test_the_hard_limiter():
 
 def test_the_hole_filling_template_fills_holes():
     black = np.random.default_rng(0).random((20, 20)) < 0.45
-    network, weights = from_template([[0, 1, 0], [1, 2, 1], [0, 1, 0]], np.diag([0, 4, 0]), -1, iterations=100, initial_state=1)
+    network, weights = from_template(
+        [[0, 1, 0], [1, 2, 1], [0, 1, 0]], np.diag([0, 4, 0]), -1, iterations=100, initial_state=1
+    )
     filled = network.run(weights, np.where(black, 1, -1)[None, None])[0, 0] > 0
     np.testing.assert_array_equal(filled, ndimage.binary_fill_holes(black))
     assert filled.sum() > black.sum()

@@ -20,7 +20,9 @@ def random_weights(network, rng):
 
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(
-    spacings=st.sampled_from([(1,), (1, 1, 1), (1, 2, 1, 2, 2, 1), (1, 1, 2, 4, 8, 4, 2, 1), (1, 2, 4, 2, 4, 4, 2, 1, 1)]),
+    spacings=st.sampled_from(
+        [(1,), (1, 1, 1), (1, 2, 1, 2, 2, 1), (1, 1, 2, 4, 8, 4, 2, 1), (1, 2, 4, 2, 4, 4, 2, 1, 1)]
+    ),
     activation=st.sampled_from(["relu", "tanh"]),
     nodes=st.sampled_from([16, 32]),
     planes=st.integers(1, 3),
@@ -49,7 +51,9 @@ def test_gradient_matches_finite_differences(activation, nodes, planes):
         gradient = tape.backward(errors)
 
     def loss(weights):
-        return sum((twin.run(network, weights, image) * error).sum() for image, error in zip(inputs, errors, strict=True))
+        return sum(
+            (twin.run(network, weights, image) * error).sum() for image, error in zip(inputs, errors, strict=True)
+        )
 
     for part in network.layout.slices.values():
         for index in rng.choice(np.arange(part.start, part.stop), 25, replace=False):
@@ -59,7 +63,11 @@ def test_gradient_matches_finite_differences(activation, nodes, planes):
 def test_threads_do_not_change_the_gradient():
     rng = np.random.default_rng(2)
     network = image_network((1, 2, 1))
-    weights, inputs, errors = random_weights(network, rng), rng.normal(size=(5, 1, 16, 16)), rng.normal(size=(5, 2, 16, 16))
+    weights, inputs, errors = (
+        random_weights(network, rng),
+        rng.normal(size=(5, 1, 16, 16)),
+        rng.normal(size=(5, 2, 16, 16)),
+    )
     gradients = []
     for threads in (1, 3):
         with thread_map(threads) as each:

@@ -67,7 +67,9 @@ def test_colour_is_used_where_it_matters():
 def test_scribbles_and_going_on_with_a_new_class():
     def scene(seed):
         labels = np.where(discs(seed + 50, count=4) > 0, 3, 1 + (discs(seed) > 0)).astype(np.uint8)
-        image = as_bytes(np.array([0, 0.5, 0.8, 0.2])[labels] + np.random.default_rng(seed).normal(0, 0.06, labels.shape))
+        image = as_bytes(
+            np.array([0, 0.5, 0.8, 0.2])[labels] + np.random.default_rng(seed).normal(0, 0.06, labels.shape)
+        )
         return image, labels, labels * (np.arange(96) % 16 == 3)[:, None]
 
     scenes, (image, labels, _) = list(map(scene, range(3))), scene(9)
@@ -83,6 +85,8 @@ def test_scribbles_and_going_on_with_a_new_class():
     ids=["gmlp", "ekf"],
 )
 def test_other_cores_and_trainers(brief, design):
-    model = quick(((photograph(discs(seed), seed), discs(seed) > 0) for seed in range(2)), design=ommatid.Design(**design))
+    model = quick(
+        ((photograph(discs(seed), seed), discs(seed) > 0) for seed in range(2)), design=ommatid.Design(**design)
+    )
     assert model.network.cell.core == design["core"]
     assert model.score(photograph(discs(9), 9), discs(9) > 0)["dice"] > 90

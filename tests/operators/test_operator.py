@@ -63,7 +63,13 @@ def test_training_on_tiny_images(shape):
 
 def test_copies_in_other_types_give_the_same_result(model):
     expected = model.probabilities(IMAGE)
-    for copy in (IMAGE.astype(np.uint16) * 257, IMAGE / 255, np.dstack([IMAGE] * 3), IMAGE[..., None], np.asfortranarray(IMAGE)):
+    for copy in (
+        IMAGE.astype(np.uint16) * 257,
+        IMAGE / 255,
+        np.dstack([IMAGE] * 3),
+        IMAGE[..., None],
+        np.asfortranarray(IMAGE),
+    ):
         np.testing.assert_array_equal(model.probabilities(copy), expected)
 
 
@@ -134,10 +140,16 @@ def test_moments_by_tiles_are_those_of_the_whole():
     np.testing.assert_allclose(measure(image, 1, "")[:, 0], [image.mean(), image.std()], rtol=1e-6)
 
 
-@pytest.mark.parametrize("coding", [Classes("classes", "uint8", [[0], [1], [2]], 1), Tones("uint8", [[0.5, 0.1]] * 3, 0.2, 1)])
+@pytest.mark.parametrize(
+    "coding", [Classes("classes", "uint8", [[0], [1], [2]], 1), Tones("uint8", [[0.5, 0.1]] * 3, 0.2, 1)]
+)
 def test_the_losses_derivatives(coding):
     rng = np.random.default_rng(0)
-    outputs, planes, used = rng.normal(size=(2, 3, 2, 3)), rng.normal(size=(2, 1, 2, 3)), rng.random((2, 1, 2, 3)) < 0.8
+    outputs, planes, used = (
+        rng.normal(size=(2, 3, 2, 3)),
+        rng.normal(size=(2, 1, 2, 3)),
+        rng.random((2, 1, 2, 3)) < 0.8,
+    )
     answers = rng.integers(3, size=used.shape) if isinstance(coding, Classes) else rng.random(outputs.shape)
     errors = coding.loss(outputs, planes, answers, used)[1]
     for index in np.ndindex(outputs.shape):

@@ -17,7 +17,10 @@ def views(scale=1.0, degrees=0.0, shift=(0, 0), shape=(128, 128), moving_shape=N
     moving_shape, middle = moving_shape or shape, imaging.centre_of(shape)
     truth = imaging.similarity(scale, np.radians(degrees), middle, imaging.centre_of(moving_shape) + shift)
     place = imaging.similarity(min(1, scale), 0, middle, imaging.centre_of(scene.shape))
-    pair = [transform.warp(scene, m, output_shape=own, order=3) for m, own in ((place, shape), (place @ np.linalg.inv(truth), moving_shape))]
+    pair = [
+        transform.warp(scene, m, output_shape=own, order=3)
+        for m, own in ((place, shape), (place @ np.linalg.inv(truth), moving_shape))
+    ]
     return *pair, truth
 
 
@@ -43,7 +46,10 @@ def test_motions(motion, change, voter):
     reference, moving, truth = views(**change)
     result = ommatid.register(reference, moving, motion, votes=voter)
     assert error(result, truth) < 0.06
-    assert np.abs(transform.warp(moving, result.transform, output_shape=reference.shape) - reference)[50:80, 50:80].mean() < 0.01
+    assert (
+        np.abs(transform.warp(moving, result.transform, output_shape=reference.shape) - reference)[50:80, 50:80].mean()
+        < 0.01
+    )
 
 
 @pytest.mark.parametrize("scale", [2.9, 1 / 2.9])
@@ -108,7 +114,9 @@ def test_results_keep_the_type_and_the_range(dtype):
 
 def test_labels_keep_their_values():
     labels = discs(0).astype(np.int64) * (2**40 + 1)
-    moved = Registration(imaging.similarity(1, 0.1, np.zeros(2), np.ones(2)), 1, labels.shape).apply(labels, nearest=True)
+    moved = Registration(imaging.similarity(1, 0.1, np.zeros(2), np.ones(2)), 1, labels.shape).apply(
+        labels, nearest=True
+    )
     assert set(np.unique(moved)) <= set(np.unique(labels))
 
 
@@ -132,13 +140,15 @@ def test_vote_kernels_against_numpy():
     xx, xy, yy, xe, ye, ee = imaging.blur(products, 2.0)[:, 1, 5, 6]
     tensor = np.array([[xx, xy], [xy, yy]]) + 0.001 * np.eye(2)
     vote, found = np.linalg.solve(tensor, [xe, ye]), votes.lucas_kanade(own)
-    np.testing.assert_allclose(found[:, 1, 5, 6], [*vote, *(tensor / (ee - vote @ [xe, ye] + 0.1)).flat[[0, 1, 3]]], rtol=1e-3)
+    np.testing.assert_allclose(
+        found[:, 1, 5, 6], [*vote, *(tensor / (ee - vote @ [xe, ye] + 0.1)).flat[[0, 1, 3]]], rtol=1e-3
+    )
 
     normal, pull = np.zeros((6, 6)), np.zeros(6)
     for row, column in np.ndindex(12, 15):
         vx, vy, pxx, pxy, pyy = found[:, 1, row, column]
         px, py = (column - 7) / 8, (row - 5) / 8
-        jacobian, trust = np.array([[1, 0, px, py, 0, 0], [0, 1, 0, 0, px, py]]), np.array([[pxx, pxy], [pxy, pyy]])
+        jacobian, trust = (np.array([[1, 0, px, py, 0, 0], [0, 1, 0, 0, px, py]]), np.array([[pxx, pxy], [pxy, pyy]]))
         normal, pull = normal + jacobian.T @ trust @ jacobian, pull + jacobian.T @ trust @ [vx, vy]
     step = fit.fit_votes(found, np.array([[-7.0, -5.0]] * 2), 8.0, "affine", robust=False).displacements[1]
     np.testing.assert_allclose(step, np.linalg.solve(normal + 1e-3 * normal.trace() / 6 * np.eye(6), pull), rtol=1e-5)

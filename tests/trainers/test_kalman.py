@@ -75,12 +75,12 @@ def test_process_noise_is_added_between_steps():
     for _ in range(3):
         np.testing.assert_allclose(next(steps)[0], weights, atol=1e-10)
         c = toy.jacobian(weights)
-        weights, k = weights - gain(c, k) @ toy.residuals(weights), k - gain(c, k) @ c @ k + 0.02 * np.eye(SIZE)
+        weights, k = (weights - gain(c, k) @ toy.residuals(weights), k - gain(c, k) @ c @ k + 0.02 * np.eye(SIZE))
 
 
 def test_group_ekf_is_equations_8_14_to_8_17():
     toy, groups = Toy(), [slice(0, 3), slice(3, 6)]
-    c, k, weights, after = toy.jacobian(WEIGHTS), np.zeros((SIZE, SIZE)), WEIGHTS.copy(), np.zeros((SIZE, SIZE))
+    c, k, weights, after = (toy.jacobian(WEIGHTS), np.zeros((SIZE, SIZE)), WEIGHTS.copy(), np.zeros((SIZE, SIZE)))
     for i in groups:
         k[i, i] = COVARIANCE[i, i]
     gamma = NOISE * np.eye(len(c)) + sum(c[:, i] @ k[i, i] @ c[:, i].T for i in groups)

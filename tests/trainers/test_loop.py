@@ -38,7 +38,13 @@ class Scripted:
 
 @pytest.mark.parametrize(
     ("last", "stop"),
-    [(3, "budget"), (np.nan, "diverged"), (1e9, "diverged"), (np.linalg.LinAlgError(), "diverged"), (KeyboardInterrupt(), "interrupted")],
+    [
+        (3, "budget"),
+        (np.nan, "diverged"),
+        (1e9, "diverged"),
+        (np.linalg.LinAlgError(), "diverged"),
+        (KeyboardInterrupt(), "interrupted"),
+    ],
 )
 def test_a_run_says_why_it_stopped_and_keeps_its_best(last, stop):
     result = fit(PROBLEM, Scripted((4, 1, 2, last)), np.zeros(1), steps=4)
@@ -60,7 +66,9 @@ def test_each_tile_learns_its_own_job():
 def test_sequences_with_gaps_are_learned_and_saved(tmp_path):
     inputs = np.random.default_rng(1).uniform(-1, 1, (6, 8, 1, 3))
     targets = np.concatenate([np.full_like(inputs[:, :1], np.nan), inputs[:, :-1]], axis=1)
-    model = ommatid.train_network(Network(Cell(externals=1, nodes=2), Chain(3, shared=False), 1), inputs, targets, tolerance=1e-3)
+    model = ommatid.train_network(
+        Network(Cell(externals=1, nodes=2), Chain(3, shared=False), 1), inputs, targets, tolerance=1e-3
+    )
     assert model.stop == "converged"
     model.save(tmp_path / "model")
     loaded = ommatid.load(tmp_path / "model")

@@ -24,8 +24,14 @@ def test_a_learned_rotation_serves_unseen_angles_and_saves(encoding, mapping, tm
     learn_warp("rotation", range(0, 21, 4), (9, 9), encoding=encoding, mapping=mapping).save(tmp_path / "warp")
     warp = ommatid.load(tmp_path / "warp")
     np.testing.assert_allclose(warp.movements(13), movements("rotation", 13, (9, 9), mapping), atol=0.05)
-    assert metrics.accuracy(warp.apply(PICTURE, 13, padding=1), resample(np.pad(PICTURE, 1), movements("rotation", 13, (9, 9), mapping), mapping)) > 95
-    with pytest.raises(ommatid.InputError, match="from 0.0 to 20"):
+    assert (
+        metrics.accuracy(
+            warp.apply(PICTURE, 13, padding=1),
+            resample(np.pad(PICTURE, 1), movements("rotation", 13, (9, 9), mapping), mapping),
+        )
+        > 95
+    )
+    with pytest.raises(ommatid.InputError, match=r"from 0\.0 to 20"):
         warp.movements(45)
     with pytest.raises(ommatid.InputError, match="learned for"):
         warp.apply(PICTURE, 10)

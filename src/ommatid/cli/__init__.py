@@ -14,7 +14,15 @@ from ommatid.cli.terminal import NoteHandler, complain
 from ommatid.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (operators.demo, operators.train, operators.apply, operators.score, info.info, register.register, reproduce.reproduce):
+for command in (
+    operators.demo,
+    operators.train,
+    operators.apply,
+    operators.score,
+    info.info,
+    register.register,
+    reproduce.reproduce,
+):
     app.command()(command)
 
 
@@ -27,7 +35,9 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _about(version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False) -> None:
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
     """Learn an image operator from a few before/after pairs, and apply it to images of any size."""
 
 

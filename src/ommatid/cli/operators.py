@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 Inputs = Annotated[Path, typer.Argument(help="An image, or a folder of images.", metavar="INPUTS")]
 Targets = Annotated[Path, typer.Argument(help="What they should become, under the same names.", metavar="TARGETS")]
 Effort = Annotated[
-    Literal["quick", "standard", "thorough"], typer.Option(help="About 10, 60 or 600 CPU-seconds.", case_sensitive=False)
+    Literal["quick", "standard", "thorough"],
+    typer.Option(help="About 10, 60 or 600 CPU-seconds.", case_sensitive=False),
 ]
 Kind = Annotated[
-    Literal["auto", "mask", "classes", "objects", "image"], typer.Option(help="What the targets are.", case_sensitive=False)
+    Literal["auto", "mask", "classes", "objects", "image"],
+    typer.Option(help="What the targets are.", case_sensitive=False),
 ]
 
 
@@ -50,13 +52,19 @@ def train(
     output: ModelOutput,
     effort: Effort = "standard",
     kind: Kind = "auto",
-    scribbles: Annotated[bool, typer.Option("--scribbles", help="The targets are brush strokes; 0 is unlabelled.")] = False,
+    scribbles: Annotated[
+        bool, typer.Option("--scribbles", help="The targets are brush strokes; 0 is unlabelled.")
+    ] = False,
     start: Annotated[Path | None, typer.Option("--from", help="A model to go on from.", metavar="MODEL")] = None,
-    picture: Annotated[Path | None, typer.Option(help="Draw the first pair's result and the learning curve here.")] = None,
+    picture: Annotated[
+        Path | None, typer.Option(help="Draw the first pair's result and the learning curve here.")
+    ] = None,
     axes: Axes = None,
     seed: Seed = 0,
     threads: Threads = None,
-    core: Annotated[Literal["elman", "gmlp", "elman-feedback"], typer.Option(help="Research: the cell's core.")] = "elman",
+    core: Annotated[
+        Literal["elman", "gmlp", "elman-feedback"], typer.Option(help="Research: the cell's core.")
+    ] = "elman",
     trainer: Annotated[
         str, typer.Option(help="Research: bptt, ekf, ekf-sequential, ekf-groups, ekf-inputs, ukf, pso or sppso.")
     ] = "bptt",
@@ -79,8 +87,18 @@ def train(
     listings = find_images(inputs, leave_out=targets), find_images(targets, leave_out=inputs)
     check_outputs([output, check_figure(picture)], [*listings[0].images, *listings[1].images, *filter(None, [start])])
     earlier = load(start, kind="operator") if start else None
-    design = Design(core=core, trainer=trainer.lower(), nodes=nodes, connectors=connectors, neighbours=neighbours, window=window, iterations=iterations)
-    options = Options(effort=effort, kind="scribbles" if scribbles else kind, seed=seed, threads=threads, start=earlier, design=design)
+    design = Design(
+        core=core,
+        trainer=trainer.lower(),
+        nodes=nodes,
+        connectors=connectors,
+        neighbours=neighbours,
+        window=window,
+        iterations=iterations,
+    )
+    options = Options(
+        effort=effort, kind="scribbles" if scribbles else kind, seed=seed, threads=threads, start=earlier, design=design
+    )
     pairs, palette = read_pairs(pair_files(*listings), options.kind, axes)
     training = Training(pairs, options)
     terminal.note_skipped(*listings)
@@ -95,7 +113,11 @@ def train(
         draw_report(model, pairs[0], picture, f"Training pair {Path(pairs[0].input_name).name}")
         print(f"Wrote {picture}.")
     scores = describe_scores(model.summary.held_out)
-    print(f"On pixels that it did not train on: {scores}." if scores else "There were too few pixels to hold any out for a score.")
+    print(
+        f"On pixels that it did not train on: {scores}."
+        if scores
+        else "There were too few pixels to hold any out for a score."
+    )
     if model.summary.stop == "interrupted":
         raise typer.Exit(terminal.INTERRUPTED)
 
@@ -116,7 +138,8 @@ def apply(
     output: Annotated[Path, typer.Option("--output", "-o", help="A folder, or for one image a file.", metavar="OUT")],
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Write each class's probability.")] = False,
     file_format: Annotated[
-        Literal["png", "tif"] | None, typer.Option("--format", help="By default TIFF for TIFF input and floats, else PNG.")
+        Literal["png", "tif"] | None,
+        typer.Option("--format", help="By default TIFF for TIFF input and floats, else PNG."),
     ] = None,
     axes: Axes = None,
     threads: Threads = None,
@@ -136,7 +159,9 @@ def apply(
     terminal.exit_if_any_failed(done, listing.images)
 
 
-def score(model: Model, inputs: Inputs, targets: Targets, as_json: Json = False, axes: Axes = None, threads: Threads = None) -> None:
+def score(
+    model: Model, inputs: Inputs, targets: Targets, as_json: Json = False, axes: Axes = None, threads: Threads = None
+) -> None:
     """Compare MODEL's results on INPUTS with TARGETS."""
     from ommatid.io.folders import find_images, pair_files
     from ommatid.models import load

@@ -11,17 +11,36 @@ from ommatid.errors import InputError
 
 
 def register(
-    first: Annotated[Path, typer.Argument(help="The reference; or a stack, or a folder of frames.", metavar="REFERENCE|STACK")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A file, or a folder for a folder.", metavar="ALIGNED")],
-    moving: Annotated[Path | None, typer.Argument(help="The image to align to the reference.", metavar="[MOVING]")] = None,
-    motion: Annotated[Literal["translation", "rigid", "similarity", "affine"], typer.Option(case_sensitive=False, help="What may change.")] = "similarity",
-    reference: Annotated[str, typer.Option(help="For a stack: first, previous, mean, or a frame's number from 0.")] = "first",
-    channel: Annotated[int | None, typer.Option(help="Measure on this channel, from 0, not on the mean of all.")] = None,
+    first: Annotated[
+        Path, typer.Argument(help="The reference; or a stack, or a folder of frames.", metavar="REFERENCE|STACK")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A file, or a folder for a folder.", metavar="ALIGNED")
+    ],
+    moving: Annotated[
+        Path | None, typer.Argument(help="The image to align to the reference.", metavar="[MOVING]")
+    ] = None,
+    motion: Annotated[
+        Literal["translation", "rigid", "similarity", "affine"],
+        typer.Option(case_sensitive=False, help="What may change."),
+    ] = "similarity",
+    reference: Annotated[
+        str, typer.Option(help="For a stack: first, previous, mean, or a frame's number from 0.")
+    ] = "first",
+    channel: Annotated[
+        int | None, typer.Option(help="Measure on this channel, from 0, not on the mean of all.")
+    ] = None,
     transforms: Annotated[Path | None, typer.Option(help="Write the transforms to this CSV file.")] = None,
-    saved: Annotated[Path | None, typer.Option("--apply", help="Measure nothing; apply the transforms in this CSV file.")] = None,
-    picture: Annotated[Path | None, typer.Option(help="Draw the overlay before and after, and the drift, here.")] = None,
+    saved: Annotated[
+        Path | None, typer.Option("--apply", help="Measure nothing; apply the transforms in this CSV file.")
+    ] = None,
+    picture: Annotated[
+        Path | None, typer.Option(help="Draw the overlay before and after, and the drift, here.")
+    ] = None,
     nearest: Annotated[bool, typer.Option("--nearest", help="Do not interpolate: for labels and masks.")] = False,
-    votes: Annotated[Literal["lucas-kanade", "cell"], typer.Option(help="Who votes at the coarse levels.")] = "lucas-kanade",
+    votes: Annotated[
+        Literal["lucas-kanade", "cell"], typer.Option(help="Who votes at the coarse levels.")
+    ] = "lucas-kanade",
     axes: Axes = None,
     threads: Threads = None,
 ) -> None:
@@ -37,14 +56,23 @@ def register(
     if moving and (saved or reference != "first"):
         raise InputError("--apply and --reference go with one stack, not with two images; leave one out")
     frames = Frames(moving or first, output, channel, axes)
-    check_outputs([*frames.results, transforms, check_figure(picture)], [first, *frames.listing.images, *filter(None, [saved])])
+    check_outputs(
+        [*frames.results, transforms, check_figure(picture)], [first, *frames.listing.images, *filter(None, [saved])]
+    )
     terminal.note_skipped(frames.listing)
     anchor = int(reference) if reference.lstrip("-").isdecimal() else reference.lower()
-    fixed = picture_of(read_stack(first), channel, first) if moving else frames[anchor if anchor in range(len(frames)) else 0]
+    fixed = (
+        picture_of(read_stack(first), channel, first)
+        if moving
+        else frames[anchor if anchor in range(len(frames)) else 0]
+    )
     if saved:
         outcomes = read_transforms(saved, fixed.shape[:2])
         if len(outcomes) != len(frames):
-            raise InputError(f"{saved} has {count(len(outcomes), 'frame')} but {first} has {len(frames)}; give the table of a stack as long")
+            raise InputError(
+                f"{saved} has {count(len(outcomes), 'frame')} but {first} has {len(frames)}; "
+                "give the table of a stack as long"
+            )
     elif len(frames) == 1 and not moving:
         raise InputError(f"{first} has one frame; give a second image to align, or name the stack's axes with --axes")
     else:
@@ -62,7 +90,11 @@ def register(
         if isinstance(outcome, FailedRegistration):
             terminal.complain(f"{frames.describe(index)} is not aligned: {outcome.reason}")
         elif isinstance(outcome, Registration) and len(frames) == 1:
-            print("Shift x {:.2f}, y {:.2f}; turn {:.2f} degrees; scale {:.4f}; confidence {:.2f}.".format(*outcome.summary(), outcome.confidence))
+            print(
+                "Shift x {:.2f}, y {:.2f}; turn {:.2f} degrees; scale {:.4f}; confidence {:.2f}.".format(
+                    *outcome.summary(), outcome.confidence
+                )
+            )
     if any(outcomes):
         rest = "" if all(outcomes) else " The others are blank in a stack, and left out of a folder."
         print(f"Wrote {sum(map(bool, outcomes))} of {count(len(frames), 'frame')} aligned to {output}.{rest}")

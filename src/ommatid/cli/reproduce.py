@@ -19,8 +19,12 @@ def reproduce(
     names: Annotated[list[str] | None, typer.Argument(help=_NAMES, metavar="[NAME]...", show_default=False)] = None,
     runs: Annotated[int, typer.Option(min=1, help="Average over this many seeds. The dissertation used 50.")] = 1,
     as_json: Json = False,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the pictures.")] = Path("ommatid-results"),
-    images: Annotated[Path | None, typer.Option(help="A folder of your pictures, in place of the bundled ones.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the pictures.")] = Path(
+        "ommatid-results"
+    ),
+    images: Annotated[
+        Path | None, typer.Option(help="A folder of your pictures, in place of the bundled ones.")
+    ] = None,
     data: Annotated[Path | None, typer.Option(help="The data folder of voltage or faces.")] = None,
 ) -> None:
     """Rerun the papers' experiments, and print their figures beside ours."""
@@ -28,7 +32,9 @@ def reproduce(
 
     with terminal.progress_bar("Reproducing") as advance:
         chosen = [name.lower() for name in names or []]
-        results = list(experiments.reproduce(chosen, runs=runs, folder=output, images=images, data=data, progress=advance))
+        results = list(
+            experiments.reproduce(chosen, runs=runs, folder=output, images=images, data=data, progress=advance)
+        )
     if as_json:
         terminal.print_json([asdict(result) for result in results])
     else:

@@ -17,7 +17,9 @@ ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model fil
 Seed = Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="All cores by default. It never changes the result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Axes = Annotated[str | None, typer.Option(help="The inputs' axes, such as TYX or CYX, where the files do not name them.")]
+Axes = Annotated[
+    str | None, typer.Option(help="The inputs' axes, such as TYX or CYX, where the files do not name them.")
+]
 
 INTERRUPTED = 130
 
@@ -58,7 +60,9 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal, refresh_per_second=4, redirect_stdout=False) as bar:
+    with Progress(
+        console=console, transient=True, disable=not console.is_terminal, refresh_per_second=4, redirect_stdout=False
+    ) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 

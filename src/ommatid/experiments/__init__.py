@@ -6,7 +6,6 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ommatid.errors import check_at_least, check_choice
 from ommatid.experiments.setting import Measure, Setting
@@ -14,6 +13,7 @@ from ommatid.experiments.subjects import find_pictures
 from ommatid.io.folders import find_images
 from ommatid.io.outputs import check_outputs
 from ommatid.network import Cell, Network
+from ommatid.threads import one_blas_thread
 
 # Each name is a function, in this module, of a Setting that yields Measures.
 EXPERIMENTS = {
@@ -81,7 +81,7 @@ def reproduce(
         for seed in range(runs):
             if progress:
                 progress(index * runs + seed, len(names) * runs)
-            with threadpool_limits(1):
+            with one_blas_thread():
                 for measure in experiment(Setting(name, seed, pictures, data, folder if seed == 0 else None)):
                     found.setdefault(measure.name, []).append(measure)
         for label, measures in found.items():

@@ -62,7 +62,8 @@ def mean_losses(warp: LearnedWarp) -> np.ndarray:
 
 
 def _transform(setting: Setting, family: Family, paper: dict[str, float]) -> Iterator[Measure]:
-    shown, rows, curves, measures = family.unseen[::2], {}, {}, []
+    shown, curves, measures = family.unseen[::2], {}, []
+    rows: dict[str, np.ndarray] = {}
     for label, picture in subjects(setting).items():
         warp, seconds = family.learn(len(picture), seed=setting.seed, steps=60)
         inputs = [family.distorted(picture, p) for p in shown]
@@ -79,20 +80,32 @@ def _transform(setting: Setting, family: Family, paper: dict[str, float]) -> Ite
             "t_fc_ms": 1000 * metrics.seconds(lambda: warp.apply(picture, family.primary), 50),  # noqa: B023
             "t_fc_exact_ms": 1000 * metrics.seconds(lambda: family.exact(picture, family.primary), 50),  # noqa: B023
         }
-        measures += [Measure(f"{name}_{label}", value, paper.get(name) if label == "binary" else None) for name, value in figures.items()]
-    yield Measure("j_acc_unseen", min(m.value for m in measures if m.name.startswith("j_acc_unseen")), paper["j_acc_trained"])
+        measures += [
+            Measure(f"{name}_{label}", value, paper.get(name) if label == "binary" else None)
+            for name, value in figures.items()
+        ]
+    yield Measure(
+        "j_acc_unseen", min(m.value for m in measures if m.name.startswith("j_acc_unseen")), paper["j_acc_trained"]
+    )
     yield from measures
     setting.draw_images(rows, [f"{p:.3g}" for p in shown])
     setting.draw_curves(curves, "mean squared error, pixels²")
 
 
 def translation(setting: Setting) -> Iterator[Measure]:
-    return _transform(setting, TRANSLATION, {"j_acc_trained": 100, "t_tr_s": 568, "t_fc_ms": 1.46, "t_fc_exact_ms": 3.83})
+    return _transform(
+        setting, TRANSLATION, {"j_acc_trained": 100, "t_tr_s": 568, "t_fc_ms": 1.46, "t_fc_exact_ms": 3.83}
+    )
 
 
 def rotation(setting: Setting) -> Iterator[Measure]:
-    yield from _transform(setting, ROTATION, {"j_acc_trained": 82.6, "t_tr_s": 576, "t_fc_ms": 1.62, "t_fc_exact_ms": 4.74})
-    for label, options in {"position_encoding": {"encoding": "position"}, "forward_mapping": {"mapping": "forward"}}.items():
+    yield from _transform(
+        setting, ROTATION, {"j_acc_trained": 82.6, "t_tr_s": 576, "t_fc_ms": 1.62, "t_fc_exact_ms": 4.74}
+    )
+    for label, options in {
+        "position_encoding": {"encoding": "position"},
+        "forward_mapping": {"mapping": "forward"},
+    }.items():
         yield Measure(f"j_acc_unseen_{label}", ROTATION.j_acc(ROTATION.learn(15, seed=setting.seed, **options)[0]))
 
 
@@ -105,12 +118,19 @@ def large(setting: Setting) -> Iterator[Measure]:
     network = Network(Cell(externals=3), Grid(0), 3)
     warp, seconds = ROTATION.learn(21, network=network, seed=setting.seed, steps=150, precision=3e-4)
     for side in (125, 1024):
-        errors = [np.hypot(*(warp.movements(p, (side, side)) - movements("rotation", p, (side, side)))).max() for p in ROTATION.unseen[::3]]
+        errors = [
+            np.hypot(*(warp.movements(p, (side, side)) - movements("rotation", p, (side, side)))).max()
+            for p in ROTATION.unseen[::3]
+        ]
         yield Measure(f"largest_error_px_{side}", max(errors))
     yield Measure("t_tr_s", seconds)
     if setting.folder:
-        tilted = [ROTATION.distorted(np.pad(face(setting.pictures, side), pad), -15) for side, pad in ((95, 15), (768, 128))]
-        setting.draw_images({"input": tilted, "network": [warp.apply(picture, -15) for picture in tilted]}, ["125x125", "1024x1024"])
+        tilted = [
+            ROTATION.distorted(np.pad(face(setting.pictures, side), pad), -15) for side, pad in ((95, 15), (768, 128))
+        ]
+        setting.draw_images(
+            {"input": tilted, "network": [warp.apply(picture, -15) for picture in tilted]}, ["125x125", "1024x1024"]
+        )
         setting.draw_curves({"21x21": mean_losses(warp)}, "mean squared error, pixels²")
 
 
@@ -120,7 +140,10 @@ def subimage(setting: Setting) -> Iterator[Measure]:
     tiled = replace(PAPER_NETWORK, lattice=Tiles(shape=(15, 15), side=5))
     for label, network, paper in (("without", PAPER_NETWORK, (46, 400)), ("with", tiled, (64, 150))):
         warp, seconds = ROTATION.learn(15, network=network, seed=setting.seed)
-        yield from (Measure(f"j_acc_unseen_{label}", ROTATION.j_acc(warp), paper[0]), Measure(f"t_tr_s_{label}", seconds, paper[1]))
-        rows[label], curves[label] = [tilted, warp.apply(tilted, -15), ROTATION.exact(tilted, -15)], mean_losses(warp)
+        yield from (
+            Measure(f"j_acc_unseen_{label}", ROTATION.j_acc(warp), paper[0]),
+            Measure(f"t_tr_s_{label}", seconds, paper[1]),
+        )
+        rows[label], curves[label] = ([tilted, warp.apply(tilted, -15), ROTATION.exact(tilted, -15)], mean_losses(warp))
     setting.draw_images(rows, ["input", "network", "exact"])
     setting.draw_curves(curves, "mean squared error, pixels²")

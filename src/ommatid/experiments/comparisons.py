@@ -48,7 +48,13 @@ class _Comparison:
         self.rows[label].append(warp.apply(self.rows[label][0], -15))
         if label == "binary":
             self.curves[name] = losses
-            named |= dict(zip((f"{measure}_{name}" for measure in ("t_c", "t_s", "e_min", "t_em")), metrics.convergence(losses), strict=True))
+            named |= dict(
+                zip(
+                    (f"{measure}_{name}" for measure in ("t_c", "t_s", "e_min", "t_em")),
+                    metrics.convergence(losses),
+                    strict=True,
+                )
+            )
         return (Measure(measure, value, _PAPER.get(measure)) for measure, value in named.items())
 
     def draw(self) -> None:
@@ -74,5 +80,8 @@ def trainers(setting: Setting) -> Iterator[Measure]:
             yield from comparison.add(name, label, warp, seconds)
     yield Measure("speed_up_ekf-inputs", epoch_seconds["ekf"] / epoch_seconds["ekf-inputs"], 12.9)
     unguarded, _ = ROTATION.learn(15, trainer=InputEKF(safeguard=False), seed=setting.seed)
-    yield Measure("diverged_percent_ekf-inputs_unguarded", 100 * float(np.mean([axis.stop == "diverged" for axis in unguarded.axes])))
+    yield Measure(
+        "diverged_percent_ekf-inputs_unguarded",
+        100 * float(np.mean([axis.stop == "diverged" for axis in unguarded.axes])),
+    )
     comparison.draw()

@@ -38,8 +38,13 @@ def _perceptron(seen: tuple[np.ndarray, np.ndarray], unseen: tuple[np.ndarray, n
     """An MLP with 64 hidden nodes, given the same patterns and the answer for each."""
     from sklearn.neural_network import MLPClassifier
 
-    train, test = ((inputs[:, 0].reshape(len(inputs), -1) * 2.0 - 1, np.isfinite(steps[:, -1, -1])) for inputs, steps in (seen, unseen))
-    classifier = MLPClassifier([64], learning_rate_init=0.01, early_stopping=True, n_iter_no_change=20, max_iter=1000, random_state=seed)
+    train, test = (
+        (inputs[:, 0].reshape(len(inputs), -1) * 2.0 - 1, np.isfinite(steps[:, -1, -1]))
+        for inputs, steps in (seen, unseen)
+    )
+    classifier = MLPClassifier(
+        [64], learning_rate_init=0.01, early_stopping=True, n_iter_no_change=20, max_iter=1000, random_state=seed
+    )
     return 100 * classifier.fit(*train).score(*test)
 
 
@@ -51,7 +56,9 @@ def connectedness(setting: Setting) -> Iterator[Measure]:
     for side, paper in ((7, 85), (21, None)):
         inputs, steps = balanced_patterns(rng, 600, side)
         values = replace(_NETWORK, iterations=5 * side).run(result.weights, inputs)[:, 0]
-        yield Measure(f"accuracy_{side}", 100 * float(np.mean((values[:, -1, -1] > 0.5) == np.isfinite(steps[:, -1, -1]))), paper)
+        yield Measure(
+            f"accuracy_{side}", 100 * float(np.mean((values[:, -1, -1] > 0.5) == np.isfinite(steps[:, -1, -1]))), paper
+        )
         examples = seen if side == 7 else balanced_patterns(rng, 1000, side)
         yield Measure(f"accuracy_{side}_mlp", _perceptron(examples, (inputs, steps), setting.seed), paper and 50)
     shown = [0, 1, 2, -3, -2, -1]

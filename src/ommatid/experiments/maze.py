@@ -14,7 +14,10 @@ from ommatid.trained import train_network
 from ommatid.trainers import BPTT, fit
 
 # Without a bias, a ReLU cell is free of scale, so the small values far from the goal keep their order.
-_NETWORK = Network(Cell(externals=2, nodes=18, first_connector=17, recurrent=0, activation="relu", bias=False, readout="linear"), Grid(4))
+_NETWORK = Network(
+    Cell(externals=2, nodes=18, first_connector=17, recurrent=0, activation="relu", bias=False, readout="linear"),
+    Grid(4),
+)
 _DISCOUNT = 0.9
 
 
@@ -56,9 +59,14 @@ def maze(setting: Setting) -> Iterator[Measure]:
         values = replace(_NETWORK, iterations=3 * side).run(weights, inputs)[:, 0]
         yield Measure(f"goodness_{side}", goodness(values, steps))
         best = np.isfinite(steps).sum(axis=(1, 2)).argmax()
-        shown.append((~inputs[best, 0], *(v.clip(0, 1) ** (7 / side) for v in (_DISCOUNT ** steps[best], values[best]))))
+        shown.append(
+            (~inputs[best, 0], *(v.clip(0, 1) ** (7 / side) for v in (_DISCOUNT ** steps[best], values[best])))
+        )
     yield from (Measure("weights", len(weights)), Measure("t_tr_s", seconds))
-    setting.draw_images(dict(zip(("maze", "true nearness", "network"), zip(*shown, strict=True), strict=True)), ["5x5", "28x28", "101x101"])
+    setting.draw_images(
+        dict(zip(("maze", "true nearness", "network"), zip(*shown, strict=True), strict=True)),
+        ["5x5", "28x28", "101x101"],
+    )
     yield from _divergence(setting, {"18 ReLU nodes, BPTT": losses})
 
 

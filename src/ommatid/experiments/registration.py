@@ -29,7 +29,12 @@ class _Case:
         """Interpolated, so that every parameter gives another picture."""
         angle, shift = (np.radians(parameter), 0) if self.family.kind == "rotation" else (0, parameter)
         centre = imaging.centre_of(self.picture.shape)
-        (samples,), (inside,) = imaging.warp(self.picture, imaging.similarity(1, -angle, centre, centre + np.array([shift, 0]))[None], self.picture.shape, imaging.LINEAR)
+        (samples,), (inside,) = imaging.warp(
+            self.picture,
+            imaging.similarity(1, -angle, centre, centre + np.array([shift, 0]))[None],
+            self.picture.shape,
+            imaging.LINEAR,
+        )
         return samples * inside
 
     def _inputs(self, pictures: np.ndarray) -> np.ndarray:
@@ -41,7 +46,12 @@ class _Case:
     def one_stage(self) -> np.ndarray:
         """Chapter 6: cells see their place and their pixel, and give their movement."""
         targets = self.exact(np.array(self.family.trained))
-        axes = [train_network(PAPER_NETWORK, self._inputs(self.seen), targets[:, [axis]], steps=20, tolerance=1e-4, seed=self.seed) for axis in (0, 1)]
+        axes = [
+            train_network(
+                PAPER_NETWORK, self._inputs(self.seen), targets[:, [axis]], steps=20, tolerance=1e-4, seed=self.seed
+            )
+            for axis in (0, 1)
+        ]
         return np.concatenate([axis.run(self._inputs(self.unseen)) for axis in axes], axis=1)
 
     def two_stages(self) -> np.ndarray:
@@ -72,8 +82,10 @@ def registration(setting: Setting) -> Iterator[Measure]:
             found = {"chapter_6": case.one_stage(), "two_stage": case.two_stages(), "ommatid": case.votes()}
             for method, moves in found.items():
                 yield Measure(f"error_px_{method}_{name}", float(np.hypot(*(moves - exact).swapaxes(0, 1)).mean()))
-            # 0 if the movements are the same whatever the input, which is the collapse to mid-range; 1 if they follow it.
+            # 0 if the movements are the same whatever the input (the collapse to mid-range); 1 if they follow it.
             true, given = exact - exact.mean(axis=0), found["chapter_6"] - found["chapter_6"].mean(axis=0)
             yield Measure(f"response_chapter_6_{name}", float((true * given).sum() / (true * true).sum()), 0)
-            rows = {"input": case.unseen} | {method: np.array(list(map(resample, case.unseen, moves))) for method, moves in found.items()}
+            rows = {"input": case.unseen} | {
+                method: np.array(list(map(resample, case.unseen, moves))) for method, moves in found.items()
+            }
     setting.draw_images(rows, [f"{-angle:.1f}°" for angle in case.tested])

@@ -33,15 +33,27 @@ class Spreading:
     batched = True
 
     def __init__(
-        self, network: Network, inputs: np.ndarray, steps: np.ndarray, value: Callable[[np.ndarray], np.ndarray], iterations: range, rng: np.random.Generator
+        self,
+        network: Network,
+        inputs: np.ndarray,
+        steps: np.ndarray,
+        value: Callable[[np.ndarray], np.ndarray],
+        iterations: range,
+        rng: np.random.Generator,
     ) -> None:
         self.layout, self.streams, self._rng = network.layout, 16, rng
         self._problems = [
-            Regression(replace(network, iterations=count), inputs, np.where(steps < count, value(steps), 0)[:, None], batch=self.streams, rng=self._rng)
+            Regression(
+                replace(network, iterations=count),
+                inputs,
+                np.where(steps < count, value(steps), 0)[:, None],
+                batch=self.streams,
+                rng=self._rng,
+            )
             for count in iterations
         ]
 
     def next_batch(self) -> None:
         problem = self._problems[self._rng.integers(len(self._problems))]
         problem.next_batch()
-        self.loss, self.loss_and_gradient, self.blocks = problem.loss, problem.loss_and_gradient, problem.blocks
+        self.loss, self.loss_and_gradient, self.blocks = (problem.loss, problem.loss_and_gradient, problem.blocks)

@@ -33,7 +33,10 @@ class Boxes:
         boxes = boxes.reshape(-1, 4) if boxes.size in (0, 4) else boxes
         labels = list(map(str, self.labels)) or [DEFAULT_LABEL] * len(boxes)
         if boxes.shape != (len(labels), 4):
-            raise InputError(f"boxes has shape {boxes.shape}, with {len(labels)} labels; give x, y, width, height and a label for each")
+            raise InputError(
+                f"boxes has shape {boxes.shape}, with {len(labels)} labels; "
+                "give x, y, width, height and a label for each"
+            )
         object.__setattr__(self, "boxes", boxes)
         object.__setattr__(self, "labels", labels)
 
@@ -55,7 +58,9 @@ def placed(marks: Sequence[Mark], size: tuple[int, ...]) -> Boxes:
         if not (0 < width < np.inf and 0 < height < np.inf):
             raise InputError(f"{mark.where}: the box has width {width:g} and height {height:g}; both must be above 0")
         if not (-width < x < size[1] and -height < y < size[0]):
-            raise InputError(f"{mark.where}: the box lies outside its image of {size[1]}x{size[0]}; give pixels from the top left")
+            raise InputError(
+                f"{mark.where}: the box lies outside its image of {size[1]}x{size[0]}; give pixels from the top left"
+            )
     return Boxes(boxes, [mark.label for mark in marks])
 
 
@@ -85,7 +90,9 @@ def box_files(root: Path) -> list[Path]:
     if not root.is_dir():
         return [root]
     paths = sorted(path for path in root.rglob("*") if path.suffix.lower() in _TABLES and path.name != "classes.txt")
-    if not (paths := [path for path in paths if not any(part.startswith(".") for part in path.relative_to(root).parts)]):
+    if not (
+        paths := [path for path in paths if not any(part.startswith(".") for part in path.relative_to(root).parts)]
+    ):
         raise InputError(f"{root} has no box files; put CSV, VOC, YOLO or COCO files in it")
     return paths
 
@@ -100,7 +107,13 @@ def marks_by_image(root: Path, images: Listing) -> dict[Path, list[Mark]]:
         key = _key(name)
         same = by_name.get(PurePath(key).name, [])
         exact = [path for path in same if path.name == PurePath(name).name]
-        return exact if len(exact) == 1 else [whole[key]] if key in whole and len({p.parent for p in same}) == len(same) else same
+        return (
+            exact
+            if len(exact) == 1
+            else [whole[key]]
+            if key in whole and len({p.parent for p in same}) == len(same)
+            else same
+        )
 
     found: dict[Path, list[Mark]] = {path: [] for path in images.images}
     for file in box_files(root):
@@ -111,7 +124,13 @@ def marks_by_image(root: Path, images: Listing) -> dict[Path, list[Mark]]:
             named = mark.image is not None and not (own and file.suffix.lower() == ".xml")
             matches = find(mark.image or "") if named else own or (images.images if not root.is_dir() else [])
             if len(matches) != 1:
-                cause = f"the image {mark.image!r} is {'ambiguous' if matches else 'unknown'}" if named else "it does not say which image it is for"
-                raise InputError(f"{mark.where}: {cause}; name one in {images.root}, in an image column or by the file's stem")
+                cause = (
+                    f"the image {mark.image!r} is {'ambiguous' if matches else 'unknown'}"
+                    if named
+                    else "it does not say which image it is for"
+                )
+                raise InputError(
+                    f"{mark.where}: {cause}; name one in {images.root}, in an image column or by the file's stem"
+                )
             found[matches[0]].append(mark)
     return found

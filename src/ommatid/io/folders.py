@@ -12,7 +12,10 @@ from ommatid.errors import InputError
 from ommatid.io.pictures import open_picture
 
 SUFFIXES = {".png", ".tif", ".tiff", ".btf", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".pbm", ".pgm", ".ppm", ".jp2"}
-_ROLES = "gt|masks?|labels?|targets?|seg|segmentation|truth|scribbles?|clean|after|inputs?|images?|img|raw|noisy|before|boxes"
+_ROLES = (
+    "gt|masks?|labels?|targets?|seg|segmentation|truth|scribbles?|boxes|clean|after|"
+    "inputs?|images?|img|raw|noisy|before"
+)
 _ROLE = re.compile(rf"[-_. ]({_ROLES})$|^({_ROLES})[-_. ]")
 
 
@@ -41,7 +44,8 @@ def find_images(root: Path, *, leave_out: Path | None = None) -> Listing:
         subfolders[:] = [
             name
             for name in subfolders
-            if not name.startswith((".", "__MACOSX")) and (not leave_out or Path(folder, name).resolve() != leave_out.resolve())
+            if not name.startswith((".", "__MACOSX"))
+            and (not leave_out or Path(folder, name).resolve() != leave_out.resolve())
         ]
         found = [Path(folder, name) for name in names if _is_image(Path(folder, name))]
         images += found
@@ -57,7 +61,9 @@ def _refuse_folder(error: OSError) -> None:
 
 def _natural_order(path: Path) -> tuple[list[str | int], str]:
     """Puts frame2 before frame10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", str(path).casefold()))], str(path)
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", str(path).casefold()))], str(
+        path
+    )
 
 
 def _is_image(path: Path) -> bool:
@@ -114,5 +120,8 @@ def pair_files(inputs: Listing, targets: Listing) -> list[tuple[Path, Path]]:
     for alone, other, role in ((waiting, targets, "target"), (free, inputs, "input")):
         if alone and (other.root.is_dir() or not partners):
             more = f" (nor do {len(alone) - 1} more)" if len(alone) > 1 else ""
-            raise InputError(f"{next(iter(alone.values()))} has no {role} of the same name in {other.root}{more}; add it or remove this one")
+            raise InputError(
+                f"{next(iter(alone.values()))} has no {role} of the same name in {other.root}{more}; "
+                "add it or remove this one"
+            )
     return [(path, partners[path]) for path in inputs.images if path in partners]

@@ -69,7 +69,9 @@ class Image:
         axes = "YX" if pixels.ndim == 3 else "YXS" if colour else "CYX"
         pixels = np.moveaxis(pixels, 3, 1) if axes == "CYX" else pixels
         outer = self.axes[: len(self.stack_shape)]
-        return replace(self, pixels=pixels.reshape(self.stack_shape + pixels.shape[1:]), axes=outer + axes, palette=None)
+        return replace(
+            self, pixels=pixels.reshape(self.stack_shape + pixels.shape[1:]), axes=outer + axes, palette=None
+        )
 
 
 def check_size(path: Path, shape: tuple[int, ...], bytes_each: int) -> None:

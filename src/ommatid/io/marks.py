@@ -42,7 +42,9 @@ def read_marks(path: Path) -> list[Mark]:
         try:
             return _voc(path, text) if text[0] == "<" else _coco(path, text)
         except (ElementTree.ParseError, LookupError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is not a whole {'Pascal VOC' if text[0] == '<' else 'COCO'} file ({error!r}); export it again") from error
+            raise InputError(
+                f"{path} is not a whole {'Pascal VOC' if text[0] == '<' else 'COCO'} file ({error!r}); export it again"
+            ) from error
     if path.suffix.lower() == ".txt" and (not text or _YOLO_LINE.fullmatch(text.splitlines()[0])):
         return _yolo(path)
     names = {name for names in _COLUMNS.values() for name in names}
@@ -52,7 +54,9 @@ def read_marks(path: Path) -> list[Mark]:
 def _table(table: Table) -> list[Mark]:
     at = {role: table.column(*names) for role, names in _COLUMNS.items()}
     if missing := [role for role in ("x", "y", "width", "height") if at[role] is None]:
-        raise table.error(table.header, f"there is no column {' or '.join(missing)}; a box needs x, y, width and height")
+        raise table.error(
+            table.header, f"there is no column {' or '.join(missing)}; a box needs x, y, width and height"
+        )
     places = [place for role, place in at.items() if place is not None and role not in ("image", "label")]
     corners = [column_key(table.header.cells[place]) not in ("width", "w", "height", "h") for place in places[2:]]
     # Beside xmax, a width is the image's, as in tables made from VOC.
@@ -80,9 +84,18 @@ def _voc(path: Path, text: str) -> list[Mark]:
     if root.tag != "annotation":
         raise ValueError(f"it starts with {root.tag}")
     for number, thing in enumerate(root.findall("object"), 1):
-        left, top, right, bottom = (float(thing.findtext(f"bndbox/{name}", f"no {name}")) for name in ("xmin", "ymin", "xmax", "ymax"))
+        left, top, right, bottom = (
+            float(thing.findtext(f"bndbox/{name}", f"no {name}")) for name in ("xmin", "ymin", "xmax", "ymax")
+        )
         box = (left - 1, top - 1, right - left + 1, bottom - top + 1)
-        marks.append(Mark(root.findtext("filename") or None, thing.findtext("name", "").strip() or DEFAULT_LABEL, box, f"{path}, object {number}"))
+        marks.append(
+            Mark(
+                root.findtext("filename") or None,
+                thing.findtext("name", "").strip() or DEFAULT_LABEL,
+                box,
+                f"{path}, object {number}",
+            )
+        )
     return marks
 
 
@@ -91,14 +104,19 @@ def _coco(path: Path, text: str) -> list[Mark]:
     images = {image["id"]: image["file_name"] for image in content["images"]}
     labels = {category["id"]: str(category["name"]) for category in content.get("categories", [])}
     return [
-        Mark(images[mark["image_id"]], labels.get(mark.get("category_id"), DEFAULT_LABEL), tuple(float(mark["bbox"][i]) for i in range(4)), f"{path}, annotation {number}")
+        Mark(
+            images[mark["image_id"]],
+            labels.get(mark.get("category_id"), DEFAULT_LABEL),
+            tuple(float(mark["bbox"][i]) for i in range(4)),
+            f"{path}, annotation {number}",
+        )
         for number, mark in enumerate(content["annotations"], 1)
         if not mark.get("iscrowd")
     ]
 
 
 def _yolo(path: Path) -> list[Mark]:
-    """Each line has a class's number, and a box's centre and size as shares of the image. classes.txt names the classes."""
+    """A line has a class's number, which classes.txt names, and a box's centre and size as shares of the image."""
     names_file = path.with_name("classes.txt")
     names = [name.strip() for name in read_text(names_file).splitlines()] if names_file.is_file() else []
     marks = []
@@ -110,7 +128,11 @@ def _yolo(path: Path) -> list[Mark]:
         except ValueError:
             x = y = width = height = math.inf
         if max(x, y, width, height) > 1.5:
-            raise InputError(f"{path}, line {line}: YOLO needs a class and four numbers from 0 to 1; correct it, or add a header row")
+            raise InputError(
+                f"{path}, line {line}: YOLO needs a class and four numbers from 0 to 1; correct it, or add a header row"
+            )
         label = names[number] if 0 <= number < len(names) else str(number)
-        marks.append(Mark(None, label, (x - width / 2, y - height / 2, width, height), f"{path}, line {line}", relative=True))
+        marks.append(
+            Mark(None, label, (x - width / 2, y - height / 2, width, height), f"{path}, line {line}", relative=True)
+        )
     return marks

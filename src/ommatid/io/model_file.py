@@ -51,13 +51,16 @@ def opened(path: PathLike) -> Iterator[ModelFile]:
             entry = json.loads(file.metadata()[_ENTRY])
             if entry["format"] > FORMAT_VERSION:
                 raise _Newer
-            content = ModelFile(entry["kind"], entry["settings"], {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+            content = ModelFile(
+                entry["kind"], entry["settings"], {name: file.get_tensor(name) for name in file.offset_keys()}
+            )
         if content._checksum() != entry["sha256"]:
             raise ValueError("wrong checksum")
         yield content
     except _Newer:
         raise InputError(
-            f"{path} is from a newer release (format {entry['format']}; this one reads up to {FORMAT_VERSION}); upgrade ommatid"
+            f"{path} is from a newer release (format {entry['format']}; this one reads up to {FORMAT_VERSION}); "
+            "upgrade ommatid"
         ) from None
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
         raise InputError(damaged) from error

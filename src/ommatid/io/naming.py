@@ -10,8 +10,10 @@ from ommatid.io.readers import needs_tiff
 from ommatid.io.writers import FORMATS, check_format, holds
 
 
-def name_results(inputs: Listing, output: Path, suffix: str | None, form: tuple[np.dtype, str] = (np.dtype("uint8"), "YX")) -> dict[Path, Path]:
-    """Into a folder, results keep their stems and subfolders, in a format that holds their ``form``: a type and axes."""
+def name_results(
+    inputs: Listing, output: Path, suffix: str | None, form: tuple[np.dtype, str] = (np.dtype("uint8"), "YX")
+) -> dict[Path, Path]:
+    """In a folder, results keep their stems and subfolders, in a format that holds their ``form`` (type, axes)."""
     names_file = output.suffix.lower() in FORMATS and not output.is_dir()
     if output.exists() and output.samefile(inputs.root):
         raise InputError(f"{output} is also the input and would be overwritten; choose another output")
@@ -23,7 +25,10 @@ def name_results(inputs: Listing, output: Path, suffix: str | None, form: tuple[
             return path.suffix
         return ".png" if holds(".png", *form) and not needs_tiff(path) else ".tif"
 
-    results = {path: output if names_file else Path(f"{output / inputs.stem(path)}{suffix or lossless(path)}") for path in inputs.images}
+    results = {
+        path: output if names_file else Path(f"{output / inputs.stem(path)}{suffix or lossless(path)}")
+        for path in inputs.images
+    }
     owners: dict[str, Path] = {}
     for path, result in results.items():
         check_format(result, *form)

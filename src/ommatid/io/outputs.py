@@ -46,4 +46,6 @@ def replacing(path: PathLike) -> Iterator[Path]:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}; check the folder and its free space") from error
+        raise InputError(
+            f"{path} cannot be written: {error.strerror or error}; check the folder and its free space"
+        ) from error

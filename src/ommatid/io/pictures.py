@@ -45,7 +45,13 @@ def read_picture(path: Path, head: bytes) -> Stored:
         else:
             pixels = np.asarray(file.convert("RGB") if file.mode in ("CMYK", "YCbCr", "PA") else file)
             # Pillow widens 16-bit PGM to 32 bits, and stores True as 255.
-            pixels = pixels.astype(np.uint16) if file.mode == "I" else pixels.view(np.uint8) > 0 if file.mode == "1" else pixels
+            pixels = (
+                pixels.astype(np.uint16)
+                if file.mode == "I"
+                else pixels.view(np.uint8) > 0
+                if file.mode == "1"
+                else pixels
+            )
         axes = "I" * (frames > 1) + "YX" + "S" * (pixels.ndim > 2)
         orientation = file.getexif().get(_ORIENTATION_TAG, 1)
         dpi = file.info.get("dpi", (0, 0))[:: -1 if orientation > 4 else 1]

@@ -120,7 +120,9 @@ def _read(name: PathLike) -> Stored:
     if pixels.dtype.kind not in "buif":
         raise InputError(f"{path} holds {pixels.dtype} values; save it with integers or floats")
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        raise InputError(f"{path} holds {'NaN' if np.isnan(pixels).any() else 'infinite'} values; replace them with numbers")
+        raise InputError(
+            f"{path} holds {'NaN' if np.isnan(pixels).any() else 'infinite'} values; replace them with numbers"
+        )
     return replace(stored, image=replace(stored.image, name=path.name))
 
 
@@ -139,7 +141,9 @@ def _without_alpha(stored: Stored) -> tuple[Image, np.ndarray | None]:
 
 def _merge_equal_colours(image: Image) -> Image:
     pixels = image.pixels
-    equal = "S" in image.axes and all(np.array_equal(pixels[..., 0], colour) for colour in np.moveaxis(pixels, -1, 0)[1:])
+    equal = "S" in image.axes and all(
+        np.array_equal(pixels[..., 0], colour) for colour in np.moveaxis(pixels, -1, 0)[1:]
+    )
     return _grey(image, pixels[..., 0].copy()) if equal else image
 
 
@@ -164,7 +168,8 @@ def _sized(image: Image, partner: Partner | None, path: PathLike) -> Image:
     size = image.size if partner is None else as_image(partner).size
     if image.size != size:
         raise InputError(
-            f"{path} has the size {image.size[1]}x{image.size[0]} but its image is {size[1]}x{size[0]}; crop or re-export it"
+            f"{path} has the size {image.size[1]}x{image.size[0]} but its image is {size[1]}x{size[0]}; "
+            "crop or re-export it"
         )
     return image
 
@@ -176,7 +181,8 @@ def _named(image: Image, axes: str | None, path: PathLike) -> Image:
     names += "S" * ("S" in image.axes and len(names) == image.pixels.ndim - 1 and "S" not in names)
     if len(set(names)) != len(names) or len(names) != image.pixels.ndim or not {"Y", "X"} <= set(names) <= set(AXES):
         raise InputError(
-            f"axes is {axes!r} but {path} has the shape {image.pixels.shape}; name each axis once, with Y, X and any of TZCS"
+            f"axes is {axes!r} but {path} has the shape {image.pixels.shape}; "
+            "name each axis once, with Y, X and any of TZCS"
         )
     pixels, names = in_order(image.pixels, names)
     return replace(image, pixels=pixels, axes=names)

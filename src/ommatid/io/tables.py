@@ -79,7 +79,9 @@ class Table:
             raise self.error(row, f"{self.header.cells[column]} is missing; fill in a number")
         text, mark = cell.translate(_TIDY), self._decimal_mark
         if mark is None and "," in text and _GROUPED[","].fullmatch(text):
-            raise self.error(row, f"{cell!r} may have a decimal comma or a thousands separator; write it with a decimal point")
+            raise self.error(
+                row, f"{cell!r} may have a decimal comma or a thousands separator; write it with a decimal point"
+            )
         grouping = "." if mark == "," else ","
         if grouping in text and _GROUPED[grouping].fullmatch(text):
             text = text.replace(grouping, "")
@@ -105,7 +107,10 @@ def _rows(text: str, separator: str) -> Iterable[Row]:
     for cells in reader:
         cells = [cell.strip() for cell in cells]
         if any(cells):
-            yield Row(reader.line_num, [cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA) else cell for cell in cells])
+            yield Row(
+                reader.line_num,
+                [cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA) else cell for cell in cells],
+            )
 
 
 def read_table(path: PathLike, known: Callable[[str], bool], wanted: str) -> Table:
@@ -134,7 +139,11 @@ def read_table(path: PathLike, known: Callable[[str], bool], wanted: str) -> Tab
         comment = row.cells[0].startswith("#") and not any(row.cells[1:])
         if row.line > header.line and row.cells != header.cells and not comment:
             if any(row.cells[width:]):
-                raise table.error(row, f"it has {len(row.cells)} cells but the header has {width}; quote any cell that holds the separator")
+                raise table.error(
+                    row,
+                    f"it has {len(row.cells)} cells but the header has {width}; "
+                    "quote any cell that holds the separator",
+                )
             table.rows.append(Row(row.line, (row.cells + [""] * width)[:width]))
     return table
 

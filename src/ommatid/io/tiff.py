@@ -13,7 +13,11 @@ from ommatid.io.image import AXES, Calibration, Image, check_size, truncated
 from ommatid.io.stored import Stored, upright
 
 _IMAGEJ_KEPT = ("unit", "yunit", "zunit", "spacing", "finterval", "fps", "tunit")
-_OME_KEPT = [name + unit for name in ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ", "TimeIncrement") for unit in ("", "Unit")]
+_OME_KEPT = [
+    name + unit
+    for name in ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ", "TimeIncrement")
+    for unit in ("", "Unit")
+]
 _MIN_IS_WHITE, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 2, 3, 5, 6
 
 
@@ -32,7 +36,10 @@ def read_tiff(path: Path) -> Stored:
             pixels, axes = in_order(pixels, axes.replace("S", "C"))
         elif page.photometric == _CMYK:
             top = np.iinfo(pixels.dtype).max
-            pixels, alpha = np.rint((top - pixels[..., :3]) * (1 - pixels[..., 3:4] / top)).astype(pixels.dtype), False
+            pixels, alpha = (
+                np.rint((top - pixels[..., :3]) * (1 - pixels[..., 3:4] / top)).astype(pixels.dtype),
+                False,
+            )
         orientation = page.tags.valueof("Orientation", 1)
         palette = None
         if page.photometric == _PALETTE and not file.is_imagej:  # ImageJ's are only ways to show grey.
@@ -73,7 +80,9 @@ def in_order(pixels: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
 def calibration(file: Any, transposed: bool) -> Calibration:
     page = file.pages.first
     resolution = page.resolution[:: -1 if transposed else 1] if "XResolution" in page.tags else None
-    imagej = {key: value for key, value in file.imagej_metadata.items() if key in _IMAGEJ_KEPT} if file.is_imagej else None
+    imagej = (
+        {key: value for key, value in file.imagej_metadata.items() if key in _IMAGEJ_KEPT} if file.is_imagej else None
+    )
     ome = None
     if file.is_ome:
         images = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]

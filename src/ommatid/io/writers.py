@@ -15,8 +15,20 @@ from ommatid.errors import InputError
 from ommatid.io.image import Image
 from ommatid.io.outputs import PathLike, replacing
 
-FORMATS = {".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF", ".bmp": "BMP", ".webp": "WEBP", ".jpg": "JPEG", ".jpeg": "JPEG"}
-_PILLOW_OPTIONS: dict[str, dict[str, Any]] = {"PNG": {"compress_level": 3}, "WEBP": {"lossless": True}, "JPEG": {"quality": 95}}
+FORMATS = {
+    ".png": "PNG",
+    ".tif": "TIFF",
+    ".tiff": "TIFF",
+    ".bmp": "BMP",
+    ".webp": "WEBP",
+    ".jpg": "JPEG",
+    ".jpeg": "JPEG",
+}
+_PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
+    "PNG": {"compress_level": 3},
+    "WEBP": {"lossless": True},
+    "JPEG": {"quality": 95},
+}
 
 
 def holds(suffix: str, dtype: np.dtype | str, axes: str) -> bool:
@@ -67,11 +79,14 @@ def _with_dpi(png: bytes, image: Image) -> bytes:
 def tiff_options(image: Image) -> dict[str, Any]:
     """tifffile's arguments that keep the axes, the palette and the pixel size, in the dialect they came in."""
     size, dtype = image.calibration, image.pixels.dtype
-    options: dict[str, Any] = {"photometric": "rgb" if "S" in image.axes else "minisblack", "metadata": {"axes": image.axes}}
+    options: dict[str, Any] = {
+        "photometric": "rgb" if "S" in image.axes else "minisblack",
+        "metadata": {"axes": image.axes},
+    }
     if size.resolution:
         options |= {"resolution": size.resolution, "resolutionunit": size.unit}
     if image.palette is not None:
-        if (image.palette.T == np.arange(255, -1, -1)).all():
+        if (np.arange(255, -1, -1) == image.palette.T).all():
             return options | {"photometric": "miniswhite", "compression": "zlib"}
         return options | {"photometric": "palette", "colormap": image.palette.T * np.uint16(257), "compression": "zlib"}
     imagej_holds = dtype.name in (("uint8",) if "S" in image.axes else ("uint8", "uint16", "int16", "float32"))

@@ -80,7 +80,10 @@ class Cell:
         check_at_least("pixels + externals", self.inputs, 1)
         check_at_least("first_connector", self.first_connector, 0)
         if self.first_connector + self.connectors > self.size:
-            raise InputError(f"connectors reach node {self.first_connector + self.connectors} but the cell has {self.size} nodes; add nodes")
+            raise InputError(
+                f"connectors reach node {self.first_connector + self.connectors} but the cell has {self.size} nodes; "
+                "add nodes"
+            )
         check_at_least("recurrent", self.recurrent or 0, 0)
         if self.shortcut and self.readout != "linear":
             raise InputError(f"readout is {self.readout!r}, but a shortcut needs 'linear'")
@@ -126,7 +129,7 @@ class Cell:
         return np.hstack([outer, last, earlier])
 
     def readout_mask(self) -> np.ndarray:
-        """The free entries of the read-out, whose columns are the inputs if it has a shortcut, the nodes, and a constant 1."""
+        """The read-out's free entries. Its columns are the inputs if it has a shortcut, the nodes, and a 1."""
         if self.readout == "scaled":
             return np.eye(self.outputs, self.size + 1, self.size - self.outputs, dtype=bool)
         mask = np.ones((self.outputs, self.shortcut * self.input_columns + self.size + 1), bool)
@@ -137,5 +140,13 @@ class Cell:
 def image_cell(*, pixels: int, nodes: int, outputs: int, activation: str = "relu") -> Cell:
     """The cell of the image operators. With 8 neighbours and a multiple of 16 nodes, it runs on the tuned kernel."""
     return Cell(
-        pixels=pixels, window=8, core="elman", nodes=nodes, connectors=nodes, activation=activation, per_iteration=True, outputs=outputs, readout="linear"
+        pixels=pixels,
+        window=8,
+        core="elman",
+        nodes=nodes,
+        connectors=nodes,
+        activation=activation,
+        per_iteration=True,
+        outputs=outputs,
+        readout="linear",
     )

@@ -136,7 +136,9 @@ class Graph:
         check_at_least("neighbours", self.neighbours, 0)
         pairs = np.asarray(self.edges, int).reshape(-1, 2)
         if ((pairs < 0) | (pairs >= self.cells)).any():
-            raise InputError(f"edges names cells from {pairs.min()} to {pairs.max()}; number them from 0 to {self.cells - 1}")
+            raise InputError(
+                f"edges names cells from {pairs.min()} to {pairs.max()}; number them from 0 to {self.cells - 1}"
+            )
         pairs = np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]]), axis=0)
         object.__setattr__(self, "edges", tuple(map(tuple, pairs.tolist())))
 

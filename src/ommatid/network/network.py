@@ -66,7 +66,8 @@ class Network:
 
     def __str__(self) -> str:
         lattice = f"{type(self.lattice).__name__.lower()} with {self.lattice.neighbours} neighbours"
-        return f"{self.cell.core} cell of {self.cell.nodes} nodes, {lattice}, {self.iterations} iterations, {self.layout.size:,} weights"
+        cell = f"{self.cell.core} cell of {self.cell.nodes} nodes"
+        return f"{cell}, {lattice}, {self.iterations} iterations, {self.layout.size:,} weights"
 
     @property
     def spacings(self) -> tuple[int, ...]:
@@ -122,7 +123,9 @@ class Network:
             return image.run(self, weights, inputs)
         return self.resume(weights, inputs)[0]
 
-    def resume(self, weights: np.ndarray, inputs: np.ndarray, state: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def resume(
+        self, weights: np.ndarray, inputs: np.ndarray, state: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """`run` from ``state``, which has the cell's nodes for planes. Returns the outputs and the last state."""
         tape = self._general(inputs.shape, keep=False, weights=weights)
         outputs = tape.forward(weights, inputs, state)
@@ -162,7 +165,12 @@ class Network:
         """Refuse what the kernels, which check no bounds, cannot take. Tells whether there is no time axis."""
         axes, fixed = self.lattice.axes, self.lattice.fixed_shape
         cells = shape[-axes:]
-        if len(shape) - axes not in (2, 3) or shape[-axes - 1] != self.cell.inputs or 0 in shape or fixed not in (None, cells):
+        if (
+            len(shape) - axes not in (2, 3)
+            or shape[-axes - 1] != self.cell.inputs
+            or 0 in shape
+            or fixed not in (None, cells)
+        ):
             wanted = ", ".join(map(str, fixed)) if fixed else "rows, columns"
             raise InputError(f"inputs has shape {shape}; give (batch, {self.cell.inputs}, {wanted})")
         if any(side % max(self.spacings) for side in cells):

@@ -52,7 +52,9 @@ class Classes:
     def labels(self, target: np.ndarray, name: str) -> np.ndarray:
         """Each pixel's class, as int8."""
         if self.rule in ("tone", "nonzero"):
-            return (foreground(target) if self.rule == "tone" else np.atleast_3d(target).any(axis=2)).astype(np.int8)
+            return (foreground(target) if self.rule == "tone" else np.atleast_3d(target != 0).max(axis=2)).astype(
+                np.int8
+            )
         keys = value_keys(target)
         labels = np.full(keys.shape, UNLABELLED, np.int8)
         for label, key in enumerate(value_keys(self._table()[None])[0]):
@@ -86,7 +88,9 @@ class Classes:
             labels[outputs[label] > best] = label
         return self._table().take(labels, axis=0)
 
-    def loss(self, outputs: np.ndarray, planes: np.ndarray, labels: np.ndarray, used: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss(
+        self, outputs: np.ndarray, planes: np.ndarray, labels: np.ndarray, used: np.ndarray
+    ) -> tuple[float, np.ndarray]:
         """Cross-entropy plus soft Dice over a batch's ``used`` pixels, and its derivative by the outputs."""
         chances = softmax(outputs, axis=1) * used
         true = (labels == np.arange(self.outputs, dtype=np.int8)[:, None, None]) & used
@@ -158,7 +162,9 @@ class Tones:
             tones = tones.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
         return np.moveaxis(tones, 0, 2).astype(dtype)
 
-    def loss(self, outputs: np.ndarray, planes: np.ndarray, tones: np.ndarray, used: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss(
+        self, outputs: np.ndarray, planes: np.ndarray, tones: np.ndarray, used: np.ndarray
+    ) -> tuple[float, np.ndarray]:
         """Mean squared error over a batch's ``used`` pixels, in units of ``spread``, and its derivative."""
         residuals = (self._tones(outputs, planes) - tones) / np.float32(self.spread) * used
         count = max(1, int(used.sum()) * self.outputs)

@@ -20,6 +20,8 @@ _CONTRAST = 0.3
 _BRIGHTNESS_FOR_MASKS, _BRIGHTNESS_FOR_CLASSES = (0.1, 0.1, 0.1, 0.4, 0.4), (0.12,)
 # The share of crops that are blurred, and of those given noise; the most blur, in pixels; the most noise.
 _DEGRADED, _BLUR, _NOISE = 1 / 3, 1.2, 0.35
+# The share of crops that show a blank image, and its most noise.
+_BLANK, _BLANK_NOISE = 1 / 40, 0.6
 
 
 class Batch(NamedTuple):
@@ -42,9 +44,17 @@ class CropProblem:
     batched = True
 
     def __init__(
-        self, examples: Examples, model: Operator, recipe: Recipe, turns: Sequence[int], rng: np.random.Generator, each: Map, *, jitter: bool = True
+        self,
+        examples: Examples,
+        model: Operator,
+        recipe: Recipe,
+        turns: Sequence[int],
+        rng: np.random.Generator,
+        each: Map,
+        *,
+        jitter: bool = True,
     ) -> None:
-        self._examples, self._model, self._recipe, self._turns, self._rng = examples, model, recipe, turns, rng
+        self._examples, self._model, self._recipe, self._turns, self._rng = (examples, model, recipe, turns, rng)
         self.layout, self.streams = model.network.layout, recipe.batch
         standard, step = model.standardisation, max(model.network.spacings)
         self._constants = [standard.constants(moments) for moments in examples.moments(standard.channels)]
@@ -54,6 +64,7 @@ class CropProblem:
         self._shares = np.cumsum([np.count_nonzero(used) ** 0.5 for used in examples.used])
         self._jitter = jitter and standard.relative
         self._sparse = examples.classes is not None and examples.classes.rule == "scribbles"
+        self._blank = _usual_class(examples) if self._jitter else None
         self._tape = model.network.tape((recipe.batch, standard.channels, self._side, self._side), each=each)
 
     def next_batch(self) -> None:
@@ -72,7 +83,9 @@ class CropProblem:
         """The Kalman filters fit the outputs by least squares."""
         planes, answers, used = (part if stream is None else part[stream : stream + 1] for part in self.batch)
         wanted = self._model.coding.wanted_outputs(planes, answers)
-        return split_measurements(Measurements(self._model.network, planes, wanted, np.broadcast_to(used, wanted.shape)))
+        return split_measurements(
+            Measurements(self._model.network, planes, wanted, np.broadcast_to(used, wanted.shape))
+        )
 
     def _place(self, seek: bool) -> tuple[int, tuple[slice, ...]]:
         rng, side, spots = self._rng, self._side, self._examples.spots
@@ -84,7 +97,9 @@ class CropProblem:
             index = np.searchsorted(self._shares, rng.random() * self._shares[-1])
             # Reaching past the border, and then moving inside, shows the border pixels often enough.
             corner = rng.random(2) * np.subtract(self._examples.used[index].shape, side / 2) - side / 4
-        starts = [max(0, min(int(at), size - side)) for at, size in zip(corner, self._examples.used[index].shape, strict=True)]
+        starts = [
+            max(0, min(int(at), size - side)) for at, size in zip(corner, self._examples.used[index].shape, strict=True)
+        ]
         return index, tuple(slice(start, start + side) for start in starts)
 
     def _crop(self, seek: bool) -> list[np.ndarray]:
@@ -95,16 +110,33 @@ class CropProblem:
         answer = answer[None] if examples.classes else to_planes(answer, model.coding.outputs)
         if planes.shape[1:] != (self._side, self._side):
             margin = [(0, 0), *((0, self._side - size) for size in planes.shape[1:])]
-            planes, answer, used = np.pad(planes, margin, "symmetric"), np.pad(answer, margin), np.pad(used, margin)
-        if self._jitter:
-            planes = _jitter(planes, rng, _BRIGHTNESS_FOR_MASKS if model.coding.outputs == 2 else _BRIGHTNESS_FOR_CLASSES)
-        turn = self._turns[rng.integers(len(self._turns))]
+            planes, answer, used = (np.pad(planes, margin, "symmetric"), np.pad(answer, margin), np.pad(used, margin))
+        if self._blank is not None and rng.random() < _BLANK:
+            planes = np.float32(_BLANK_NOISE * rng.random()) * rng.standard_normal(planes.shape, np.float32)
+            answer = np.full_like(answer, self._blank)
+        elif self._jitter:
+            planes = _jitter(
+                planes, rng, _BRIGHTNESS_FOR_MASKS if model.coding.outputs == 2 else _BRIGHTNESS_FOR_CLASSES
+            )
+        turn = self._turns[int(rng.integers(len(self._turns)))]
         return [turned(part, turn) for part in (planes, answer, used)]
+
+
+def _usual_class(examples: Examples) -> int | None:
+    """A mask's background, if it covers most pixels. A blank image is then background too.
+
+    Standardised by itself, a blank image is unlike any crop, so it has to be shown.
+    """
+    classes = examples.classes
+    if classes is None or classes.outputs != 2 or classes.rule == "scribbles":
+        return None
+    share = np.mean([np.mean(labels == classes.background) for labels in examples.answers])
+    return classes.background if share > 0.7 else None
 
 
 def _jitter(planes: np.ndarray, rng: np.random.Generator, deviations: Sequence[float]) -> np.ndarray:
     """Change a standardised crop as another exposure, focus or sensor would."""
-    brightness = deviations[rng.integers(len(deviations))] * rng.normal()
+    brightness = deviations[int(rng.integers(len(deviations)))] * rng.normal()
     planes = planes * np.float32(np.exp(_CONTRAST * rng.normal())) + np.float32(brightness)
     if rng.random() < _DEGRADED:
         planes = ndimage.gaussian_filter(planes, _BLUR * rng.random(), axes=(1, 2))

@@ -2,7 +2,8 @@
 
 import numpy as np
 from scipy import ndimage
-from skimage import color, data, util
+from skimage import color, data
+from skimage.util import img_as_float, img_as_ubyte
 
 from ommatid.operators.examples import Pair
 
@@ -13,10 +14,10 @@ def demo_pairs() -> tuple[list[Pair], Pair]:
 
     def pair(name: str) -> Pair:
         picture = getattr(data, name)()
-        grey = color.rgb2gray(picture) if picture.ndim == 3 else util.img_as_float(picture)
+        grey = color.rgb2gray(picture) if picture.ndim == 3 else img_as_float(picture)
         strength = ndimage.gaussian_gradient_magnitude(grey, 1.2)
-        drawing = util.img_as_ubyte(1 - np.tanh(12 * strength))
-        noisy = util.img_as_ubyte((grey + rng.normal(0, 0.08, grey.shape)).clip(0, 1))
+        drawing = img_as_ubyte(1 - np.tanh(12 * strength))
+        noisy = img_as_ubyte((grey + rng.normal(0, 0.08, grey.shape)).clip(0, 1))
         return Pair(noisy, drawing, name, f"the drawing of {name}")
 
     return [pair(name) for name in ("camera", "coins", "chelsea", "coffee")], pair("astronaut")

@@ -35,7 +35,9 @@ class Pair:
             raise InputError(f"{self.target_name} holds NaN or infinite values; replace them with numbers")
 
 
-def pairs_from_arrays(inputs: np.ndarray | Sequence[np.ndarray], targets: np.ndarray | Sequence[np.ndarray]) -> list[Pair]:
+def pairs_from_arrays(
+    inputs: np.ndarray | Sequence[np.ndarray], targets: np.ndarray | Sequence[np.ndarray]
+) -> list[Pair]:
     """Pairs from one image on each side, two lists, or two stacks along the first axis."""
     if not isinstance(inputs, list | tuple) and not isinstance(targets, list | tuple):
         inputs, targets = np.asarray(inputs), np.asarray(targets)
@@ -54,7 +56,9 @@ def common_channels(images: Sequence[np.ndarray], names: Sequence[str]) -> int:
     most = max(counts)
     for count, name in zip(counts, names, strict=True):
         if count != most and (count, most) != (1, 3):
-            raise InputError(f"{name} has {count} channels but {names[counts.index(most)]} has {most}; give all the same")
+            raise InputError(
+                f"{name} has {count} channels but {names[counts.index(most)]} has {most}; give all the same"
+            )
     return most
 
 
@@ -69,7 +73,8 @@ class Examples:
         self.answers = [classes.labels(p.target, p.target_name) if classes else p.target for p in pairs]
         self.held_out = _hold_out(self.answers, classes.outputs if classes else 0, rng)
         self.used = [
-            ~held & (answer != UNLABELLED) if classes else ~held for held, answer in zip(self.held_out, self.answers, strict=True)
+            ~held & (answer != UNLABELLED) if classes else ~held
+            for held, answer in zip(self.held_out, self.answers, strict=True)
         ]
         self._rng = rng
 

@@ -47,7 +47,9 @@ def score_file(model: Operator, paths: tuple[Path, Path], axes: str | None, thre
     """The scores of one pair of files, averaged over their planes."""
     shown, indexed = read_target(paths[1])
     target = indexed if indexed and model.palette is not None else shown
-    return mean_scores([model.score_pair(pair, threads) for pair in _pairs(read_stack(paths[0], axes=axes), target, paths)])
+    return mean_scores(
+        [model.score_pair(pair, threads) for pair in _pairs(read_stack(paths[0], axes=axes), target, paths)]
+    )
 
 
 def mean_scores(scores: Sequence[dict[str, float]]) -> dict[str, float]:
@@ -77,6 +79,8 @@ class Application:
         """Read one file, apply the model to each plane, and write the result."""
         source, (dtype, axes) = read_stack(path, axes=self.axes), self._form()
         check_format(result, dtype, source.axes[: len(source.stack_shape)] + axes)
-        planes = [self.model.assemble(plane, name, self.probabilities, self.threads) for plane, name in _planes(source, path)]
+        planes = [
+            self.model.assemble(plane, name, self.probabilities, self.threads) for plane, name in _planes(source, path)
+        ]
         image = source.with_planes(planes, colour=axes == "YXS")
         write_image(result, replace(image, palette=None if self.probabilities else self.model.palette))

@@ -27,6 +27,7 @@ def find_classes(targets: Sequence[np.ndarray], names: Sequence[str], kind: str)
         kind = _guess(targets, keys)
     if kind == "image":
         return None
+    values: list[list[float]]
     if kind == "objects":
         rule, values = "nonzero", [[0], [255 if dtype == np.uint8 else 1]]
     elif kind == "mask" and len(distinct) > 2:
@@ -43,7 +44,11 @@ def find_classes(targets: Sequence[np.ndarray], names: Sequence[str], kind: str)
     else:
         rule, values = "value", _values(targets, keys, dtype)
     classes = Classes(kind, dtype.name, values, 0, rule)
-    counts = sum(count_labels(classes.labels(t, name), len(values)) for t, name in zip(targets, names, strict=True)) if values else 0
+    counts = (
+        sum(count_labels(classes.labels(t, name), len(values)) for t, name in zip(targets, names, strict=True))
+        if values
+        else 0
+    )
     if np.count_nonzero(counts) < 2:
         culprit = names[0] if len(names) == 1 else f"every target ({names[0]}, ...)"
         raise InputError(f"{culprit} has only one class, so there is nothing to learn; mark at least two")
@@ -62,7 +67,7 @@ def count_labels(labels: np.ndarray, classes: int) -> np.ndarray:
 
 def _values(targets: Sequence[np.ndarray], keys: Sequence[np.ndarray], dtype: np.dtype) -> list[list[float]]:
     channels = max(map(channel_count, targets))
-    found = {}
+    found: dict[float, list[float]] = {}
     for target, own in zip(targets, keys, strict=True):
         all_keys = value_keys(target)
         for key in set(own.tolist()) - set(found):
@@ -97,15 +102,15 @@ def _numbers_objects(targets: Sequence[np.ndarray], keys: Sequence[np.ndarray]) 
     if any((own < 0).any() or (own % 1).any() for own in keys) or _flat_share(targets) < 0.6:
         return False
     grey = [value_keys(target).astype(np.int64) for target in targets]
-    counts = [np.count_nonzero(own) for own in keys]
+    counts = [int(np.count_nonzero(own)) for own in keys]
     if sum(label(image, return_num=True)[1] for image in grey) > 1.25 * sum(counts):
         return False
     outline = touching = ramp = 0
     for image in grey:
         for a, b in ((image[1:], image[:-1]), (image[:, 1:], image[:, :-1])):
-            outline += np.count_nonzero(a != b)
-            touching += np.count_nonzero((a != b) & (a > 0) & (b > 0))
-            ramp += np.count_nonzero(np.abs(a - b) == 1)
+            outline += int(np.count_nonzero(a != b))
+            touching += int(np.count_nonzero((a != b) & (a > 0) & (b > 0)))
+            ramp += int(np.count_nonzero(np.abs(a - b) == 1))
     counted_up = all(own[-1] == count for own, count in zip(keys, counts, strict=True))
     if touching < 0.3 * outline:
         return max(counts) >= 5 or (counted_up and len(set(counts) - {0}) > 1)

@@ -25,7 +25,12 @@ def describe_scores(scores: dict[str, float]) -> str:
     >>> describe_scores({"dice": 91.23, "accuracy": 99.0})
     'Dice 91.2, 99.00% of pixels right'
     """
-    words = {"dice": "Dice {:.1f}", "accuracy": "{:.2f}% of pixels right", "psnr": "PSNR {:.2f} dB", "rmse": "RMS error {:.3g}"}
+    words = {
+        "dice": "Dice {:.1f}",
+        "accuracy": "{:.2f}% of pixels right",
+        "psnr": "PSNR {:.2f} dB",
+        "rmse": "RMS error {:.3g}",
+    }
     return ", ".join(text.format(scores[measure]) for measure, text in words.items() if measure in scores)
 
 
@@ -119,7 +124,9 @@ class Operator:
         margins = [(0, 0), *((0, -side % step) for side in pixels.shape[:2])]
         padded = np.pad(planes, margins, "symmetric") if np.any(margins) else planes
         outputs = self.network.run(self.weights, padded[None])[0][:, *inner]
-        result = np.moveaxis(softmax(outputs, 0), 0, 2) if probabilities else self.coding.decode(outputs, planes[:, *inner])
+        result = (
+            np.moveaxis(softmax(outputs, 0), 0, 2) if probabilities else self.coding.decode(outputs, planes[:, *inner])
+        )
         return result[..., 0] if channel_count(result) == 1 else result
 
     def tile_size(self, shape: tuple[int, ...], threads: int, side: int | None = None) -> tuple[int, int]:
@@ -158,7 +165,8 @@ class Operator:
             "Outputs": self.coding.describe(),
             "Network": str(self.network),
             "Sees": f"up to {self.network.halo} pixels in each direction",
-            "Training": f"{summary.pairs} pairs, effort {summary.effort}, seed {summary.seed}, {summary.steps:,} steps, stop: {summary.stop}",
+            "Training": f"{summary.pairs} pairs, effort {summary.effort}, seed {summary.seed}",
+            "Steps": f"{summary.steps:,}, stop: {summary.stop}",
             "Flips and turns": f"{len(summary.turns)} of 8 used",
             "Held-out score": describe_scores(summary.held_out) or "none; the images were too small to spare pixels",
         }
@@ -171,7 +179,9 @@ class Operator:
             "coding": asdict(self.coding),
             "summary": asdict(self.summary),
         }
-        arrays = {"weights": self.weights, "losses": self.losses} | ({} if self.palette is None else {"palette": self.palette})
+        arrays = {"weights": self.weights, "losses": self.losses} | (
+            {} if self.palette is None else {"palette": self.palette}
+        )
         ModelFile("operator", settings, arrays).write(path)
 
     @classmethod

@@ -50,7 +50,9 @@ class Recipe:
         """The network, if the trainer can handle it."""
         design, small = self.design, not isinstance(self.trainer, BPTT)
         nodes = design.nodes if design.nodes is not None else _SMALL_CELL["nodes"] if small else self.nodes
-        connectors = design.connectors if design.connectors is not None else _SMALL_CELL["connectors"] if small else nodes
+        connectors = (
+            design.connectors if design.connectors is not None else _SMALL_CELL["connectors"] if small else nodes
+        )
         cell = image_cell(pixels=channels, nodes=nodes, outputs=outputs)
         cell = replace(cell, core=design.core, connectors=connectors, window=design.window)
         if design.iterations is None:
@@ -95,4 +97,6 @@ def find_recipe(effort: str, classes: bool, design: Design) -> Recipe:
     # Their steps cost from tens to hundreds of forward passes, so they get fewer, on smaller crops.
     quick_steps = 20 if isinstance(trainer, UKF) else 80 if isinstance(trainer, PSO) else 100
     steps = quick_steps * {"quick": 1, "standard": 6, "thorough": 60}[effort]
-    return replace(recipe, trainer=trainer, steps=steps, trial_steps=quick_steps // 5, crop=24, spacings=(1, 2, 4, 2, 1))
+    return replace(
+        recipe, trainer=trainer, steps=steps, trial_steps=quick_steps // 5, crop=24, spacings=(1, 2, 4, 2, 1)
+    )

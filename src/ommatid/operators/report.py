@@ -18,21 +18,30 @@ _LARGEST_SIDE = 640
 def draw_report(model: Operator, pair: Pair, path: Path, title: str) -> None:
     """Write the input, target, result, errors and learning curve side by side. Of a large image, the middle."""
     starts = [max(0, (side - _LARGEST_SIDE) // 128 * 64) for side in pair.input.shape[:2]]
-    top, left = (slice(start, min(side, start + _LARGEST_SIDE)) for start, side in zip(starts, pair.input.shape, strict=False))
+    top, left = (
+        slice(start, min(side, start + _LARGEST_SIDE)) for start, side in zip(starts, pair.input.shape, strict=False)
+    )
     result = model.tile_function(pair.input, False, pair.input_name)((top, left))
     source, target = _viewable(pair.input[top, left]), pair.target[top, left]
     coding = model.coding
     if isinstance(coding, Classes):
-        true, found = coding.labels(pair.target, pair.target_name)[top, left], coding.labels(result, "the result")
+        true, found = (coding.labels(pair.target, pair.target_name)[top, left], coding.labels(result, "the result"))
         # The last colour is for unlabelled pixels.
-        shades = [[0.0] * 3, [1.0] * 3] if coding.outputs == 2 else colormaps["viridis"](np.linspace(0, 1, coding.outputs))[:, :3]
+        shades = (
+            [[0.0] * 3, [1.0] * 3]
+            if coding.outputs == 2
+            else colormaps["viridis"](np.linspace(0, 1, coding.outputs))[:, :3]
+        )
         colours = np.vstack([shades, [0.6] * 3])
         errors = np.where(((true != found) & (true >= 0))[..., None], [0.85, 0.1, 0.1], 1.0)
         panels, scale = [source, colours[true], colours[found], errors], "Errors (red)"
     else:
         error = np.abs(to_planes(result, coding.outputs) - to_planes(target, coding.outputs)).mean(axis=0) / coding.peak
         errors = colormaps["Reds"](error / 0.2)
-        panels, scale = [source, _viewable(target), _viewable(result, like=target), errors], "Errors (darkest: 20% of the range)"
+        panels, scale = (
+            [source, _viewable(target), _viewable(result, like=target), errors],
+            "Errors (darkest: 20% of the range)",
+        )
     figure = Figure(figsize=(15, 3.6), layout="constrained")
     *views, curve = figure.subplots(1, 5)
     for view, panel, name in zip(views, panels, ("Input", "Target", "Result", scale), strict=True):

@@ -96,8 +96,17 @@ class Training:
         if options.start:
             self._candidates = [self._resumed(options.start)]
         else:
-            relative = [] if classes is None or is_threshold(self.examples, classes.outputs) else [1, 3] if channels == 3 else [channels]
-            self._candidates = [*(self._fresh(c, relative=True) for c in relative), self._fresh(channels, relative=False)]
+            relative = (
+                []
+                if classes is None or is_threshold(self.examples, classes.outputs)
+                else [1, 3]
+                if channels == 3
+                else [channels]
+            )
+            self._candidates = [
+                *(self._fresh(c, relative=True) for c in relative),
+                self._fresh(channels, relative=False),
+            ]
         self._done = 0
 
     @property
@@ -109,7 +118,10 @@ class Training:
         """Train, and score on the held-out pixels."""
         recipe, options, rivals = self._recipe, self._options, len(self._candidates)
         turns, turn_steps = [0], max(recipe.trial_steps, recipe.steps // 40)
-        self._progress, self._total = progress, (rivals > 1) * rivals * recipe.trial_steps + 2 * turn_steps + recipe.steps
+        self._progress, self._total = (
+            progress,
+            (rivals > 1) * rivals * recipe.trial_steps + 2 * turn_steps + recipe.steps,
+        )
         with thread_map(min(self._threads, recipe.batch)) as each:
             trials = Trials(self.examples, recipe, options.seed, each, self._count, Run(self._candidates[0]))
             try:
@@ -119,7 +131,9 @@ class Training:
             except KeyboardInterrupt:
                 run = replace(trials.latest, stop="interrupted")
         model = replace(run.model, weights=run.model.weights.astype(np.float32))
-        summary = Summary(options.effort, options.seed, len(self.examples.pairs), self._done, run.stop, turns, self._score(model))
+        summary = Summary(
+            options.effort, options.seed, len(self.examples.pairs), self._done, run.stop, turns, self._score(model)
+        )
         curve = [part.mean() for part in np.array_split(run.losses, min(200, len(run.losses)))] if run.losses else []
         return replace(model, summary=summary, losses=np.array(curve, np.float32))
 
@@ -146,7 +160,7 @@ class Training:
                 f"the model to go on from gives {old.describe()}, which the targets do not; give the earlier labels too"
             )
         network = replace(start.network, cell=replace(start.network.cell, outputs=new.outputs))
-        matrices, readout = start.network.layout.split(start.weights), np.zeros(network.layout.masks["readout"].shape)
+        matrices, readout = (start.network.layout.split(start.weights), np.zeros(network.layout.masks["readout"].shape))
         readout[[values.index(list(value)) for value in old.values]] = matrices["readout"]
         return Operator(network, network.layout.join(matrices | {"readout": readout}), start.standardisation, new)
 
@@ -160,7 +174,9 @@ class Training:
         pairs, held_out = self.examples.pairs, self.examples.held_out
         if self.examples.classes:
             held_out = [held & (labels >= 0) for held, labels in zip(held_out, self.examples.answers, strict=True)]
-        places = [(i, tile) for i, held in enumerate(held_out) for tile in tiles(held.shape, (512, 512)) if held[tile].any()]
+        places = [
+            (i, tile) for i, held in enumerate(held_out) for tile in tiles(held.shape, (512, 512)) if held[tile].any()
+        ]
         if not places:
             return {}
         places = [places[k] for k in self._rng.permutation(len(places))[:_SCORED_TILES]]
@@ -200,6 +216,6 @@ def _fit_tones(examples: Examples, standard: Standardisation) -> Tones:
     linear = np.linalg.lstsq(products, crossed, rcond=1e-6)[0].T
     spread = max(float((y - np.einsum("ij,jn->in", linear, x)).std()), 1e-3 * float(y.std())) or 1e-6
     dtype = np.result_type(*(pair.target for pair in examples.pairs), np.uint8)
-    low, high = min(float(p.target.min()) for p in examples.pairs), max(float(p.target.max()) for p in examples.pairs)
+    low, high = (min(float(p.target.min()) for p in examples.pairs), max(float(p.target.max()) for p in examples.pairs))
     peak = 1.0 if full_scale(dtype) > 1 or 0 <= low <= high <= 1 else high - low or 1.0
     return Tones(dtype.name, linear.tolist(), spread, peak)

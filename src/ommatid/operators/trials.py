@@ -67,7 +67,9 @@ class Trials:
         """All turns, unless the task is learned clearly better without. Then those that do not hurt."""
         turned, upright = (self.advance(start, self.recipe.for_trial(steps), turns) for turns in (ALL_TURNS, [0]))
         loss = self._losses(turned, [0])[0]
-        if self._losses(upright, [0])[0] >= (_UPRIGHT_WINS * loss - _NEGLIGIBLE if self.examples.classes else _UPRIGHT_WINS_FOR_IMAGES * loss):
+        if self._losses(upright, [0])[0] >= (
+            _UPRIGHT_WINS * loss - _NEGLIGIBLE if self.examples.classes else _UPRIGHT_WINS_FOR_IMAGES * loss
+        ):
             return turned, list(ALL_TURNS)
         losses = self._losses(upright, ALL_TURNS)
         return upright, [turn for turn in ALL_TURNS if turn == 0 or losses[turn] <= _TURN_HURTS * losses[0]]
@@ -75,7 +77,7 @@ class Trials:
     def _losses(self, run: Run, turns: Sequence[int], *, jitter: bool = True) -> np.ndarray:
         """The mean loss under each of ``turns``, on crops that are always the same."""
         rng = np.random.default_rng([self.seed, 0])
-        problem, losses = CropProblem(self.examples, run.model, self.recipe, [0], rng, self.each, jitter=jitter), []
+        problem, losses = (CropProblem(self.examples, run.model, self.recipe, [0], rng, self.each, jitter=jitter), [])
         for _ in range(_CHECK_BATCHES):
             problem.next_batch()
             losses.append([problem.loss(run.model.weights, turn) for turn in turns])
@@ -90,7 +92,10 @@ def is_threshold(examples: Examples, classes: int) -> bool:
     samples, labels = [], []
     for pair, answer, used in zip(examples.pairs, examples.answers, examples.used, strict=True):
         part = np.s_[:: 1 + used.shape[0] // 256, :: 1 + used.shape[1] // 256]
-        planes = [to_planes(pair.input[part], channels) for channels in {examples.channels, 1 if examples.channels == 3 else examples.channels}]
+        planes = [
+            to_planes(pair.input[part], channels)
+            for channels in {examples.channels, 1 if examples.channels == 3 else examples.channels}
+        ]
         samples.append(np.concatenate(planes)[:, used[part]])
         labels.append(answer[part][used[part]])
     for values in np.hstack(samples) if sum(map(len, labels)) else []:

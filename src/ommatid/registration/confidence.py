@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import fft
 
-from ommatid.registration.refine import MAX_ZOOM, Pairing
 from ommatid.registration.pyramid import scale_of
+from ommatid.registration.refine import MAX_ZOOM, Pairing
 from ommatid.registration.sweep import directions
 from ommatid.registration.views import Views, eroded, gradients
 
@@ -16,7 +16,9 @@ _LEAST_OVERLAP = 0.15
 def evidence(pairing: Pairing, matrix: np.ndarray) -> float:
     """1 or more if the images agree better than a search of unrelated ones could make them."""
     found = 0.0
-    for level in {pairing.template.level_near(side) for side in (64, 128) if 1 / MAX_ZOOM < scale_of(matrix) < MAX_ZOOM}:
+    for level in {
+        pairing.template.level_near(side) for side in (64, 128) if 1 / MAX_ZOOM < scale_of(matrix) < MAX_ZOOM
+    }:
         views = Views.whole(pairing.template, pairing.other, level, matrix[None])
         a, b, voting = views.a[0], views.b[0], views.voting[0]
         inner = eroded(eroded(voting))
@@ -30,7 +32,10 @@ def _peak(a: np.ndarray, b: np.ndarray) -> float:
     """By how many deviations the edges agree better as aligned than under other shifts."""
     matches = fft.ifft2(fft.fft2(a).conj() * fft.fft2(b)).real
     rows, columns = (np.abs(fft.fftfreq(side, 1 / side)) for side in a.shape)
-    rivals = matches[np.outer(rows <= max(4, len(rows) / 4), columns <= max(4, len(columns) / 4)) & ~np.outer(rows <= 3, columns <= 3)]
+    rivals = matches[
+        np.outer(rows <= max(4, len(rows) / 4), columns <= max(4, len(columns) / 4))
+        & ~np.outer(rows <= 3, columns <= 3)
+    ]
     return float(matches[0, 0] - rivals.mean()) / (float(rivals.std()) + 1e-6) if rivals.size else 0.0
 
 

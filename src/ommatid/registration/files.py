@@ -20,21 +20,30 @@ def picture_of(image: Image, channel: int | None, path: Path) -> np.ndarray:
     """One frame as one picture: a channel, or the mean of all, averaged over any depth."""
     planes = [np.atleast_3d(plane) for plane in image.planes()]
     if channel is not None and not 0 <= channel < planes[0].shape[2]:
-        raise InputError(f"channel is {channel} but {path} has channels 0 to {planes[0].shape[2] - 1}; choose one of those")
+        raise InputError(
+            f"channel is {channel} but {path} has channels 0 to {planes[0].shape[2] - 1}; choose one of those"
+        )
     planes = [plane if channel is None else plane[..., channel] for plane in planes]
     return planes[0] if len(planes) == 1 else np.mean(planes, axis=0)
 
 
 def aligned(image: Image, outcome: Registration, nearest: bool) -> Image:
     """All planes of one frame."""
-    return image.with_planes([outcome.apply(plane, nearest=nearest) for plane in image.planes()], colour="S" in image.axes)
+    return image.with_planes(
+        [outcome.apply(plane, nearest=nearest) for plane in image.planes()], colour="S" in image.axes
+    )
 
 
 class Frames(Sequence[np.ndarray]):
     """The files of a folder, read when needed; the first axis of a stack; or one image."""
 
     def __init__(self, source: Path, output: Path, channel: int | None, axes: str | None) -> None:
-        self.listing, self._output, self._channel, self._axes = find_images(source, leave_out=output), output, channel, axes
+        self.listing, self._output, self._channel, self._axes = (
+            find_images(source, leave_out=output),
+            output,
+            channel,
+            axes,
+        )
         self._in_folder = source.is_dir()
         self._stacked = not self._in_folder and bool(self._file.stack_shape)
         if self._in_folder:
@@ -42,7 +51,9 @@ class Frames(Sequence[np.ndarray]):
             self.results = list(name_results(self.listing, output, None).values())
         else:
             self.names = [source.name] * (self._file.stack_shape[0] if self._stacked else 1)
-            self.results = list(name_results(self.listing, output, None, (self._file.pixels.dtype, self._file.axes)).values())
+            self.results = list(
+                name_results(self.listing, output, None, (self._file.pixels.dtype, self._file.axes)).values()
+            )
 
     @cached_property
     def _file(self) -> Image:
@@ -57,20 +68,30 @@ class Frames(Sequence[np.ndarray]):
     def image(self, index: int) -> Image:
         if self._in_folder:
             return read_stack(self.listing.images[index], axes=self._axes)
-        return replace(self._file, pixels=self._file.pixels[index], axes=self._file.axes[1:]) if self._stacked else self._file
+        return (
+            replace(self._file, pixels=self._file.pixels[index], axes=self._file.axes[1:])
+            if self._stacked
+            else self._file
+        )
 
     def describe(self, index: int) -> str:
         """A frame, for a message."""
         return f"frame {index} of {self.listing.root}" if self._stacked else str(self.listing.images[index])
 
     def write(self, outcomes: Sequence[Outcome], nearest: bool, threads: int | None) -> list[Outcome]:
-        """Write the aligned frames. A failed one gets no file, or is blank in its stack. Returns what became of each."""
+        """Write the aligned frames. A failed one gets no file, or is blank in its stack. Returns each outcome."""
         blank = None
         if self._stacked and (good := [outcome for outcome in outcomes if isinstance(outcome, Registration)]):
             if len({outcome.shape for outcome in good}) > 1:
-                raise InputError(f"the transforms are for several sizes, but {self._output} can have one; correct the table")
+                raise InputError(
+                    f"the transforms are for several sizes, but {self._output} can have one; correct the table"
+                )
             first = aligned(self.image(0), good[0], nearest)
-            blank = replace(first, pixels=np.zeros((len(self), *first.pixels.shape), first.pixels.dtype), axes=self._file.axes[0] + first.axes)
+            blank = replace(
+                first,
+                pixels=np.zeros((len(self), *first.pixels.shape), first.pixels.dtype),
+                axes=self._file.axes[0] + first.axes,
+            )
 
         def one(index: int) -> Outcome:
             outcome = outcomes[index]

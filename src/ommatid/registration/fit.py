@@ -41,22 +41,39 @@ def _sums(votes: np.ndarray, origins: np.ndarray, unit: float, steps: np.ndarray
             for column in range(0, votes.shape[3], stride):
                 x = (column + origins[view, 0]) / unit
                 vx, vy = votes[0, view, row, column], votes[1, view, row, column]
-                xx, xy, yy = votes[2, view, row, column], votes[3, view, row, column], votes[4, view, row, column]
+                xx, xy, yy = (votes[2, view, row, column], votes[3, view, row, column], votes[4, view, row, column])
                 rx, ry = t[0] + t[2] * x + t[3] * y - vx, t[1] + t[4] * x + t[5] * y - vy
                 square = xx * rx * rx + 2 * xy * rx * ry + yy * ry * ry
                 weight = (xx > 0) / (1 + square / scales[view])
                 squares, count = squares + weight * square, count + weight
                 xx, xy, yy = weight * xx, weight * xy, weight * yy
                 bx, by = xx * vx + xy * vy, xy * vx + yy * vy
-                xx0, xx1, xx2, xy0, xy1, xy2 = xx0 + xx, xx1 + xx * x, xx2 + xx * x * x, xy0 + xy, xy1 + xy * x, xy2 + xy * x * x
-                yy0, yy1, yy2, bx0, bx1, by0, by1 = yy0 + yy, yy1 + yy * x, yy2 + yy * x * x, bx0 + bx, bx1 + bx * x, by0 + by, by1 + by * x
+                xx0, xx1, xx2, xy0, xy1, xy2 = (
+                    xx0 + xx,
+                    xx1 + xx * x,
+                    xx2 + xx * x * x,
+                    xy0 + xy,
+                    xy1 + xy * x,
+                    xy2 + xy * x * x,
+                )
+                yy0, yy1, yy2, bx0, bx1, by0, by1 = (
+                    yy0 + yy,
+                    yy1 + yy * x,
+                    yy2 + yy * x * x,
+                    bx0 + bx,
+                    bx1 + bx * x,
+                    by0 + by,
+                    by1 + by * x,
+                )
             # Each entry of the step multiplies one axis by one of 1, x and y.
             axis, x_power, y_factor = (0, 1, 0, 0, 1, 1), (0, 0, 1, 0, 1, 0), (1.0, 1.0, 1.0, y, 1.0, y)
             moments, pulls = (xx0, xx1, xx2, xy0, xy1, xy2, yy0, yy1, yy2), (bx0, bx1, by0, by1)
             for i in range(6):
                 total[6, i] += pulls[2 * axis[i] + x_power[i]] * y_factor[i]
                 for j in range(6):
-                    total[i, j] += moments[3 * (axis[i] + axis[j]) + x_power[i] + x_power[j]] * y_factor[i] * y_factor[j]
+                    total[i, j] += (
+                        moments[3 * (axis[i] + axis[j]) + x_power[i] + x_power[j]] * y_factor[i] * y_factor[j]
+                    )
             total[7, 0] += squares
             total[7, 1] += count
     return sums
@@ -80,7 +97,11 @@ def fit_votes(votes: np.ndarray, origins: np.ndarray, unit: float, motion: str, 
         found = np.linalg.solve(normal, pull[..., None])[..., 0] @ generators
         # The weighted sum of squares at the new step, from that at the last.
         last = steps[: len(found)]
-        squares = sums[:, 7, 0] + np.einsum("ni,nij,nj->n", found - last, sums[:, :6], found + last) - 2 * ((found - last) * sums[:, 6]).sum(1)
+        squares = (
+            sums[:, 7, 0]
+            + np.einsum("ni,nij,nj->n", found - last, sums[:, :6], found + last)
+            - 2 * ((found - last) * sums[:, 6]).sum(1)
+        )
         variance = squares.clip(1e-12) / sums[:, 7, 1].clip(1)
         steps, scales = np.resize(found, (count, 6)), np.resize(2 * variance, count)
     return Step(found, np.sqrt(variance * (1 / np.linalg.eigvalsh(normal)).sum(axis=1)))

@@ -14,7 +14,9 @@ DEFAULT_VOTER = "lucas-kanade"
 _SMALLEST_SIDE = 16
 
 
-def register(reference: np.ndarray, moving: np.ndarray, motion: str = "similarity", *, votes: str = DEFAULT_VOTER) -> Outcome:
+def register(
+    reference: np.ndarray, moving: np.ndarray, motion: str = "similarity", *, votes: str = DEFAULT_VOTER
+) -> Outcome:
     """Find how ``moving`` lies relative to ``reference``, at any rotation and up to threefold zoom.
 
     Parameters
@@ -67,4 +69,6 @@ def register_pyramids(reference: Pyramid, moving: Pyramid, motion: str, votes: s
     if evidence < 1:
         return FailedRegistration(f"no {motion} motion makes the images agree better than chance would", confidence)
     matrix = pairing.finish(matrix, max(0, pairing.template.level_near(128) - 1))
-    return Registration(matrix if pairing.template is reference else np.linalg.inv(matrix), confidence, reference.shape, motion)
+    return Registration(
+        matrix if pairing.template is reference else np.linalg.inv(matrix), confidence, reference.shape, motion
+    )

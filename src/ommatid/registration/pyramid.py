@@ -13,7 +13,9 @@ class Pyramid:
         low, high = float(grey.min()), float(grey.max())
         self.flat = low == high
         # Subtracting first keeps the detail of values that are large for float32.
-        base = np.subtract(grey, (low + high) / 2, dtype=np.result_type(grey, np.float32)).astype(np.float32, order="C", copy=False)
+        base = np.subtract(grey, (low + high) / 2, dtype=np.result_type(grey, np.float32)).astype(
+            np.float32, order="C", copy=False
+        )
         base /= np.float32(high - low or 1)
         base /= max(float(base[:: 1 + len(base) // 512].std()), 1e-3)
         self.levels = [base]
@@ -25,14 +27,18 @@ class Pyramid:
         """The level whose mean side is nearest ``side``."""
         return int(np.clip(round(np.log2(self.side / side)), 0, len(self.levels) - 1))
 
-    def sample(self, matrices: np.ndarray, shape: tuple[int, ...], order: int = imaging.LINEAR) -> tuple[np.ndarray, np.ndarray]:
+    def sample(
+        self, matrices: np.ndarray, shape: tuple[int, ...], order: int = imaging.LINEAR
+    ) -> tuple[np.ndarray, np.ndarray]:
         """`imaging.warp`, by matrices into the full image, from the levels at which they do not alias."""
         levels = np.log2(scale_of(matrices).clip(1e-9)) + 0.3
         levels = levels.clip(0, len(self.levels) - 1).astype(int)
-        samples, inside = np.empty((len(matrices), *shape), np.float32), np.empty((len(matrices), *shape), bool)
+        samples, inside = (np.empty((len(matrices), *shape), np.float32), np.empty((len(matrices), *shape), bool))
         for level in set(levels.tolist()):
             chosen = levels == level
-            samples[chosen], inside[chosen] = imaging.warp(self.levels[level], zoom(0.5**level) @ matrices[chosen], shape, order)
+            samples[chosen], inside[chosen] = imaging.warp(
+                self.levels[level], zoom(0.5**level) @ matrices[chosen], shape, order
+            )
         return samples, inside
 
 

@@ -60,14 +60,18 @@ class Pairing:
         return float(np.hypot(*((one - another) @ corners)[:2]).max() / max(float(scale_of(another)), 1e-9))
 
     def polish(self, matrix: np.ndarray, level: int, rounds: int, enough: float) -> tuple[np.ndarray, float]:
-        """Robust Lucas-Kanade until a step is under ``enough`` pixels of the level. Also gives the uncertainty in full pixels."""
+        """Robust Lucas-Kanade until a step is under ``enough`` level pixels, and the uncertainty in full pixels."""
         (centre, unit), image = self._frame(level), self.template.levels[level]
-        origins, patches = self._patches(matrix, level) if image.size > _WHOLE_PIXELS else (np.zeros((1, 2)), image[None])
+        origins, patches = (
+            self._patches(matrix, level) if image.size > _WHOLE_PIXELS else (np.zeros((1, 2)), image[None])
+        )
         shifts = np.tile(np.eye(3), (len(origins), 1, 1))
         shifts[:, :2, 2] = origins
         gain, last = 1.0, None
         for _ in range(rounds):
-            views = Views.of(patches, *self.other.sample(matrix @ zoom(2**level) @ shifts, patches.shape[1:], imaging.CUBIC))
+            views = Views.of(
+                patches, *self.other.sample(matrix @ zoom(2**level) @ shifts, patches.shape[1:], imaging.CUBIC)
+            )
             step = fit_votes(votes.lucas_kanade(views), origins - centre, unit, self.motion, robust=True)
             now = step.displacements[0]
             # Noise makes the steps fall short. How much of the last one is left tells by how much.
@@ -103,4 +107,6 @@ class Pairing:
                 row, column = np.unravel_index(strength[np.ix_(rows, columns)].argmax(), (len(rows), len(columns)))
                 middle = np.array([rows[row], columns[column]]) * 2 ** (coarse - level)
                 corners.append(np.clip(middle - size // 2, 0, image.shape - size))
-        return np.array(corners, float)[:, ::-1].copy(), np.array([image[i : i + size[0], j : j + size[1]] for i, j in corners])
+        return np.array(corners, float)[:, ::-1].copy(), np.array(
+            [image[i : i + size[0], j : j + size[1]] for i, j in corners]
+        )

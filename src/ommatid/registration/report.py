@@ -10,17 +10,26 @@ from ommatid.io.figures import write_figure
 from ommatid.registration.results import Outcome, Registration
 
 
-def draw_registration(path: Path, reference: np.ndarray, frames: Sequence[np.ndarray], outcomes: Sequence[Outcome]) -> None:
+def draw_registration(
+    path: Path, reference: np.ndarray, frames: Sequence[np.ndarray], outcomes: Sequence[Outcome]
+) -> None:
     """The overlays show the frame that moved most, in green, on the reference, in magenta. Where they agree is grey."""
     good = {index: outcome for index, outcome in enumerate(outcomes) if isinstance(outcome, Registration)}
     figure = Figure(figsize=(13 if len(frames) > 1 else 8.5, 4.2), layout="constrained")
     views = figure.subplots(1, 3 if len(frames) > 1 else 2)
     index = max(good, key=lambda index: np.abs(good[index].matrix - np.eye(3)).sum(), default=0)
     fixed, moving, step = _stretched(reference), _stretched(frames[index]), 1 + max(reference.shape) // 1000
-    for view, title, outcome in ((views[0], "Before", Registration(np.eye(3), 1, fixed.shape)), (views[1], "After", good.get(index))):
+    for view, title, outcome in (
+        (views[0], "Before", Registration(np.eye(3), 1, fixed.shape)),
+        (views[1], "After", good.get(index)),
+    ):
         if outcome:
             view.imshow(np.dstack([fixed, outcome.apply(moving), fixed])[::step, ::step])
-        view.set(title=f"{title}{f': frame {index}' if len(frames) > 1 else ''}" if outcome else "Failed", xticks=[], yticks=[])
+        view.set(
+            title=f"{title}{f': frame {index}' if len(frames) > 1 else ''}" if outcome else "Failed",
+            xticks=[],
+            yticks=[],
+        )
     if len(frames) > 1:
         summaries = np.array([good[i].summary() if i in good else [np.nan] * 4 for i in range(len(frames))])
         views[2].plot(summaries[:, :3], ".-", label=["x, pixels", "y, pixels", "turn, degrees"])

@@ -55,7 +55,9 @@ class Registration:
             table, values = np.unique(moving, return_inverse=True)
         offset = float(low) if not exact and np.result_type(moving, np.float32) != np.float32 else 0.0
         order = imaging.NEAREST if exact else imaging.CUBIC
-        (samples,), (inside,) = imaging.warp(values - offset if offset else values, self.matrix[None], self.shape, order, 0.5)
+        (samples,), (inside,) = imaging.warp(
+            values - offset if offset else values, self.matrix[None], self.shape, order, 0.5
+        )
         if exact:
             result = table[samples.astype(np.intp)]
         else:

@@ -52,7 +52,7 @@ def _attempts(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:
     yield pairing, np.concatenate([rivals[1], starts((1,), range(1))])
     if not turns:
         return
-    yield pairing, sweep(template, other, _SCALE_STEP ** np.arange(-2, 3) if zooms else [1], 44, 5)
+    yield pairing, sweep(template, other, [_SCALE_STEP**k for k in range(-2, 3)] if zooms else [1], 44, 5)
     # The template is the image that shows less of the scene.
     for own in (pairing, exchanged) if zooms else ():
         powers = [k for k in range(-9, 10) if abs(k) > 2 or own is exchanged]

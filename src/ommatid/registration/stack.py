@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ommatid import imaging
 from ommatid.errors import InputError
 from ommatid.registration.pair import DEFAULT_VOTER, check_options, prepare, register_pyramids
 from ommatid.registration.pyramid import Pyramid
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
-from ommatid.threads import thread_count, thread_map
+from ommatid.threads import one_blas_thread, thread_count, thread_map
 
 
 def register_stack(
@@ -34,7 +33,9 @@ def register_stack(
     if isinstance(anchor, Pyramid):
         fixed = anchor
     elif not isinstance(anchor, int | np.integer) or not 0 <= anchor < len(frames):
-        raise InputError(f"reference is {reference!r}; choose first, previous, mean or a frame from 0 to {len(frames) - 1}")
+        raise InputError(
+            f"reference is {reference!r}; choose first, previous, mean or a frame from 0 to {len(frames) - 1}"
+        )
     elif (fixed := prepare(frames[anchor], f"frame {anchor}")).flat:
         raise InputError(f"frame {anchor} is flat, so nothing can be aligned to it; choose another as the reference")
     done, total = 0, len(frames) * (2 if reference == "mean" else 1)
@@ -43,7 +44,10 @@ def register_stack(
         if index == anchor and (onto is fixed or reference == "previous"):
             return Registration(np.eye(3), 1.0, fixed.shape, motion)
         try:
-            moving, target = prepare(frames[index], "it"), onto if isinstance(onto, Pyramid) else prepare(frames[onto], "it")
+            moving, target = (
+                prepare(frames[index], "it"),
+                onto if isinstance(onto, Pyramid) else prepare(frames[onto], "it"),
+            )
         except InputError as error:
             return FailedRegistration(str(error))
         return register_pyramids(target, moving, motion, votes)
@@ -58,7 +62,7 @@ def register_stack(
                 progress(done, total)
         return outcomes
 
-    with threadpool_limits(1), thread_map(thread_count(threads)) as each:
+    with one_blas_thread(), thread_map(thread_count(threads)) as each:
         outcomes = all_onto(None if reference == "previous" else fixed)
         if reference == "mean":
             return all_onto(Pyramid(_mean(frames, outcomes)))

@@ -18,16 +18,28 @@ def directions(images: np.ndarray, inside: np.ndarray) -> np.ndarray:
     weight = inside / (x * x + y * y + np.float32(0.05))
     field = np.empty(images.shape, np.complex64)
     field.real, field.imag = (x * x - y * y) * weight, 2 * x * y * weight
-    return field - field.sum(axis=(-2, -1), keepdims=True) / inside.sum(axis=(-2, -1), keepdims=True).clip(1).astype(np.float32) * inside
+    return (
+        field
+        - field.sum(axis=(-2, -1), keepdims=True)
+        / inside.sum(axis=(-2, -1), keepdims=True).clip(1).astype(np.float32)
+        * inside
+    )
 
 
-def sweep(template: Pyramid, other: Pyramid, scales: Sequence[float], angles: int, keep: int, side: int = 50) -> np.ndarray:
+def sweep(
+    template: Pyramid, other: Pyramid, scales: Sequence[float], angles: int, keep: int, side: int = 50
+) -> np.ndarray:
     """The best ``keep`` matrices, each with the best shift for its scale and angle.
 
     ``angles`` is 1, or a multiple of 4. The template is reduced to a mean side of ``side`` pixels.
     """
     found = [hit for scale in scales for hit in _sweep_scale(template, other, scale, angles, side)]
-    return np.array([imaging.similarity(scale, angle, template.centre, at) for _, scale, angle, at in sorted(found, key=lambda hit: -hit[0])[:keep]])
+    return np.array(
+        [
+            imaging.similarity(scale, angle, template.centre, at)
+            for _, scale, angle, at in sorted(found, key=lambda hit: -hit[0])[:keep]
+        ]
+    )
 
 
 def _reduced(pyramid: Pyramid, factor: float) -> np.ndarray:
@@ -35,12 +47,17 @@ def _reduced(pyramid: Pyramid, factor: float) -> np.ndarray:
     return normalised(*pyramid.sample(zoom(1 / factor)[None], shape))[0]
 
 
-def _sweep_scale(template: Pyramid, other: Pyramid, scale: float, count: int, side: int) -> list[tuple[float, float, float, np.ndarray]]:
+def _sweep_scale(
+    template: Pyramid, other: Pyramid, scale: float, count: int, side: int
+) -> list[tuple[float, float, float, np.ndarray]]:
     factor = min(1, side / (template.side * scale), _LARGEST_SIDE / other.side)
     image, small = _reduced(other, factor), _reduced(template, factor * scale)
     canvas = (min(max(small.shape), 2 * int(small.size**0.5)),) * 2 if count > 1 else small.shape
     middle, angles = imaging.centre_of(canvas), np.arange(count) * 2 * np.pi / count
-    turns = [imaging.similarity(1, -angle, middle, template.centre * factor * scale) for angle in angles[: max(1, count // 4)]]
+    turns = [
+        imaging.similarity(1, -angle, middle, template.centre * factor * scale)
+        for angle in angles[: max(1, count // 4)]
+    ]
     turned, inside = imaging.warp(small, np.array(turns), canvas, imaging.LINEAR)
     fields, cover = directions(turned, eroded(inside)), inside.mean(axis=0)
     if count > 1:  # A quarter turn needs no resampling, and negates a doubled angle.
@@ -58,4 +75,7 @@ def _sweep_scale(template: Pyramid, other: Pyramid, scale: float, count: int, si
     # Shifts wrap around; take the one that puts the two middles nearest.
     peaks, gap, period = matches.argmax(axis=1), imaging.centre_of(image.shape) - middle, np.array(size[::-1])
     shifts = (np.column_stack(np.unravel_index(peaks, size)[::-1]) - gap + period / 2) % period - period / 2 + gap
-    return [(float(match[peak]), scale, angle, (middle + shift) / factor) for match, peak, angle, shift in zip(matches, peaks, angles, shifts, strict=True)]
+    return [
+        (float(match[peak]), scale, angle, (middle + shift) / factor)
+        for match, peak, angle, shift in zip(matches, peaks, angles, shifts, strict=True)
+    ]

@@ -15,7 +15,9 @@ _MATRIX = ("m00", "m01", "m02", "m10", "m11", "m12")
 
 def write_transforms(path: Path, names: Sequence[str], outcomes: Sequence[Outcome]) -> None:
     """A row for each frame. A failed one has no numbers."""
-    rows: list[list[str | float]] = [["frame", "name", "status", "confidence", "shift_x", "shift_y", "degrees", "scale", *_MATRIX, "width", "height"]]
+    rows: list[list[str | float]] = [
+        ["frame", "name", "status", "confidence", "shift_x", "shift_y", "degrees", "scale", *_MATRIX, "width", "height"]
+    ]
     for index, (name, outcome) in enumerate(zip(names, outcomes, strict=True)):
         rows.append([index, name, "ok" if outcome else "failed", round(outcome.confidence, 3)])
         if isinstance(outcome, Registration):
@@ -30,8 +32,13 @@ def read_transforms(path: Path, shape: tuple[int, ...]) -> list[Outcome]:
     table = read_table(path, lambda cell: column_key(cell) in (*_MATRIX, "frame"), "the columns frame and m00 to m12")
     places = [place for name in ("frame", *_MATRIX) if (place := table.column(name)) is not None]
     if len(places) < 7:
-        raise table.error(table.header, "it needs the columns frame and m00 to m12; give a table that --transforms wrote")
-    status, sides = table.column("status"), [place for name in ("height", "width") if (place := table.column(name)) is not None]
+        raise table.error(
+            table.header, "it needs the columns frame and m00 to m12; give a table that --transforms wrote"
+        )
+    status, sides = (
+        table.column("status"),
+        [place for name in ("height", "width") if (place := table.column(name)) is not None],
+    )
     outcomes: dict[float, Outcome] = {}
     for row in table.rows:
         if (frame := table.number(row, places[0])) in outcomes:
@@ -43,7 +50,9 @@ def read_transforms(path: Path, shape: tuple[int, ...]) -> list[Outcome]:
         if min(size) < 1:
             raise table.error(row, f"the size is {size[1]}x{size[0]}; it must be at least 1x1")
         check_size(path, size, 4)
-        outcomes[frame] = Registration(np.array([*(table.number(row, place) for place in places[1:]), 0, 0, 1]).reshape(3, 3), 1.0, size)
+        outcomes[frame] = Registration(
+            np.array([*(table.number(row, place) for place in places[1:]), 0, 0, 1]).reshape(3, 3), 1.0, size
+        )
     if sorted(outcomes) != list(range(len(outcomes))):
         raise InputError(f"{path} skips frames; give a row for each, numbered from 0")
     return [outcomes[frame] for frame in sorted(outcomes)]

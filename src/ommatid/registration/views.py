@@ -36,7 +36,9 @@ def gradients(images: np.ndarray) -> np.ndarray:
 def eroded(inside: np.ndarray) -> np.ndarray:
     """Where all four neighbours are inside too."""
     result = np.zeros_like(inside)
-    result[..., 1:-1, 1:-1] = inside[..., :-2, 1:-1] & inside[..., 2:, 1:-1] & inside[..., 1:-1, :-2] & inside[..., 1:-1, 2:]
+    result[..., 1:-1, 1:-1] = (
+        inside[..., :-2, 1:-1] & inside[..., 2:, 1:-1] & inside[..., 1:-1, :-2] & inside[..., 1:-1, 2:]
+    )
     return result
 
 
@@ -50,10 +52,13 @@ class Views:
 
     @classmethod
     def of(cls, a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> "Views":
-        return cls(*normalised(np.stack(np.broadcast_arrays(a, b)), inside), eroded(inside))
+        a, b = normalised(np.stack(np.broadcast_arrays(a, b)), inside)
+        return cls(a, b, eroded(inside))
 
     @classmethod
-    def whole(cls, template: Pyramid, other: Pyramid, level: int, matrices: np.ndarray, order: int = imaging.LINEAR) -> "Views":
+    def whole(
+        cls, template: Pyramid, other: Pyramid, level: int, matrices: np.ndarray, order: int = imaging.LINEAR
+    ) -> "Views":
         """One level of the template, against ``other`` under each matrix."""
         image = template.levels[level]
         return cls.of(image, *other.sample(matrices @ zoom(2**level), image.shape, order))
@@ -87,8 +92,14 @@ def _products(a: np.ndarray, b: np.ndarray, correlation: np.ndarray, products: n
             for left in range(a.shape[2] - 2):
                 here, rho = left + 1, correlation[view, row, left + 1]
                 sign = np.float32(1 if rho > 0 else -1)
-                x = quarter * (a[view, row, here + 1] - a[view, row, left] + sign * (b[view, row, here + 1] - b[view, row, left]))
-                y = quarter * (a[view, row + 1, here] - a[view, row - 1, here] + sign * (b[view, row + 1, here] - b[view, row - 1, here]))
+                x = quarter * (
+                    a[view, row, here + 1] - a[view, row, left] + sign * (b[view, row, here + 1] - b[view, row, left])
+                )
+                y = quarter * (
+                    a[view, row + 1, here]
+                    - a[view, row - 1, here]
+                    + sign * (b[view, row + 1, here] - b[view, row - 1, here])
+                )
                 e = a[view, row, here] - sign * b[view, row, here]
                 for plane, value in enumerate((x * x, x * y, y * y, x * e, y * e, e * e)):
                     products[plane, view, row, here] = sign * rho * value

@@ -32,7 +32,13 @@ def _solve(planes: np.ndarray, voting: np.ndarray) -> None:
         xe, ye, determinant = planes[3, i], planes[4, i], xx * yy - xy * xy
         x, y = (yy * xe - xy * ye) / determinant, (xx * ye - xy * xe) / determinant
         trust = np.float32(voting[i]) / (max(planes[5, i] - x * xe - y * ye, np.float32(0)) + np.float32(0.1))
-        planes[0, i], planes[1, i], planes[2, i], planes[3, i], planes[4, i] = x, y, xx * trust, xy * trust, yy * trust
+        planes[0, i], planes[1, i], planes[2, i], planes[3, i], planes[4, i] = (
+            x,
+            y,
+            xx * trust,
+            xy * trust,
+            yy * trust,
+        )
 
 
 def cell_inputs(views: Views) -> np.ndarray:
@@ -43,7 +49,10 @@ def cell_inputs(views: Views) -> np.ndarray:
 @cache
 def shipped_cell() -> TrainedNetwork:
     """The network that ``scripts/train_voting_cell.py`` makes."""
-    with resources.as_file(resources.files(__package__) / "voting_cell.safetensors") as path, model_file.opened(path) as file:
+    with (
+        resources.as_file(resources.files(__package__) / "voting_cell.safetensors") as path,
+        model_file.opened(path) as file,
+    ):
         return TrainedNetwork.from_file(file)
 
 

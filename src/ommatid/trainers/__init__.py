@@ -29,5 +29,20 @@ def find_trainer(trainer: str | Trainer) -> Trainer:
 
 
 __all__ = [
-    "BPTT", "EKF", "PSO", "SPPSO", "TRAINERS", "UKF", "Block", "Fit", "GroupEKF", "InputEKF", "Problem", "Regression", "Trainer", "check_size", "find_trainer", "fit",
+    "BPTT",
+    "EKF",
+    "PSO",
+    "SPPSO",
+    "TRAINERS",
+    "UKF",
+    "Block",
+    "Fit",
+    "GroupEKF",
+    "InputEKF",
+    "Problem",
+    "Regression",
+    "Trainer",
+    "check_size",
+    "find_trainer",
+    "fit",
 ]

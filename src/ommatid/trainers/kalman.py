@@ -62,7 +62,9 @@ class EKF:
     max_weights: ClassVar[float] = 1500
     default_steps: ClassVar[int] = 50
 
-    def steps(self, problem: Problem, weights: np.ndarray, budget: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, float]]:
+    def steps(
+        self, problem: Problem, weights: np.ndarray, budget: int, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, float]]:
         covariance = self.initial_variance * np.eye(len(weights))
         while True:
             problem.next_batch()
@@ -72,11 +74,15 @@ class EKF:
                 weights, covariance = self.update(problem, stream, weights, covariance)
                 covariance += self.process_noise / len(streams) * np.eye(len(weights))
 
-    def update(self, problem: Problem, stream: int | None, weights: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def update(
+        self, problem: Problem, stream: int | None, weights: np.ndarray, covariance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The weights and their covariance after one measurement, before the process noise."""
         evidence = self._observe(problem.blocks(stream), weights, np.linalg.cholesky(covariance))
         # A single stream counts as much as it would among all, or each would be fitted at the others' cost.
-        step, shrunk = self._solve(evidence, self._noise(evidence.squared_error * (1 if stream is None else problem.streams)))
+        step, shrunk = self._solve(
+            evidence, self._noise(evidence.squared_error * (1 if stream is None else problem.streams))
+        )
         return weights + evidence.root @ step, _between(evidence.root, shrunk)
 
     def _noise(self, squared_error: float) -> float:
@@ -109,7 +115,9 @@ class GroupEKF(EKF):
 
     process_noise: float = 1e-4
 
-    def update(self, problem: Problem, stream: int | None, weights: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def update(
+        self, problem: Problem, stream: int | None, weights: np.ndarray, covariance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         weights, covariance = super().update(problem, stream, weights, covariance)
         groups = weight_groups(problem.layout)
         return weights, covariance * (groups == groups[:, None])
@@ -117,7 +125,10 @@ class GroupEKF(EKF):
 
 def weight_groups(layout: Layout) -> np.ndarray:
     """A number for each weight: one for each node, and a negative one for each output of the read-out."""
-    rows = {name: np.arange(mask[..., 0].size).reshape(*mask.shape[:-1], 1) + 0 * mask for name, mask in layout.masks.items()}
+    rows = {
+        name: np.arange(mask[..., 0].size).reshape(*mask.shape[:-1], 1) + 0 * mask
+        for name, mask in layout.masks.items()
+    }
     return layout.join({name: ~row if name == "readout" else row for name, row in rows.items()})
 
 
@@ -132,13 +143,18 @@ class InputEKF(EKF):
 
     safeguard: bool = True
 
-    def update(self, problem: Problem, stream: int | None, weights: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def update(
+        self, problem: Problem, stream: int | None, weights: np.ndarray, covariance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         root, identity = np.linalg.cholesky(covariance), np.eye(len(weights))
         streams = range(problem.streams) if stream is None else [stream]
         seen = [self._observe(problem.blocks(own), weights, root) for own in streams]
         noise = self._noise(sum(evidence.squared_error for evidence in seen))
         solved = [self._solve(evidence, noise) for evidence in seen]
-        step, taken = np.sum([own for own, _ in solved], axis=0), np.sum([identity - kept for _, kept in solved], axis=0)
+        step, taken = (
+            np.sum([own for own, _ in solved], axis=0),
+            np.sum([identity - kept for _, kept in solved], axis=0),
+        )
         if self.safeguard and step.any():
             gain = -sum(evidence.projection for evidence in seen) @ step
             curvature = sum(step @ evidence.gram @ step for evidence in seen) + noise * step @ step
@@ -171,7 +187,9 @@ class UKF(EKF):
             centre = block.residuals(weights).astype(float)
             changes = np.column_stack([block.residuals(weights + offset) - centre for offset in offsets.T])
             shift = share * changes.sum(axis=1)
-            return centre + shift, np.column_stack([share**0.5 * changes, (self.prior_shape - self.spread**2) ** 0.5 * shift])
+            return centre + shift, np.column_stack(
+                [share**0.5 * changes, (self.prior_shape - self.spread**2) ** 0.5 * shift]
+            )
 
         wide_root = np.column_stack([share**0.5 * offsets, np.zeros(len(weights))])
         return Evidence(wide_root, *_gather(map(probe, blocks), wide_root.shape[1]))

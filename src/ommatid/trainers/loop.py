@@ -7,9 +7,9 @@ from itertools import islice
 from typing import ClassVar, Literal, Protocol
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ommatid.errors import InputError, check_at_least
+from ommatid.threads import one_blas_thread
 from ommatid.trainers.problem import Problem
 
 Stop = Literal["converged", "budget", "diverged", "interrupted"]
@@ -68,8 +68,7 @@ def fit(
     losses: list[float] = []
     last, best, lowest = weights, weights, math.inf
     stop: Stop = "budget"
-    # BLAS threads would slow these small matrices down, and make sums depend on the machine's cores.
-    with threadpool_limits(1), np.errstate(over="ignore", invalid="ignore"):
+    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         try:
             for last, loss in islice(trainer.steps(problem, weights, steps, np.random.default_rng(rng)), steps):
                 if not math.isfinite(loss) or (losses and loss > _DIVERGED * (losses[0] + 1e-6)):

@@ -44,13 +44,19 @@ class Regression:
     """
 
     def __init__(
-        self, network: Network, inputs: np.ndarray, targets: np.ndarray, *, batch: int | None = None, rng: np.random.Generator | int = 0
+        self,
+        network: Network,
+        inputs: np.ndarray,
+        targets: np.ndarray,
+        *,
+        batch: int | None = None,
+        rng: np.random.Generator | int = 0,
     ) -> None:
         self.network, self.layout = network, network.layout
         self._all = np.asarray(inputs, np.float32), np.asarray(targets, np.float32)
         self.batched = batch is not None and batch < len(self._all[0])
         self.streams = batch if batch and self.batched else len(self._all[0])
-        self._tape, self._rng = network.tape((self.streams, *self._all[0].shape[1:])), np.random.default_rng(rng)
+        self._tape, self._rng = (network.tape((self.streams, *self._all[0].shape[1:])), np.random.default_rng(rng))
         wanted = list(self._all[0].shape)
         wanted[-1 - network.lattice.axes] = network.cell.outputs
         if self._all[1].shape != tuple(wanted):
@@ -69,7 +75,10 @@ class Regression:
             self.use(*(array[chosen] for array in self._all))
 
     def _errors(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        errors, count = (self._tape.forward(weights, self._inputs) - self._targets) * self._used, max(1, self._used.sum())
+        errors, count = (
+            (self._tape.forward(weights, self._inputs) - self._targets) * self._used,
+            max(1, self._used.sum()),
+        )
         return float(np.square(errors).sum(dtype=float) / count), errors * np.float32(2 / count)
 
     def loss(self, weights: np.ndarray) -> float:
@@ -81,7 +90,9 @@ class Regression:
 
     def blocks(self, stream: int | None = None) -> Iterator[Measurements]:
         items = slice(None) if stream is None else slice(stream, stream + 1)
-        return split_measurements(Measurements(self.network, self._inputs[items], self._targets[items], self._used[items]))
+        return split_measurements(
+            Measurements(self.network, self._inputs[items], self._targets[items], self._used[items])
+        )
 
 
 def split_measurements(whole: Measurements) -> Iterator[Measurements]:
@@ -97,7 +108,9 @@ def split_measurements(whole: Measurements) -> Iterator[Measurements]:
             yield Measurements(network, whole.inputs[part], whole.targets[part], whole.used[part])
         return
     for item, top, left in product(range(len(whole.inputs)), range(0, shape[0], side), range(0, shape[1], side)):
-        outer = np.s_[item : item + 1, ..., max(0, top - halo) : top + side + halo, max(0, left - halo) : left + side + halo]
+        outer = np.s_[
+            item : item + 1, ..., max(0, top - halo) : top + side + halo, max(0, left - halo) : left + side + halo
+        ]
         inside = np.zeros(whole.used[outer].shape[-2:], bool)
         inside[min(top, halo) :, min(left, halo) :][:side, :side] = True
         yield Measurements(network, whole.inputs[outer], whole.targets[outer], whole.used[outer] & inside)

@@ -34,7 +34,9 @@ class PSO:
     max_weights: ClassVar[float] = 1500
     default_steps: ClassVar[int] = 1000
 
-    def steps(self, problem: Problem, weights: np.ndarray, budget: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, float]]:
+    def steps(
+        self, problem: Problem, weights: np.ndarray, budget: int, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, float]]:
         def losses(points: np.ndarray) -> np.ndarray:
             return np.nan_to_num([problem.loss(point) for point in points], nan=np.inf, posinf=np.inf)
 
@@ -48,7 +50,10 @@ class PSO:
                 best_losses[known] = losses(bests[known])
             if step == 0 or (self.restart and step % self.restart == 0):
                 scatter = self.scatter * (1 - step / (budget + 1)) ** 2
-                positions, velocities = bests[leader] + rng.normal(0, scatter, shape), rng.normal(0, scatter / 2, shape)
+                positions, velocities = (
+                    bests[leader] + rng.normal(0, scatter, shape),
+                    rng.normal(0, scatter / 2, shape),
+                )
             now = losses(positions)
             better = now < best_losses
             bests[better], best_losses[better] = positions[better], now[better]

@@ -30,7 +30,9 @@ class WarpTask:
     def inputs(self, parameters: Sequence[float], shape: Sequence[int]) -> np.ndarray:
         low, high = self.parameter_range
         positions = centred_positions(tuple(shape)) / _radius(shape)
-        return np.array([[*positions, np.full(shape, (2 * p - low - high) / (high - low or 1))] for p in parameters], np.float32)
+        return np.array(
+            [[*positions, np.full(shape, (2 * p - low - high) / (high - low or 1))] for p in parameters], np.float32
+        )
 
     def offset(self, shape: Sequence[int]) -> np.ndarray:
         """What the encoding adds to a movement."""
@@ -49,14 +51,18 @@ class LearnedWarp:
     axes: tuple[TrainedNetwork, ...]
 
     def movements(self, parameter: float, shape: Sequence[int] | None = None) -> np.ndarray:
-        """Like `ommatid.warps.movements`. A rotation or scaling whose cells have no neighbours takes any square ``shape``."""
+        """Like `ommatid.warps.movements`. Without neighbours, a rotation or scaling takes any square ``shape``."""
         shape, trained = tuple(self.task.shape if shape is None else shape), tuple(self.task.shape)
         free = self.task.kind != "translation" and self.axes[0].network.lattice == Grid(0) and trained[0] == trained[1]
         if shape != trained and not (free and shape[0] == shape[1]):
-            raise InputError(f"the image has shape {shape} but the warp was learned for {trained}; pad it, or learn another")
+            raise InputError(
+                f"the image has shape {shape} but the warp was learned for {trained}; pad it, or learn another"
+            )
         low, high = self.task.parameter_range
         if not low <= parameter <= high:
-            raise InputError(f"parameter is {parameter} but the warp was learned from {low} to {high}; stay within that")
+            raise InputError(
+                f"parameter is {parameter} but the warp was learned from {low} to {high}; stay within that"
+            )
         inputs = self.task.inputs([parameter], shape)
         return np.array([axis.run(inputs)[0, 0] for axis in self.axes]) * _radius(shape) - self.task.offset(shape)
 
@@ -68,8 +74,12 @@ class LearnedWarp:
     def describe(self) -> dict[str, str]:
         """The facts that ``ommatid info`` prints."""
         task = self.task
-        learned = f"{task.kind} from {task.parameter_range[0]:g} to {task.parameter_range[1]:g}, at {task.shape[1]}x{task.shape[0]}"
-        return self.axes[0].describe() | {"Kind": "warp", "Learned": f"{learned}, {task.encoding} encoding, {task.mapping} mapping"}
+        low, high = task.parameter_range
+        learned = f"{task.kind} from {low:g} to {high:g}, at {task.shape[1]}x{task.shape[0]}"
+        return self.axes[0].describe() | {
+            "Kind": "warp",
+            "Learned": f"{learned}, {task.encoding} encoding, {task.mapping} mapping",
+        }
 
     def save(self, path: PathLike) -> None:
         """Write a model file, which `ommatid.load` opens."""
@@ -78,7 +88,9 @@ class LearnedWarp:
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "LearnedWarp":
-        return cls(WarpTask(**file.settings["task"]), tuple(TrainedNetwork.from_file(file, name) for name in ("x_", "y_")))
+        return cls(
+            WarpTask(**file.settings["task"]), tuple(TrainedNetwork.from_file(file, name) for name in ("x_", "y_"))
+        )
 
 
 def learn_warp(
@@ -123,4 +135,7 @@ def learn_warp(
     task = WarpTask(kind, list(map(int, shape)), [float(min(parameters)), float(max(parameters))], encoding, mapping)
     targets = np.array([movements(kind, p, shape, mapping) + task.offset(shape) for p in parameters]) / _radius(shape)
     inputs, tolerance = task.inputs(parameters, shape), (precision / _radius(shape)) ** 2
-    return LearnedWarp(task, tuple(train_network(network, inputs, targets[:, [axis]], tolerance=tolerance, **training) for axis in (0, 1)))
+    return LearnedWarp(
+        task,
+        tuple(train_network(network, inputs, targets[:, [axis]], tolerance=tolerance, **training) for axis in (0, 1)),
+    )

@@ -31,7 +31,9 @@ class _Places:
         per_step = [(at["cell"], at["bias"][..., t], at["gain"][..., t]) for t in range(at["bias"].shape[2])]
         readout = (np.concatenate([at["readout"][..., :-1], none], axis=2), at["readout"][..., -1], none[..., 0])
         self.layers = [Weights(*map(np.ascontiguousarray, parts)) for parts in (*per_step, readout)]
-        self._rest = [(cell.input_columns, cell.connectors, cell.first_connector, cell.size, ACTIVATIONS.index(cell.activation))] * len(per_step)
+        self._rest = [
+            (cell.input_columns, cell.connectors, cell.first_connector, cell.size, ACTIVATIONS.index(cell.activation))
+        ] * len(per_step)
         self._rest.append((cell.input_columns * cell.shortcut, 0, 0, cell.size, IDENTITY))
         free = [layer.matrix[0] >= 0 for layer in self.layers]
         self._spans = [np.column_stack([mask.argmax(1), mask.shape[1] - mask[:, ::-1].argmax(1)]) for mask in free]
@@ -62,7 +64,9 @@ class GeneralTape:
             spacing: make_wiring(network.lattice, shape[0], tuple(side // spacing for side in self._cells))
             for spacing in set(network.spacings)
         }
-        self._poolings = {s: self._wirings[s].pooling(self._wirings[2 * s]) for s in self._wirings if 2 * s in self._wirings}
+        self._poolings = {
+            s: self._wirings[s].pooling(self._wirings[2 * s]) for s in self._wirings if 2 * s in self._wirings
+        }
 
     def _steps(self) -> Iterator[tuple[int, int, int, int]]:
         """(time, layer, spacing before, spacing) of each step."""
@@ -76,30 +80,48 @@ class GeneralTape:
         """The matrix's input columns, in blocks."""
         cell, inputs = self._network.cell, inputs.reshape(self._shape)
         if spacing > 1:
-            inputs = inputs.reshape(*inputs.shape[:3], -1, spacing, self._cells[1] // spacing, spacing).mean(axis=(4, 6))
+            inputs = inputs.reshape(*inputs.shape[:3], -1, spacing, self._cells[1] // spacing, spacing).mean(
+                axis=(4, 6)
+            )
         if cell.window:
             rows, columns = inputs.shape[3:]
             padded = np.pad(inputs[:, :, : cell.pixels], [(0, 0)] * 3 + [(1, 1)] * 2)
-            windows = np.stack([padded[..., 1 + y : 1 + y + rows, 1 + x : 1 + x + columns] for y, x in cell.window_offsets], 3)
-            inputs = np.concatenate([windows.reshape(*inputs.shape[:2], -1, rows, columns), inputs[:, :, cell.pixels :]], 2)
+            windows = np.stack(
+                [padded[..., 1 + y : 1 + y + rows, 1 + x : 1 + x + columns] for y, x in cell.window_offsets], 3
+            )
+            inputs = np.concatenate(
+                [windows.reshape(*inputs.shape[:2], -1, rows, columns), inputs[:, :, cell.pixels :]], 2
+            )
         return self._wirings[spacing].to_blocks(inputs)
 
-    def _respace(self, value: np.ndarray, saved: dict[int, np.ndarray], before: int, spacing: int, times: Any) -> np.ndarray:
+    def _respace(
+        self, value: np.ndarray, saved: dict[int, np.ndarray], before: int, spacing: int, times: Any
+    ) -> np.ndarray:
         """Move states or their tangents up or down the pyramid."""
         if spacing > before:
             saved[before] = value
             return times(self._poolings[before], value)
-        return MERGE_GAIN * (times(4 * self._poolings[spacing].T, value) + saved[spacing]) if spacing < before else value
+        return (
+            MERGE_GAIN * (times(4 * self._poolings[spacing].T, value) + saved[spacing]) if spacing < before else value
+        )
 
     def forward(
-        self, weights: np.ndarray, inputs: np.ndarray, state: np.ndarray | None = None, watch: Callable[..., None] | None = None
+        self,
+        weights: np.ndarray,
+        inputs: np.ndarray,
+        state: np.ndarray | None = None,
+        watch: Callable[..., None] | None = None,
     ) -> np.ndarray:
         cell, finest = self._network.cell, self._wirings[1]
         self._layers = self._places.fill(weights)
         self._inputs = {spacing: self._windows(inputs, spacing) for spacing in self._wirings}
         if state is not None and state.shape != (self._shape[0], cell.size, *self._cells):
             raise InputError(f"state has shape {state.shape}; give {(self._shape[0], cell.size, *self._cells)}")
-        now = finest.zeros(cell.size) + np.float32(self._network.initial_state) if state is None else finest.to_blocks(state[:, None])[0]
+        now = (
+            finest.zeros(cell.size) + np.float32(self._network.initial_state)
+            if state is None
+            else finest.to_blocks(state[:, None])[0]
+        )
         outputs = finest.zeros(self._shape[1], cell.outputs)
         saved: dict[int, np.ndarray] = {}
         self._record = []
@@ -158,7 +180,9 @@ class GeneralTape:
                 of_state = self._respace(of_state, saved, before, spacing, lambda matrix, values: matrix @ values)
                 spare = np.empty_like(of_state)
             of_after = of_outputs[time] if layer == _READOUT else spare
-            passes.tangents(self._layers[layer], wires, self._places.layers[layer], *arrays, of_state.ravel(), of_after.ravel())
+            passes.tangents(
+                self._layers[layer], wires, self._places.layers[layer], *arrays, of_state.ravel(), of_after.ravel()
+            )
             if layer != _READOUT:
                 of_state, spare = spare, of_state
 

@@ -8,7 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ommatid.network.kernels.compiler import helper, inlined, kernel
-from ommatid.network.kernels.vectors import LANES, add_scaled, add_to, aligned_zeros, load, load_four_sums, multiply_add, splat, store, tanh, total, where_greater
+from ommatid.network.kernels.vectors import (
+    LANES,
+    add_scaled,
+    add_to,
+    aligned_zeros,
+    load,
+    load_four_sums,
+    multiply_add,
+    splat,
+    store,
+    tanh,
+    total,
+    where_greater,
+)
 from ommatid.network.kernels.wiring import Wires
 
 Array = np.ndarray
@@ -96,7 +109,9 @@ def _link_ends(layer: Layer, wires: Wires, link: int, node: int) -> tuple[int, i
     index = np.uintp(link)
     at = (layer.inputs + wires.slot[index] * layer.connectors + node) * LANES + (wires.target[index] & (LANES - 1))
     source = np.int64(wires.source[index])
-    return np.uintp(at), np.uintp(((source >> 4) * layer.size + layer.first_connector + node) * LANES + (source & (LANES - 1)))  # type: ignore[return-value]
+    return np.uintp(at), np.uintp(
+        ((source >> 4) * layer.size + layer.first_connector + node) * LANES + (source & (LANES - 1))
+    )  # type: ignore[return-value]
 
 
 @kernel
@@ -114,7 +129,9 @@ def forward(layer: Layer, wires: Wires, inputs: Array, before: Array, after: Arr
                 own, at = np.uintp(wires.sets[block]), (block - first) * size
                 net = splat(layer.bias[own, row])
                 for column in range(layer.spans[row, 0], layer.spans[row, 1]):
-                    net = multiply_add(splat(layer.matrix[own, row, np.uintp(column)]), load(seen, at + column * LANES), net)
+                    net = multiply_add(
+                        splat(layer.matrix[own, row, np.uintp(column)]), load(seen, at + column * LANES), net
+                    )
                 state = _flushed(splat(layer.gain[own, row]) * _activate(net, layer.activation))
                 store(seen, at + (columns - rows + row) * LANES, state)
                 store(after, (block * rows + row) * LANES, state)
@@ -122,7 +139,14 @@ def forward(layer: Layer, wires: Wires, inputs: Array, before: Array, after: Arr
 
 @kernel
 def backward(
-    layer: Layer, wires: Wires, inputs: Array, before: Array, after: Array, by_after: Array, by_before: Array, gradient: Weights
+    layer: Layer,
+    wires: Wires,
+    inputs: Array,
+    before: Array,
+    after: Array,
+    by_after: Array,
+    by_before: Array,
+    gradient: Weights,
 ) -> None:
     """Given the loss's derivatives ``by_after``, add to those ``by_before`` and to the ``gradient``."""
     rows, columns = layer.matrix.shape[1:]
@@ -146,7 +170,9 @@ def backward(
                 add_to(sums, (row * width + column) * LANES, delta * load(seen, column * LANES))
                 add_to(by_seen, column * LANES, delta * splat(layer.matrix[own, row, np.uintp(column)]))
         for node in range(layer.size):
-            add_to(by_before, (block * layer.size + node) * LANES, load(by_seen, (first_own - layer.size + node) * LANES))
+            add_to(
+                by_before, (block * layer.size + node) * LANES, load(by_seen, (first_own - layer.size + node) * LANES)
+            )
         for node in range(layer.connectors):
             for link in range(wires.starts[block * LANES], wires.starts[block * LANES + LANES]):
                 at, source = _link_ends(layer, wires, link, node)
@@ -162,9 +188,16 @@ def backward(
 
 @kernel
 def tangents(
-    layer: Layer, wires: Wires, places: Weights, inputs: Array, before: Array, after: Array, of_before: Array, of_after: Array
+    layer: Layer,
+    wires: Wires,
+    places: Weights,
+    inputs: Array,
+    before: Array,
+    after: Array,
+    of_before: Array,
+    of_after: Array,
 ) -> None:
-    """Carry each node's derivatives by all weights forward: ``of_before`` and ``of_after`` are flat (lanes, nodes, weights).
+    """Carry derivatives by all weights forward: ``of_before`` and ``of_after`` are flat (lanes, nodes, weights).
 
     This one is vectorised across the weights, whose count is padded to whole vectors.
     """
@@ -172,7 +205,7 @@ def tangents(
     first_own, width = columns - rows, len(of_after) // (len(wires.sets) * LANES * rows)
     first_before = first_own - layer.size
     seen, slopes = aligned_zeros(columns * LANES), aligned_zeros(rows * LANES)
-    of_seen, pitch = aligned_zeros(columns * 4 * width), 4 * width  # Four lanes at a time: (columns, 4, weights).
+    of_seen, pitch = (aligned_zeros(columns * 4 * width), 4 * width)  # Four lanes at a time: (columns, 4, weights).
     for block, own in enumerate(wires.sets):
         _gather(layer, wires, block, inputs, before, seen)
         for row in range(rows):
@@ -187,7 +220,10 @@ def tangents(
                 store(of_seen, at, splat(0.0))
             for node in range(layer.connectors):
                 for link in range(wires.starts[lane], wires.starts[lane + 4]):
-                    weight, column = splat(wires.weight[link]), layer.inputs + wires.slot[link] * layer.connectors + node
+                    weight, column = (
+                        splat(wires.weight[link]),
+                        layer.inputs + wires.slot[link] * layer.connectors + node,
+                    )
                     source = (wires.source[link] * layer.size + layer.first_connector + node) * width
                     target = column * pitch + (wires.target[link] - lane) * width
                     for at in range(0, width, LANES):
@@ -198,7 +234,9 @@ def tangents(
                     place = places.matrix[own, row, np.uintp(column)]
                     if place >= 0:
                         for k in range(4):
-                            of_seen[np.uintp((first_own + row) * pitch + k * width + place)] = seen[np.uintp(column * LANES + first + k)]
+                            of_seen[np.uintp((first_own + row) * pitch + k * width + place)] = seen[
+                                np.uintp(column * LANES + first + k)
+                            ]
                 for k in range(4 if places.bias[own, row] >= 0 else 0):
                     of_seen[(first_own + row) * pitch + k * width + places.bias[own, row]] = 1
             for row in range(rows):

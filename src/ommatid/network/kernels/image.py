@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from ommatid.network.network import Network
 
 
-
 class _Packer:
     """For each packed weight, its place in the flat vector."""
 
@@ -73,7 +72,7 @@ def run(network: "Network", weights: np.ndarray, inputs: np.ndarray) -> np.ndarr
     plan = make_plan(network.spacings, network.cell.nodes, inputs.shape[1:], False)
     work, packed = aligned_zeros(plan.size), _packer(network).pack(weights)
     outputs = np.empty((len(inputs), network.cell.outputs, *inputs.shape[2:]), np.float32)
-    for image, output in zip(np.require(inputs, np.float32, "CW"), outputs, strict=True):
+    for image, output in zip(np.require(inputs, np.float32, ["C", "W"]), outputs, strict=True):
         image_passes.forward(plan.stages, plan.stops, work, packed, network.cell.activation == "relu", image, output)
     return outputs
 
@@ -91,23 +90,27 @@ class ImageTape:
         self._deltas = [aligned_zeros(self._plan.size) for _ in range(shape[0])]
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        plan, images = self._plan, np.require(inputs, np.float32, "CW").reshape(self._shape)
+        plan, images = self._plan, np.require(inputs, np.float32, ["C", "W"]).reshape(self._shape)
         self._packed, self._mirrored = self._packer.pack(weights), aligned(weights[self._packer.mirrored])
         outputs = np.empty(self._output_shape, np.float32)
 
         def one(i: int) -> None:
-            image_passes.forward(plan.stages, plan.stops, self._work[i], self._packed, self._relu, images[i], outputs[i])
+            image_passes.forward(
+                plan.stages, plan.stops, self._work[i], self._packed, self._relu, images[i], outputs[i]
+            )
 
         list(self._each(one, range(len(images))))
         return outputs
 
     def backward(self, errors: np.ndarray) -> np.ndarray:
-        errors = np.require(errors, np.float32, "CW").reshape(self._output_shape)
+        errors = np.require(errors, np.float32, ["C", "W"]).reshape(self._output_shape)
 
         def one(i: int) -> np.ndarray:
             packed = aligned_zeros(len(self._packer.places))
             memory = (self._plan.stages, self._work[i], self._deltas[i])
-            image_passes.backward(*memory, self._packed, self._mirrored, self._relu, errors[i], self._packer.view(packed))
+            image_passes.backward(
+                *memory, self._packed, self._mirrored, self._relu, errors[i], self._packer.view(packed)
+            )
             return packed
 
         gradient = np.empty(len(self._packer.places))

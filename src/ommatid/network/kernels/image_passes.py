@@ -154,7 +154,9 @@ def _read_out(stage: Any, y: int, work: Array, readout: Array, outputs: Array) -
 
 
 @kernel
-def forward(stages: Array, stops: Array, work: Array, weights: Packed, relu: bool, inputs: Array, outputs: Array) -> None:
+def forward(
+    stages: Array, stops: Array, work: Array, weights: Packed, relu: bool, inputs: Array, outputs: Array
+) -> None:
     """Fill ``outputs`` (outputs, rows, columns) from ``inputs`` (planes, rows, columns)."""
     _load_pixels(stages, work, inputs)
     for band in range(len(stops)):
@@ -190,7 +192,9 @@ def _read_out_back(stage: Any, work: Array, deltas: Array, readout: Array, error
 
 
 @helper
-def _activation_back(stage: Any, y: int, work: Array, deltas: Array, gains: Array, relu: bool, gradient: Packed) -> None:
+def _activation_back(
+    stage: Any, y: int, work: Array, deltas: Array, gains: Array, relu: bool, gradient: Packed
+) -> None:
     """Turn one row of derivatives by the state into derivatives by the nodes' net inputs."""
     zero, one = splat(0.0), splat(1.0)
     for group in range(stage.groups):
@@ -253,7 +257,14 @@ def _merge_back(stage: Any, coarser: Any, skip: Any, deltas: Array) -> None:
 
 @kernel
 def backward(
-    stages: Array, work: Array, deltas: Array, weights: Packed, mirrored: Array, relu: bool, errors: Array, gradient: Packed
+    stages: Array,
+    work: Array,
+    deltas: Array,
+    weights: Packed,
+    mirrored: Array,
+    relu: bool,
+    errors: Array,
+    gradient: Packed,
 ) -> None:
     """Add to ``gradient`` that of ``sum(errors * outputs)``, after a `forward` that kept whole planes.
 

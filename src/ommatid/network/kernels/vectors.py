@@ -194,7 +194,9 @@ def add_scaled(_: Any, sums: Any, source: Any, at: Any, step: Any, scale: Any) -
 
     def write(emit: _Emitter, sums: Any, source: Any, at: Any, step: Any, scale: Any) -> Any:
         each = enumerate(cgutils.unpack_tuple(emit.builder, sums))
-        added = [emit.multiply_add(emit.splat(scale), emit.load(source, emit.shifted(at, step, i)), own) for i, own in each]
+        added = [
+            emit.multiply_add(emit.splat(scale), emit.load(source, emit.shifted(at, step, i)), own) for i, own in each
+        ]
         return cgutils.pack_array(emit.builder, added)
 
     return _emit(sums(sums, _FLOATS, types.int64, types.int64, types.float32), write)

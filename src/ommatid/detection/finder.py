@@ -1,0 +1,152 @@
+"""The network for one class, and how it scans. Both methods have this shape and differ only in their layers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy import ndimage
+
+from ommatid import imaging
+from ommatid.detection.fuzzy import FuzzyFeatures
+from ommatid.detection.geometry import Geometry, moves
+from ommatid.detection.overlap import centres, suppress
+from ommatid.detection.scenes import Scene, holds
+
+
+class Features(Protocol):
+    """The unsupervised layers. A window of c cells covers ``cell * (c - 1) + field`` pixels."""
+
+    @property
+    def cell(self) -> int: ...
+
+    @property
+    def field(self) -> int: ...
+
+    def __call__(self, views: np.ndarray) -> np.ndarray:
+        """From (views, planes, rows, columns) to (views, rows of cells, columns of cells, features)."""
+
+
+class Output(Protocol):
+    """The last layer."""
+
+    @property
+    def cells(self) -> tuple[int, ...]:
+        """The window's rows and columns."""
+
+    @property
+    def step(self) -> int:
+        """The cells between one window and the next."""
+
+    @property
+    def least(self) -> float:
+        """Scores below this are not worth a look."""
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """The score of each window on one view's features."""
+
+    def corrections(self, windows: np.ndarray) -> np.ndarray:
+        """For each window, the object's offset over its side and the logs of its relative width and height."""
+
+
+class Level(NamedTuple):
+    """A scene's features at one zoom and angle, and the matrix from their view's pixels into the scene."""
+
+    features: np.ndarray
+    matrix: np.ndarray
+
+
+class Finds(NamedTuple):
+    """``boxes`` are in the image's pixels and ``poses`` in the scene's."""
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    poses: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> "Finds":
+        return Finds(*(part[chosen] for part in self))
+
+
+def join(parts: Sequence[Finds]) -> Finds:
+    return Finds(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def window_shape(features: Features, cells: Sequence[int]) -> tuple[int, ...]:
+    """The pixels under a window of cells."""
+    return tuple(features.cell * (count - 1) + features.field for count in cells)
+
+
+def levels(scene: Scene, geometry: Geometry, features: Features, cells: Sequence[int]) -> Iterator[Level]:
+    """Each view reaches far enough past the scene for a window to sit on an object that touches its edge."""
+    margin = 2 * np.array(
+        [
+            max(0, int(window - size) // 2 + 4)
+            for window, size in zip(window_shape(features, cells), geometry.size[::-1], strict=True)
+        ]
+    )
+    for zoom in geometry.zooms:
+        for angle in geometry.angles:
+            turn = np.abs(imaging.similarity(1 / zoom, angle, np.zeros(2), np.zeros(2))[:2, :2])
+            shape = tuple(
+                np.maximum(np.rint(turn @ scene.planes.shape[1:]).astype(int) + margin, window_shape(features, cells))
+            )
+            matrix = imaging.similarity(
+                zoom, angle, imaging.centre_of(shape), imaging.centre_of(scene.planes.shape[1:])
+            )
+            if (zoom, angle) == (1, 0) and shape == tuple(scene.planes.shape[1:] + margin):
+                view = np.pad(scene.planes, [(0, 0), *((half, half) for half in margin // 2)], "edge")[None]
+            else:
+                view = np.stack(
+                    [imaging.warp(plane, matrix[None], shape, imaging.LINEAR)[0] for plane in scene.planes], axis=1
+                )
+            yield Level(features(view)[0], matrix)
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    """``floor`` is the receptor layer's. ``spread`` (2x2) is the shape of an object that turns, which gives its box."""
+
+    label: str
+    geometry: Geometry
+    floor: float
+    features: Features
+    output: Output
+    threshold: float = 0.0
+    spread: np.ndarray | None = None
+
+    @property
+    def raw(self) -> bool:
+        """The paper's layers take grey levels as they are."""
+        return isinstance(self.features, FuzzyFeatures)
+
+    def scan(self, scene: Scene, seen: Sequence[Level] | Iterator[Level], least: float) -> Finds:
+        """The finds in a scene's own part that score at least ``least``, best first."""
+        finds = join([self._peaks(scene, level, least) for level in seen])
+        return self.merged(finds.take(holds(scene.own, centres(finds.boxes))))
+
+    @staticmethod
+    def merged(finds: Finds) -> Finds:
+        """Without doubles."""
+        return finds.take(suppress(finds.boxes, finds.scores, 0.3, 0.7))
+
+    def _peaks(self, scene: Scene, level: Level, least: float) -> Finds:
+        scores, output = self.output(level.features), self.output
+        rows, columns = np.nonzero((scores >= least) & (scores == ndimage.maximum_filter(scores, 3, mode="nearest")))
+        at = np.column_stack([columns, rows]) * output.step
+        poses = level.matrix @ moves(
+            at * self.features.cell + imaging.centre_of(window_shape(self.features, output.cells))
+        )
+        windows = np.lib.stride_tricks.sliding_window_view(level.features, output.cells, axis=(0, 1))
+        changes = output.corrections(np.moveaxis(windows, 2, 4)[at[:, 1], at[:, 0]]).clip(-0.5, 0.5)
+        boxes = self.geometry.boxes(poses @ moves(changes[:, :2] * self.geometry.side))
+        factors = np.exp(changes[:, 2:])
+        if self.spread is not None:
+            factors = factors.mean(axis=1, keepdims=True) * turned_sizes(self.spread, poses)
+        boxes = np.hstack([centres(boxes) - boxes[:, 2:] * factors / 2, boxes[:, 2:] * factors])
+        return Finds(scene.to_image(boxes), scores[rows, columns], poses)
+
+
+def turned_sizes(spread: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """The width and height, over their root mean square, of an ellipse with this ``spread`` at each pose."""
+    variances = np.einsum("nij,jk,nik->ni", poses[:, :2, :2], spread, poses[:, :2, :2])
+    return np.sqrt(variances / variances.mean(axis=1, keepdims=True))

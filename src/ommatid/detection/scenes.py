@@ -1,0 +1,86 @@
+"""The receptor layer: an image at a class's working size, in overlapping pieces of bounded size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import PIL.Image
+
+from ommatid import imaging
+from ommatid.detection.geometry import Geometry
+from ommatid.operators.intensity import to_planes
+from ommatid.operators.tiles import Tile, tiles, with_halo
+
+# The most working pixels, and the most of the image's own, along a piece's side.
+_WORKING_SIDE, _INPUT_SIDE = 900, 4000
+_SIGMA = 16
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A piece's ``planes``: grey, then any two colour differences. It answers for the part ``own`` of its image."""
+
+    planes: np.ndarray
+    origin: np.ndarray
+    scale: np.ndarray
+    own: Tile
+
+    def from_image(self, boxes: np.ndarray) -> np.ndarray:
+        return np.hstack([(boxes[:, :2] - self.origin) * self.scale, boxes[:, 2:] * self.scale])
+
+    def to_image(self, boxes: np.ndarray) -> np.ndarray:
+        return np.hstack([boxes[:, :2] / self.scale + self.origin, boxes[:, 2:] / self.scale])
+
+    def windows(self, poses: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """Views (poses, planes, rows, columns), with the border repeated."""
+        from_corner = imaging.similarity(1, 0, imaging.centre_of(shape), np.zeros(2))
+        return np.stack(
+            [imaging.warp(plane, poses @ from_corner, shape, imaging.LINEAR)[0] for plane in self.planes], axis=1
+        )
+
+
+def holds(tile: Tile, points: np.ndarray) -> np.ndarray:
+    """Which (x, y) points lie in a tile."""
+    return np.all((points >= (tile[1].start, tile[0].start)) & (points < (tile[1].stop, tile[0].stop)), axis=1)
+
+
+def pieces(shape: tuple[int, ...], geometry: Geometry) -> Iterator[Tile]:
+    side = int(min(_WORKING_SIDE / geometry.scale, max(_INPUT_SIDE, 200 / geometry.scale)))
+    rows, columns = (-(-length // -(-length // side)) for length in shape[:2])
+    return tiles(shape, (rows, columns))
+
+
+def make_scene(image: np.ndarray, own: Tile, geometry: Geometry, channels: int, floor: float, raw: bool) -> Scene:
+    """Take out the local mean, and even out contrast above ``floor``. If ``raw``, only divide by that."""
+    halo = int((max(geometry.size) * max(geometry.zooms) + 2 * _SIGMA) / geometry.scale)
+    outer, _ = with_halo(own, halo, image.shape)
+    planes = to_planes(image[outer], channels)
+    size = np.rint(np.array(planes.shape[:0:-1]) * geometry.scale).clip(1).astype(int)
+    resized = np.array(
+        [
+            _resized(plane, size)
+            for plane in (planes if channels == 3 else [planes.mean(axis=0)] if channels > 1 else planes)
+        ]
+    )
+    if channels == 3:
+        red, green, blue = resized
+        resized = np.array([0.299 * red + 0.587 * green + 0.114 * blue, red - green, (red + green) / 2 - blue])
+    if raw:
+        resized /= floor
+    else:
+        resized -= _local_mean(resized)
+        resized /= np.sqrt(_local_mean(resized[:1] ** 2) + np.float32(floor**2))
+    return Scene(resized, np.array([outer[1].start, outer[0].start]), size / planes.shape[:0:-1], own)
+
+
+def _resized(plane: np.ndarray, size: np.ndarray | tuple[int, ...]) -> np.ndarray:
+    return np.asarray(
+        PIL.Image.fromarray(plane).resize((int(size[0]), int(size[1])), PIL.Image.Resampling.BILINEAR, reducing_gap=2)
+    )
+
+
+def _local_mean(planes: np.ndarray) -> np.ndarray:
+    """A wide Gaussian, computed at a quarter of the size."""
+    small = np.array([PIL.Image.fromarray(plane).reduce(4) for plane in planes])
+    blurred = imaging.blur(small, _SIGMA / 4) / imaging.blur(np.ones_like(small[0]), _SIGMA / 4)
+    return np.array([_resized(plane, planes.shape[:0:-1]) for plane in blurred])

@@ -1,0 +1,131 @@
+"""From images and their marks to a detector."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ommatid.detection import paper, trained
+from ommatid.detection.detector import BACKGROUND, Detector, as_examples
+from ommatid.detection.geometry import Geometry
+from ommatid.detection.lesson import Lesson, Marked
+from ommatid.detection.overlap import is_cut
+from ommatid.detection.paper import PaperSettings
+from ommatid.errors import InputError, check_at_least, check_choice
+from ommatid.io import Boxes
+from ommatid.operators.examples import common_channels
+from ommatid.operators.intensity import Standardisation, check_image, measure, to_planes
+from ommatid.threads import one_blas_thread
+
+MAX_CLASSES, SMALLEST_SIDE = 100, 2
+
+
+def train_detector(
+    images: np.ndarray | Sequence[np.ndarray],
+    boxes: Any,
+    *,
+    all_marked: bool = False,
+    rotate: bool = False,
+    method: str | PaperSettings = "trained",
+    seed: int = 0,
+    names: Sequence[str] = (),
+) -> Detector:
+    """Learn to find more objects like the marked ones.
+
+    Parameters
+    ----------
+    images : an image, or a list of images
+    boxes : for each image, `ommatid.io.Boxes` or rows of x, y, width and height
+        One mark is enough to start. Boxes labelled ``"background"`` mark false alarms.
+    all_marked : bool
+        No object is left unmarked, so that everything else can serve as a counterexample.
+    rotate : bool
+        Objects may lie at any angle. Scanning takes over 24 times as long.
+    method : {"trained", "paper"} or PaperSettings
+    seed : int
+    names : sequence of str, optional
+        The images' names, for messages.
+
+    Examples
+    --------
+    >>> image = np.zeros((60, 120))
+    >>> image[20:36, 20:36] = image[30:46, 80:96] = 1
+    >>> len(train_detector(image, [[20, 20, 16, 16]]).apply(image))
+    2
+    """
+    check_at_least("seed", seed, 0)
+    if isinstance(method, str):
+        check_choice("method", method, ("trained", "paper"))
+    settings = method if isinstance(method, PaperSettings) else PaperSettings() if method == "paper" else None
+    if settings and rotate:
+        raise InputError("the paper's method has no free rotation; leave out one of the two")
+    pictures, marks, names = as_examples(images, boxes, names)
+    for picture, name in zip(pictures, names, strict=True):
+        check_image(picture, name)
+    channels = common_channels(pictures, names)
+    moments = np.array([measure(picture, channels, name) for picture, name in zip(pictures, names, strict=True)])
+    standardisation = Standardisation.from_training(
+        moments, {picture.dtype.name for picture in pictures}, relative=True
+    )
+    labels = sorted({label for own in marks for label in own.labels if label.casefold() != BACKGROUND})
+    if not 0 < len(labels) <= MAX_CLASSES:
+        raise InputError(
+            f"the marks have {len(labels)} classes; mark from 1 to {MAX_CLASSES}, and label each box with its class"
+        )
+    # The paper counts in 8-bit grey levels.
+    grey_level = (1 if standardisation.types == ["uint8"] else standardisation.levels[1] * 1.2) / 255
+    finders = []
+    with one_blas_thread():
+        for label in labels:
+            for marked in _by_shape(pictures, marks, label, rotate):
+                rng, examples = (
+                    np.random.default_rng(seed),
+                    np.concatenate([own.boxes[own.examples] for own in marked]),
+                )
+                side = paper.OBJECT_SIDE if settings else trained.OBJECT_SIDE
+                geometry = Geometry.of(examples, side, pyramid=not settings, rotate=rotate)
+                floor = _floor(marked, channels, label)
+                lesson = Lesson(marked, geometry, channels, grey_level if settings else floor, rng, raw=bool(settings))
+                finders.append(
+                    paper.train_paper(label, lesson, settings, all_marked, rng)
+                    if settings
+                    else trained.train_default(label, lesson, all_marked, rng)
+                )
+    return Detector(tuple(finders), standardisation)
+
+
+def _by_shape(
+    pictures: Sequence[np.ndarray], marks: Sequence[Boxes], label: str, rotate: bool
+) -> Iterator[list[Marked]]:
+    """The class's examples: whole marks if it has any. Long ones that lie both ways are learned as two shapes."""
+    own = [boxes.boxes[boxes.of(label)] for boxes in marks]
+    whole = [~is_cut(boxes, picture.shape) for boxes, picture in zip(own, pictures, strict=True)]
+    if not any(map(np.any, whole)):
+        whole = [~flags for flags in whole]
+    if min(boxes[flags, 2:].min(initial=np.inf) for boxes, flags in zip(own, whole, strict=True)) < SMALLEST_SIDE:
+        raise InputError(
+            f"a box of {label!r} is under {SMALLEST_SIDE} pixels across; give boxes in pixels, or enlarge the images"
+        )
+    aspects = [np.log(boxes[:, 2] / boxes[:, 3]) for boxes in own]
+    known = np.concatenate([aspect[flags] for aspect, flags in zip(aspects, whole, strict=True)])
+    both_ways = not rotate and known.min() < -0.6 and known.max() > 0.6 and np.median(np.abs(known)) > 0.6
+    for sign in (1, -1) if both_ways else (0,):
+        each = zip(pictures, marks, own, whole, aspects, strict=True)
+        yield [
+            Marked(picture, boxes, flags & (sign * aspect >= 0), all_.boxes[~all_.of(label)])
+            for picture, all_, boxes, flags, aspect in each
+        ]
+
+
+def _floor(marked: Sequence[Marked], channels: int, label: str) -> float:
+    """Half the typical contrast in and just around the marks."""
+    deviations = []
+    for own in marked:
+        for x, y, width, height in own.boxes[own.examples][:200]:
+            around = np.s_[max(0, int(y - 1)) : int(y + height + 2), max(0, int(x - 1)) : int(x + width + 2)]
+            deviations.append(to_planes(own.image[around], channels).std(axis=(1, 2)).mean())
+    if not np.median(deviations) > 1e-7:
+        raise InputError(
+            f"the marks of {label!r} are flat, so there is nothing to learn; draw each box around a whole object"
+        )
+    return float(np.median(deviations)) / 2

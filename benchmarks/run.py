@@ -16,6 +16,8 @@ BENCHMARKS = {
     "dissertation": "papers.dissertation",
     "cores-and-trainers": "papers.cores_and_trainers",
     "kalman": "kalman_speed.compare",
+    "detection": "detection.accuracy",
+    "detection-speed": "detection.speed",
 }
 
 

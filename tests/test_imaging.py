@@ -1,6 +1,7 @@
-"""The compiled image kernels against SciPy and scikit-image."""
+"""The compiled image kernels against SciPy, Pillow and scikit-image."""
 
 import numpy as np
+import PIL.Image
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,6 +21,14 @@ def test_blur_and_halve(rows, columns, sigma):
     np.testing.assert_allclose(
         imaging.halve(images[0]), ndimage.convolve(images[0], taps, mode="nearest")[::2, ::2], atol=1e-6
     )
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(old=st.tuples(st.integers(1, 70), st.integers(1, 70)), new=st.tuples(st.integers(1, 70), st.integers(1, 70)))
+def test_resize(old, new):
+    planes = np.random.default_rng(0).random((2, *old), np.float32)
+    expected = [PIL.Image.fromarray(plane).resize(new[::-1], PIL.Image.Resampling.BILINEAR) for plane in planes]
+    np.testing.assert_allclose(imaging.resize(planes, new), np.array(expected), atol=1e-5)
 
 
 @pytest.mark.parametrize("order", [imaging.NEAREST, imaging.LINEAR, imaging.CUBIC])

@@ -1,5 +1,6 @@
-"""Compiled blur, halving and warping, which registration and detection spend their time in."""
+"""Compiled blur, resizing and warping, which registration and detection spend their time in."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -76,6 +77,57 @@ def halve(image: Array) -> Array:
             total = row[2 * x] + row[2 * x + 4] + four * (row[2 * x + 1] + row[2 * x + 3]) + six * row[2 * x + 2]
             result[y, x] = total / np.float32(256)
     return result
+
+
+def resize(planes: Array, shape: Sequence[int] | Array) -> Array:
+    """Planes (planes, rows, columns) at another size: linear interpolation, widened to average where it shrinks."""
+    result = np.empty((len(planes), *shape), np.float32)
+    down, across = (_triangles(int(old), int(new)) for old, new in zip(planes.shape[1:], shape, strict=True))
+    _resize(np.require(planes, np.float32, ["C", "W"]), *down, *across, result)
+    return result
+
+
+@lru_cache(maxsize=64)
+def _triangles(old: int, new: int) -> tuple[Array, Array]:
+    """The old pixels that make each new one, and their weights, as (taps, new)."""
+    centres, reach = (np.arange(new) + 0.5) * old / new - 0.5, max(1.0, old / new)
+    places = np.floor(centres - reach) + 1 + np.arange(np.ceil(2 * reach))[:, None]
+    weights = (1 - np.abs(places - centres) / reach).clip(0) * ((places >= 0) & (places < old))
+    return places.clip(0, old - 1).astype(np.uint32), (weights / weights.sum(axis=0)).astype(np.float32)
+
+
+@helper
+def _mix_rows(image: Array, rows: Array, weights: Array, y: int, target: Array) -> None:
+    target[:] = 0
+    for tap in range(len(rows)):
+        source, weight = image[rows[tap, y]], weights[tap, y]
+        for x in range(len(target)):
+            target[x] += weight * source[x]
+
+
+@helper
+def _mix_columns(source: Array, columns: Array, weights: Array, target: Array) -> None:
+    target[:] = 0
+    for tap in range(len(columns)):
+        for x in range(len(target)):
+            target[x] += weights[tap, x] * source[columns[tap, x]]
+
+
+@kernel
+def _resize(planes: Array, rows: Array, down: Array, columns: Array, across: Array, result: Array) -> None:
+    """Mixing columns is the slow pass, so it runs on the side with fewer rows."""
+    height, width = planes.shape[1:]
+    line = np.empty(width, np.float32)
+    wide = np.empty((height if height < result.shape[1] else 0, result.shape[2]), np.float32)
+    for plane in range(len(planes)):
+        for y in range(len(wide)):
+            _mix_columns(planes[plane, y], columns, across, wide[y])
+        for y in range(result.shape[1]):
+            if len(wide):
+                _mix_rows(wide, rows, down, y, result[plane, y])
+            else:
+                _mix_rows(planes[plane], rows, down, y, line)
+                _mix_columns(line, columns, across, result[plane, y])
 
 
 def warp(image: Array, matrices: Array, shape: tuple[int, ...], order: int, margin: float = 0.0) -> tuple[Array, Array]:

@@ -9,21 +9,16 @@ from typing import Annotated
 
 import typer
 
-from ommatid.cli import info, operators, register, reproduce
+from ommatid.cli import detect, info, operators, register, reproduce
 from ommatid.cli.terminal import NoteHandler, complain
 from ommatid.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    operators.demo,
-    operators.train,
-    operators.apply,
-    operators.score,
-    info.info,
-    register.register,
-    reproduce.reproduce,
-):
+for command in (operators.demo, operators.train, operators.apply, operators.score):
     app.command()(command)
+for other in (info.info, register.register, reproduce.reproduce):
+    app.command()(other)
+app.add_typer(detect.app, name="detect")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,10 +1,30 @@
 """``ommatid info``."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from ommatid.cli.terminal import Model, print_table
 
 
-def info(model: Model) -> None:
+def info(
+    model: Model,
+    picture: Annotated[Path | None, typer.Option(help="For a detector: draw its learned prototypes here.")] = None,
+) -> None:
     """Describe a model."""
+    from ommatid.errors import InputError
+    from ommatid.io.figures import check_figure
+    from ommatid.io.outputs import check_outputs
     from ommatid.models import load
 
-    print_table(load(model).describe().items())
+    check_outputs([check_figure(picture)], [model])
+    loaded = load(model)
+    if picture:
+        from ommatid.detection import Detector
+        from ommatid.detection.report import draw_prototypes
+
+        if not isinstance(loaded, Detector):
+            raise InputError(f"{model} is not a detector, so it has no prototypes to draw; leave out --picture")
+        draw_prototypes(picture, loaded)
+    print_table(loaded.describe().items())

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ommatid.detection import scoring
-from ommatid.detection.finder import Finder, Finds, join, levels
+from ommatid.detection.finder import Finder, Finds, join, levels, scan
 from ommatid.detection.fuzzy import FuzzyFeatures, FuzzyLayer, FuzzyOutput
 from ommatid.detection.geometry import Geometry
-from ommatid.detection.overlap import is_cut, suppress
+from ommatid.detection.overlap import clipped, is_cut, suppress
 from ommatid.detection.scenes import make_scene, pieces
 from ommatid.detection.soft_layers import LinearOutput, SoftFeatures
 from ommatid.errors import InputError
@@ -61,34 +63,35 @@ class Detector:
     ) -> Boxes:
         """The objects in ``image``, best first. Scores count from the threshold; ``weak`` adds finds below it."""
         image = np.asarray(image)
-        self.standardisation.constants_for(image, name)
+        self.standardisation.check(image, name)
 
-        def scan(job: tuple[Finder, Tile]) -> Finds:
-            finder, tile = job
-            scene = make_scene(image, tile, finder.geometry, self.standardisation.channels, finder.floor, finder.raw)
-            seen = levels(scene, finder.geometry, finder.features, finder.output.cells)
-            return finder.scan(scene, seen, min(finder.output.least, finder.threshold) if weak else finder.threshold)
-
-        jobs = [(finder, tile) for finder in self.finders for tile in pieces(image.shape, finder.geometry)]
-        with one_blas_thread(), thread_map(thread_count(threads)) as each:
-            parts = [
-                part._replace(scores=part.scores - finder.threshold)
-                for part, (finder, _) in zip(each(scan, jobs), jobs, strict=True)
+        def look(job: tuple[list[Finder], Tile]) -> list[tuple[str, Finds]]:
+            finders, tile = job
+            first = finders[0]
+            scene = make_scene(image, tile, first.geometry, self.standardisation.channels, first.floor, first.raw)
+            seen = levels(scene, first.geometry, first.features, first.output.cells)
+            return [
+                (own.label, finds) for own, finds in zip(finders, scan(finders, scene, seen, weak=weak), strict=True)
             ]
-        by_class = [
-            Finder.merged(join([part for part, job in zip(parts, jobs, strict=True) if job[0].label == label]))
-            for label in self.labels
-        ]
+
+        jobs = [(group, tile) for group in self._groups for tile in pieces(image.shape, group[0].geometry)]
+        parts: dict[str, list[Finds]] = {label: [] for label in self.labels}
+        with one_blas_thread(), thread_map(min(thread_count(threads), len(jobs))) as each:
+            for label, part in chain.from_iterable(each(look, jobs)):
+                parts[label].append(part)
+        by_class = [own[0] if len(own) == 1 else Finder.merged(join(own)) for own in parts.values()]
         finds, labels = join(by_class), np.repeat(self.labels, [len(own.scores) for own in by_class])
         kept = suppress(finds.boxes, finds.scores, 0.5)
-        corners = np.hstack([finds.boxes[:, :2], finds.boxes[:, :2] + finds.boxes[:, 2:]])[kept].clip(
-            0, image.shape[1::-1] * 2
-        )
-        return Boxes(
-            np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]),
-            labels[kept].tolist(),
-            finds.scores[kept].astype(float),
-        )
+        return Boxes(clipped(finds.boxes[kept], image.shape), labels[kept].tolist(), finds.scores[kept].astype(float))
+
+    @cached_property
+    def _groups(self) -> list[list[Finder]]:
+        """Finders that differ only in their last layer share the work of the others."""
+        groups: dict[object, list[Finder]] = {}
+        for finder in self.finders:
+            soft = finder.features.prototypes.tobytes() if isinstance(finder.features, SoftFeatures) else finder
+            groups.setdefault((soft, repr(finder.geometry), finder.floor), []).append(finder)
+        return list(groups.values())
 
     def score(self, images: Any, boxes: Any, *, threads: int | None = None) -> dict[str, Any]:
         """Average precision, F1, precision and recall: the classes' means, and under ``"classes"`` each one's own."""

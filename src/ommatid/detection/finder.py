@@ -1,6 +1,6 @@
 """The network for one class, and how it scans. Both methods have this shape and differ only in their layers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -119,18 +119,15 @@ class Finder:
         """The paper's layers take grey levels as they are."""
         return isinstance(self.features, FuzzyFeatures)
 
-    def scan(self, scene: Scene, seen: Sequence[Level] | Iterator[Level], least: float) -> Finds:
-        """The finds in a scene's own part that score at least ``least``, best first."""
-        finds = join([self._peaks(scene, level, least) for level in seen])
-        return self.merged(finds.take(holds(scene.own, centres(finds.boxes))))
-
     @staticmethod
     def merged(finds: Finds) -> Finds:
         """Without doubles."""
         return finds.take(suppress(finds.boxes, finds.scores, 0.3, 0.7))
 
-    def _peaks(self, scene: Scene, level: Level, least: float) -> Finds:
+    def peaks(self, scene: Scene, level: Level, weak: bool) -> Finds:
+        """The local maxima above the threshold, from which their scores count. ``weak`` adds some below it."""
         scores, output = self.output(level.features), self.output
+        least = output.least if weak else self.threshold
         rows, columns = np.nonzero((scores >= least) & (scores == ndimage.maximum_filter(scores, 3, mode="nearest")))
         at = np.column_stack([columns, rows]) * output.step
         poses = level.matrix @ moves(
@@ -143,7 +140,14 @@ class Finder:
         if self.spread is not None:
             factors = factors.mean(axis=1, keepdims=True) * turned_sizes(self.spread, poses)
         boxes = np.hstack([centres(boxes) - boxes[:, 2:] * factors / 2, boxes[:, 2:] * factors])
-        return Finds(scene.to_image(boxes), scores[rows, columns], poses)
+        return Finds(scene.to_image(boxes), scores[rows, columns] - self.threshold, poses)
+
+
+def scan(finders: Sequence[Finder], scene: Scene, seen: Iterable[Level], *, weak: bool) -> list[Finds]:
+    """Each finder's finds in a scene's own part, best first. The finders differ only in their last layer."""
+    peaks = [[finder.peaks(scene, level, weak) for finder in finders] for level in seen]
+    each = map(join, zip(*peaks, strict=True))
+    return [Finder.merged(finds.take(holds(scene.own, centres(finds.boxes)))) for finds in each]
 
 
 def turned_sizes(spread: np.ndarray, poses: np.ndarray) -> np.ndarray:

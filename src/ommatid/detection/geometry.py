@@ -39,6 +39,11 @@ class Geometry:
         zooms = 2 ** (np.arange(min(low, -least), max(high, least) + 1) / 3) if pyramid else np.ones(1)
         return cls(float(scale), (size * scale).tolist(), zooms.tolist(), rotate)
 
+    def serves(self, other: "Geometry") -> bool:
+        """Whether this one seeks what ``other`` does, within a tenth in width and height."""
+        ratios = np.divide(self.size, other.size) * other.scale / self.scale
+        return bool(np.abs(np.log(ratios)).max() < 0.1) and set(other.zooms) <= set(self.zooms)
+
     @property
     def side(self) -> float:
         return (self.size[0] * self.size[1]) ** 0.5

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ommatid.detection import scoring
-from ommatid.detection.finder import Features, Finder, Finds, Level, join, levels, window_shape
+from ommatid.detection.finder import Features, Finder, Finds, Level, join, levels, scan, window_shape
 from ommatid.detection.geometry import Geometry
 from ommatid.detection.overlap import centres, most_overlap
 from ommatid.detection.scenes import Scene, holds, make_scene, pieces
@@ -97,7 +97,7 @@ class Lesson:
     def scan(self, finder: Finder) -> tuple[np.ndarray, Finds]:
         """All finds, and their scenes."""
         finds = [
-            finder.scan(scene, seen, finder.output.least) for scene, seen in zip(self.scenes, self._levels, strict=True)
+            scan([finder], scene, seen, weak=True)[0] for scene, seen in zip(self.scenes, self._levels, strict=True)
         ]
         return np.repeat(np.arange(len(finds)), [len(own.scores) for own in finds]), join(finds)
 
@@ -125,7 +125,7 @@ class Lesson:
         """The scores and verdicts of each fold's finder on its own ground, and the number of marks."""
         scores, verdicts, marks = [], [], 0
         for index, (scene, own) in enumerate(zip(self.scenes, self.marked, strict=True)):
-            parts = [finder.scan(scene, self._levels[index], finder.output.least) for finder in finders]
+            parts = scan(finders, scene, self._levels[index], weak=True)
             finds = join(
                 [
                     part.take(self.folds_of(np.full(len(part.scores), index), part.poses) == fold)

@@ -56,6 +56,12 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, union: float, smaller: float
     return order[np.array(kept, bool)]
 
 
+def clipped(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The boxes' parts within an image."""
+    low, high = boxes[:, :2].clip(0, shape[1::-1]), (boxes[:, :2] + boxes[:, 2:]).clip(0, shape[1::-1])
+    return np.hstack([low, high - low])
+
+
 def is_cut(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Which boxes come within two pixels of the image's edge, so that their object may be cut."""
     return (boxes[:, :2] <= _EDGE).any(axis=1) | (boxes[:, :2] + boxes[:, 2:] >= np.array(shape[1::-1]) - _EDGE).any(

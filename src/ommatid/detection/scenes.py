@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import PIL.Image
 
 from ommatid import imaging
 from ommatid.detection.geometry import Geometry
@@ -56,12 +55,7 @@ def make_scene(image: np.ndarray, own: Tile, geometry: Geometry, channels: int, 
     outer, _ = with_halo(own, halo, image.shape)
     planes = to_planes(image[outer], channels)
     size = np.rint(np.array(planes.shape[:0:-1]) * geometry.scale).clip(1).astype(int)
-    resized = np.array(
-        [
-            _resized(plane, size)
-            for plane in (planes if channels == 3 else [planes.mean(axis=0)] if channels > 1 else planes)
-        ]
-    )
+    resized = imaging.resize(planes if channels in (1, 3) else planes.mean(axis=0, keepdims=True), size[::-1])
     if channels == 3:
         red, green, blue = resized
         resized = np.array([0.299 * red + 0.587 * green + 0.114 * blue, red - green, (red + green) / 2 - blue])
@@ -73,14 +67,8 @@ def make_scene(image: np.ndarray, own: Tile, geometry: Geometry, channels: int, 
     return Scene(resized, np.array([outer[1].start, outer[0].start]), size / planes.shape[:0:-1], own)
 
 
-def _resized(plane: np.ndarray, size: np.ndarray | tuple[int, ...]) -> np.ndarray:
-    return np.asarray(
-        PIL.Image.fromarray(plane).resize((int(size[0]), int(size[1])), PIL.Image.Resampling.BILINEAR, reducing_gap=2)
-    )
-
-
 def _local_mean(planes: np.ndarray) -> np.ndarray:
     """A wide Gaussian, computed at a quarter of the size."""
-    small = np.array([PIL.Image.fromarray(plane).reduce(4) for plane in planes])
-    blurred = imaging.blur(small, _SIGMA / 4) / imaging.blur(np.ones_like(small[0]), _SIGMA / 4)
-    return np.array([_resized(plane, planes.shape[:0:-1]) for plane in blurred])
+    small = imaging.resize(planes, [-(-side // 4) for side in planes.shape[1:]])
+    blurred = imaging.blur(np.concatenate([small, np.ones_like(small[:1])]), _SIGMA / 4)
+    return imaging.resize(blurred[:-1] / blurred[-1], planes.shape[1:])

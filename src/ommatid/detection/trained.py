@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ommatid.detection import scoring
-from ommatid.detection.finder import Finder, turned_sizes, window_shape
+from ommatid.detection.finder import Features, Finder, turned_sizes, window_shape
 from ommatid.detection.geometry import TURNS, moves
 from ommatid.detection.lesson import Lesson
 from ommatid.detection.margin import Examples
@@ -37,14 +37,16 @@ def learn_prototypes(views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 class _Training:
-    def __init__(self, label: str, lesson: Lesson, guarded: bool, rng: np.random.Generator) -> None:
+    def __init__(
+        self, label: str, lesson: Lesson, guarded: bool, rng: np.random.Generator, features: Features | None
+    ) -> None:
         self.label, self.lesson, self.guarded, self.rng = label, lesson, guarded, rng
         cells = [
             round(side * (1.2 if lesson.geometry.rotate else 1) / SoftFeatures.cell) + 2
             for side in lesson.geometry.size[::-1]
         ]
         shape = window_shape(SoftFeatures(np.zeros(0)), cells)
-        lesson.use(SoftFeatures(learn_prototypes(lesson.views(lesson.at, lesson.poses, shape), rng)), cells)
+        lesson.use(features or SoftFeatures(learn_prototypes(lesson.views(lesson.at, lesson.poses, shape), rng)), cells)
         self.spread = self._align(shape) if lesson.geometry.rotate else None
         self.turns = TURNS[:1]
         marks, poses = self._copies(
@@ -213,5 +215,8 @@ class _Training:
         )
 
 
-def train_default(label: str, lesson: Lesson, all_marked: bool, rng: np.random.Generator) -> Finder:
-    return _Training(label, lesson, not all_marked, rng).run()
+def train_default(
+    label: str, lesson: Lesson, all_marked: bool, rng: np.random.Generator, features: Features | None
+) -> Finder:
+    """Given another class's ``features``, only the last layer is learned."""
+    return _Training(label, lesson, not all_marked, rng, features).run()

@@ -7,6 +7,7 @@ import numpy as np
 
 from ommatid.detection import paper, trained
 from ommatid.detection.detector import BACKGROUND, Detector, as_examples
+from ommatid.detection.finder import Finder
 from ommatid.detection.geometry import Geometry
 from ommatid.detection.lesson import Lesson, Marked
 from ommatid.detection.overlap import is_cut
@@ -74,23 +75,23 @@ def train_detector(
         )
     # The paper counts in 8-bit grey levels.
     grey_level = (1 if standardisation.types == ["uint8"] else standardisation.levels[1] * 1.2) / 255
-    finders = []
+    shapes = [(label, marked) for label in labels for marked in _by_shape(pictures, marks, label, rotate)]
+    finders: list[Finder] = []
     with one_blas_thread():
-        for label in labels:
-            for marked in _by_shape(pictures, marks, label, rotate):
-                rng, examples = (
-                    np.random.default_rng(seed),
-                    np.concatenate([own.boxes[own.examples] for own in marked]),
-                )
-                side = paper.OBJECT_SIDE if settings else trained.OBJECT_SIDE
-                geometry = Geometry.of(examples, side, pyramid=not settings, rotate=rotate)
-                floor = _floor(marked, channels, label)
-                lesson = Lesson(marked, geometry, channels, grey_level if settings else floor, rng, raw=bool(settings))
-                finders.append(
-                    paper.train_paper(label, lesson, settings, all_marked, rng)
-                    if settings
-                    else trained.train_default(label, lesson, all_marked, rng)
-                )
+        for label, marked in shapes:
+            examples = np.concatenate([own.boxes[own.examples] for own in marked])
+            rng, floor = np.random.default_rng(seed), _floor(marked, channels, label)
+            if settings:
+                geometry = Geometry.of(examples, paper.OBJECT_SIDE, pyramid=False)
+                lesson = Lesson(marked, geometry, channels, grey_level, rng, raw=True)
+                finders.append(paper.train_paper(label, lesson, settings, all_marked, rng))
+                continue
+            geometry, features = Geometry.of(examples, trained.OBJECT_SIDE, pyramid=True, rotate=rotate), None
+            # Classes of one size and contrast share all but the last layer, and so the time to scan.
+            if alike := [own for own in finders if own.geometry.serves(geometry) and 2 / 3 < own.floor / floor < 1.5]:
+                geometry, floor, features = alike[0].geometry, alike[0].floor, alike[0].features
+            lesson = Lesson(marked, geometry, channels, floor, rng, raw=False)
+            finders.append(trained.train_default(label, lesson, all_marked, rng, features))
     return Detector(tuple(finders), standardisation)
 
 

@@ -32,14 +32,16 @@ class Setting:
     data: Path | None
     folder: Path | None
 
-    def draw_images(self, rows: Mapping[str, Sequence[np.ndarray] | np.ndarray], titles: Sequence[str] = ()) -> None:
+    def draw_images(
+        self, rows: Mapping[str, Sequence[np.ndarray] | np.ndarray], titles: Sequence[str] = (), inches: float = 1.5
+    ) -> None:
         """Write ``NAME.png``: labelled rows of images in 0..1."""
         if not self.folder:
             return
         from matplotlib.figure import Figure
 
         columns = max(map(len, rows.values()))
-        figure = Figure(figsize=(1.5 * columns + 0.4, 1.5 * len(rows) + 0.3), layout="constrained")
+        figure = Figure(figsize=(inches * columns + 0.4, inches * len(rows) + 0.3), layout="constrained")
         views = figure.subplots(len(rows), columns, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
         for line, (label, images) in zip(views, rows.items(), strict=True):
             line[0].set_ylabel(label, fontsize=9)

@@ -27,9 +27,13 @@ class Listing:
     images: list[Path]
     skipped: int
 
+    def name(self, path: Path) -> str:
+        """An image's path below the root."""
+        return path.relative_to(self.root).as_posix() if self.root != path else path.name
+
     def stem(self, path: Path) -> PurePath:
-        """An image's path below the root, without its suffix."""
-        below = path.relative_to(self.root) if self.root != path else PurePath(path.name)
+        """Its `name` without the suffix."""
+        below = PurePath(self.name(path))
         return below.with_suffix("") if below.suffix.lower() in SUFFIXES else below
 
 

@@ -33,6 +33,13 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
             raise InputError(f"{output} cannot be written, as {parent} is not a writable folder; choose another")
 
 
+def check_table_name(path: Path) -> Path:
+    """Refuse a name under which a CSV table would pass for something else."""
+    if path.suffix.lower() not in ("", ".csv", ".txt"):
+        raise InputError(f"{path} would hold a CSV table; end its name with .csv")
+    return path
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a hidden path to write to. It takes the name ``path`` only once the block has succeeded."""

@@ -105,14 +105,23 @@ class Standardisation:
         pair = [moments[0], np.maximum(moments[1], self.deviation)] if self.relative else [self.mean, self.deviation]
         return np.array(pair, np.float32)[..., None, None]
 
-    def constants_for(self, image: np.ndarray, name: str) -> np.ndarray:
-        """`constants`, from a pass over a new image. Refuses one that the model would get wrong."""
+    def check(self, image: np.ndarray, name: str) -> None:
+        """Refuse what `constants_for` refuses. Integers of a type that was trained on need no pass over them."""
+        self._check_form(image, name)
+        if not (self.relative and image.dtype.kind != "f" and image.dtype.name in self.types):
+            self.constants_for(image, name)
+
+    def _check_form(self, image: np.ndarray, name: str) -> None:
         check_image(image, name)
         if channel_count(image) != self.channels and {channel_count(image), self.channels} != {1, 3}:
             raise InputError(
                 f"{name} has {channel_count(image)} channels but the model was trained on {self.channels}; "
                 "give the same channels, along the last axis"
             )
+
+    def constants_for(self, image: np.ndarray, name: str) -> np.ndarray:
+        """`constants`, from a pass over a new image. Refuses one that the model would get wrong."""
+        self._check_form(image, name)
         moments = measure(image, self.channels, name)
         level, (lowest, highest) = _level(moments), self.levels
         too_low = 0 < level < lowest / _OTHER_SCALE and image.dtype.name not in self.types

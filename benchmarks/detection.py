@@ -1,0 +1,102 @@
+"""The detector beside its peers, on grey images and one thread."""
+
+from functools import partial
+
+import numpy as np
+from detector_peers import hog_svm, template_matching
+from measuring import fastest, timed
+from PIL import Image
+
+import ommatid
+from ommatid.detection.detector import score_finds
+from ommatid.detection.overlap import is_cut, suppress
+from ommatid.io import Boxes
+from ommatid.io.boxes import marks_by_image, placed
+from ommatid.io.folders import find_images
+
+SETS = ("pads", "red_cells", "white_cells", "nuclei")
+
+
+def read_set(data, name, part):
+    folder = data / "detect" / name / part
+    marks = marks_by_image(folder / "boxes.csv", find_images(folder))
+    images = [np.array(Image.open(path).convert("L")) for path in marks]
+    return images, [placed(own, image.shape) for own, image in zip(marks.values(), images, strict=True)]
+
+
+def five_marks(images, boxes, rng):
+    """Five whole marks of each class, drawn at random. Images left without a mark are dropped."""
+    whole = [(i, j) for i, own in enumerate(boxes) for j in np.flatnonzero(~is_cut(own.boxes, images[i].shape))]
+    kept = {}
+    for label in sorted({label for own in boxes for label in own.labels}):
+        for i, j in rng.permutation([(i, j) for i, j in whole if boxes[i].labels[j] == label])[:5]:
+            kept.setdefault(i, []).append(j)
+    return [images[i] for i in kept], [
+        Boxes(boxes[i].boxes[own], np.array(boxes[i].labels)[own]) for i, own in kept.items()
+    ]
+
+
+def train_ommatid(images, boxes, all_marked, seed, **options):
+    return partial(ommatid.train_detector(images, boxes, all_marked=all_marked, seed=seed, **options).apply, threads=1)
+
+
+def train_peer(peer, images, boxes, all_marked, seed):
+    labels, rng = sorted({label for own in boxes for label in own.labels}), np.random.default_rng(seed)
+    finders = [peer(images, [own.boxes[own.of(label)] for own in boxes], all_marked, rng) for label in labels]
+
+    def apply(image, weak=False):
+        parts = [find(image, weak) for find in finders]
+        found, scores = (np.concatenate(own) for own in zip(*parts, strict=True))
+        kept = suppress(found, scores, 0.5)
+        return Boxes(found[kept], np.repeat(labels, [len(own) for _, own in parts])[kept], scores[kept])
+
+    return apply
+
+
+METHODS = {
+    "ommatid": train_ommatid,
+    "ommatid `--method paper`": partial(train_ommatid, method="paper"),
+    "HOG + SVM": partial(train_peer, hog_svm),
+    "Template matching": partial(train_peer, template_matching),
+}
+
+
+def scores(data, train, name, all_marked, seed):
+    marked, (images, boxes) = read_set(data, name, "train"), read_set(data, name, "test")
+    apply = train(*(marked if all_marked else five_marks(*marked, np.random.default_rng(seed))), all_marked, seed)
+    labels = sorted({label for own in boxes for label in own.labels})
+    result = score_finds([apply(image, weak=True) for image in images], boxes, [own.shape for own in images], labels)
+    return result["ap"], result["f1"]
+
+
+def accuracy(data):
+    rows = [["AP / F1, mean of 3 seeds", *SETS, "Mean"]]
+    for all_marked in (True, False):
+        for method, train in METHODS.items():
+            each = [
+                np.mean([scores(data, train, name, all_marked, seed) for seed in range(3)], axis=0) for name in SETS
+            ]
+            cells = ["{:.3f} / {:.3f}".format(*pair) for pair in (*each, np.mean(each, axis=0))]
+            rows.append([f"{'All marked' if all_marked else 'Five marks'}: {method}", *cells])
+            print(rows[-1], flush=True)
+    return rows
+
+
+def speed(data):
+    rows, rates = [["Training, CPU-s; scanning, MP/s", *SETS]], {}
+    for method, train in METHODS.items():
+        train(*read_set(data, "nuclei", "train"), True, 0)  # Compiles.
+        rows.append([method])
+        for name in SETS:
+            apply, seconds = timed(train, *read_set(data, name, "train"), True, 0)
+            images = read_set(data, name, "test")[0][:5]
+            rates[method, name] = sum(own.size for own in images) / 1e6 / sum(fastest(apply, own) for own in images)
+            rows[-1].append(f"{seconds:.2f}; {rates[method, name]:.1f}")
+    rows.append(["Scanning, ommatid over template matching"])
+    rows[-1] += [f"{rates['ommatid', name] / rates['Template matching', name]:.1f}x" for name in SETS]
+    rows.append(["Ten times the pixels and objects"])
+    for name in SETS:
+        apply, image = train_ommatid(*read_set(data, name, "train"), True, 0), read_set(data, name, "test")[0][0]
+        ratio = fastest(apply, np.tile(image, (15, 6))) / fastest(apply, np.tile(image, (3, 3)))
+        rows[-1].append(f"{ratio:.1f} times as long")
+    return rows

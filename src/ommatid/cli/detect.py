@@ -1,0 +1,127 @@
+"""``ommatid detect train``, ``apply`` and ``score``."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from ommatid.cli import terminal
+from ommatid.cli.terminal import Json, Model, ModelOutput, Seed, Threads, count
+
+if TYPE_CHECKING:
+    from ommatid.io import Boxes
+
+app = typer.Typer(no_args_is_help=True, help="Find objects from a few marked examples.")
+
+Images = Annotated[Path, typer.Argument(help="An image, or a folder of images.", metavar="IMAGES")]
+Marks = Annotated[
+    Path, typer.Argument(help="A CSV table, a Pascal VOC, YOLO or COCO file, or a folder of them.", metavar="BOXES")
+]
+
+
+@app.command()
+def train(
+    images: Images,
+    boxes: Marks,
+    output: ModelOutput,
+    all_marked: Annotated[bool, typer.Option("--all-marked", help="No object in IMAGES is left unmarked.")] = False,
+    rotate: Annotated[bool, typer.Option("--rotate", help="Objects lie at any angle. This is slower.")] = False,
+    seed: Seed = 0,
+    method: Annotated[
+        Literal["trained", "paper"], typer.Option(help="Research: the paper's own network.", case_sensitive=False)
+    ] = "trained",
+    clustering: Annotated[
+        Literal["forel", "peaks", "c-means"], typer.Option(help="Research: the clustering of --method paper.")
+    ] = "forel",
+) -> None:
+    """Learn the objects that BOXES marks in IMAGES. A box labelled 'background' marks a false alarm."""
+    from ommatid.detection import PaperSettings, train_detector
+    from ommatid.detection.files import read_examples
+    from ommatid.io.boxes import box_files
+    from ommatid.io.folders import find_images
+    from ommatid.io.outputs import check_outputs
+
+    listing = find_images(images)
+    check_outputs([output], [*listing.images, *box_files(boxes)])
+    pictures, marks, names = read_examples(listing, boxes, all_marked)
+    terminal.note_skipped(listing)
+    settings = PaperSettings(clustering=clustering) if method == "paper" else method
+    model = train_detector(
+        pictures, marks, all_marked=all_marked, rotate=rotate, method=settings, seed=seed, names=names
+    )
+    model.save(output)
+    counts = Counter(label for own in marks for label in own.labels)
+    marked = ", ".join(f"{number:,} {label}" for label, number in sorted(counts.items()))
+    print(f"Learned from {count(len(pictures), 'image')}, with these marks: {marked}.\nWrote {output}.")
+
+
+@app.command()
+def apply(
+    model: Model,
+    images: Images,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The table to write.", metavar="FOUND.csv")],
+    pictures: Annotated[Path | None, typer.Option(help="Draw the boxes on the images, here.", metavar="FOLDER")] = None,
+    threads: Threads = None,
+) -> None:
+    """Find the objects in IMAGES, and print their counts."""
+    from ommatid.detection.files import read_plane, write_finds
+    from ommatid.detection.report import draw_boxes
+    from ommatid.io import write_image
+    from ommatid.io.folders import find_images
+    from ommatid.io.naming import name_results
+    from ommatid.io.outputs import check_outputs, check_table_name
+    from ommatid.models import load
+
+    detector, listing = load(model, kind="detector"), find_images(images, leave_out=pictures)
+    drawn = name_results(listing, pictures, ".png") if pictures else {}
+    check_outputs([check_table_name(output), *drawn.values()], [model, *listing.images])
+    terminal.note_skipped(listing)
+
+    def find(path: Path) -> "Boxes":
+        image = read_plane(path)
+        found = detector.apply(image, threads=threads, name=str(path))
+        if pictures:
+            write_image(drawn[path], draw_boxes(image, found, detector.labels))
+        return found
+
+    if done := terminal.each_file("Searching", listing.images, find):
+        named = {listing.name(path): found for path, found in done.items()}
+        write_finds(output, named)
+        counts = [(name, Counter(found.labels)) for name, found in named.items()]
+        counts += [("Total", sum((own for _, own in counts), Counter[str]()))] * (len(counts) > 1)
+        rows = [(name, *(str(own[label]) for label in detector.labels)) for name, own in counts]
+        terminal.print_table([("image", *detector.labels), *rows])
+        print(f"Wrote {output}.")
+    terminal.exit_if_any_failed(done, listing.images)
+
+
+@app.command()
+def score(model: Model, images: Images, boxes: Marks, as_json: Json = False, threads: Threads = None) -> None:
+    """Compare what MODEL finds in IMAGES with BOXES, which must mark every object."""
+    from ommatid.detection.detector import score_finds
+    from ommatid.detection.files import read_plane
+    from ommatid.io.boxes import marks_by_image, placed
+    from ommatid.io.folders import find_images
+    from ommatid.models import load
+
+    detector, listing = load(model, kind="detector"), find_images(images)
+    marks = marks_by_image(boxes, listing)
+    terminal.note_skipped(listing)
+
+    def find(path: Path) -> tuple["Boxes", "Boxes", tuple[int, ...]]:
+        image = read_plane(path)
+        true = placed(marks[path], image.shape)
+        return detector.apply(image, threads=threads, weak=True, name=str(path)), true, image.shape
+
+    if done := terminal.each_file("Scoring", listing.images, find):
+        found, true, shapes = zip(*done.values(), strict=True)
+        scores = score_finds(found, true, shapes, detector.labels)
+        if as_json:
+            terminal.print_json(scores)
+        else:
+            measures = ("ap", "f1", "precision", "recall")
+            each = [*scores["classes"].items(), ("Mean", scores)]
+            rows = [(label, *(f"{own[measure]:.3f}" for measure in measures)) for label, own in each]
+            terminal.print_table([("class", "AP", "F1", "precision", "recall"), *rows])
+    terminal.exit_if_any_failed(done, listing.images)

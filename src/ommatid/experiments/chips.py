@@ -1,0 +1,46 @@
+"""Synthetic photographs of a chip's metal layer, after the description in Doudkin and Vatkin (2008)."""
+
+import numpy as np
+from scipy import ndimage
+
+from ommatid.io import Boxes
+
+PAD, _PITCH = 32, 64
+_SIDES = {"up": np.s_[:16, 27:37], "down": np.s_[48:, 27:37], "left": np.s_[27:37, :16], "right": np.s_[27:37, 48:]}
+# Where a look-alike's tracks leave, and the side of its contact window.
+_LOOK_ALIKES = [(["up"], 0), (["down"], 0), (["left"], 14), (["right"], 14), (["up", "down"], 14), (["up"], 5)]
+
+
+def _site(tracks: list[str], window: int) -> np.ndarray:
+    site = np.zeros((_PITCH, _PITCH))
+    site[16:48, 16:48] = 1
+    for side in tracks:
+        site[_SIDES[side]] = 1
+    start = (_PITCH - window) // 2
+    site[start : start + window, start : start + window] = 0.35
+    return site
+
+
+def chip_picture(rng: np.random.Generator, each: int) -> tuple[np.ndarray, Boxes]:
+    """``each`` pads whose one track leaves up, as many where it leaves down, and at least as many look-alikes."""
+    across = int(np.ceil((3 * each) ** 0.5))
+    layout, boxes, labels = np.zeros((across * (_PITCH + 12) + 12,) * 2), [], []
+    for number, place in enumerate(rng.permutation(across**2)):
+        top, left = np.array(divmod(place, across)) * (_PITCH + 12) + rng.integers(6, 18, 2)
+        if number < 2 * each:
+            labels.append(("up", "down")[number % 2])
+            boxes.append([left + 16, top + 16, PAD, PAD])
+        tracks, window = ([labels[-1]], 14) if number < 2 * each else _LOOK_ALIKES[number % len(_LOOK_ALIKES)]
+        layout[top : top + _PITCH, left : left + _PITCH] = _site(tracks, window)
+    for row in range(4, len(layout), 2 * (_PITCH + 12)):
+        layout[row : row + 6] = 1
+
+    def smooth_noise(sigma: float) -> np.ndarray:
+        field = ndimage.gaussian_filter(rng.normal(size=layout.shape), sigma)
+        return field / field.std()
+
+    places = np.indices(layout.shape) + 0.9 * np.array([smooth_noise(6), smooth_noise(6)])
+    metal = ndimage.gaussian_filter(ndimage.map_coordinates(layout, places, order=1, mode="nearest"), 1.1)
+    dust = 1 - 0.5 * (smooth_noise(2) > 2.7)
+    grey = (70 + 90 * metal) * (1 + 0.1 * smooth_noise(40)) * dust + 5 * smooth_noise(0.6) + 4 * smooth_noise(3)
+    return grey.clip(0, 255).astype(np.uint8), Boxes(boxes, labels)

@@ -108,16 +108,13 @@ class Detector:
         for number, finder in enumerate(self.finders, 1):
             geometry = finder.geometry
             width, height = np.divide(geometry.size, geometry.scale)
-            sizes = (
-                f"{geometry.zooms[0]:.2f} to {geometry.zooms[-1]:.2f} times that{', at any angle' * geometry.rotate}"
-            )
+            sizes = f", sought at {geometry.zooms[0]:.2f} to {geometry.zooms[-1]:.2f} times that"
+            sizes = sizes * (len(geometry.zooms) > 1) + ", at any angle" * geometry.rotate
             layers = "".join(
                 f"; {len(layer.weights)} groups with R {layer.radius}, B {layer.brightness:.0f}"
                 for layer in fuzzy_layers(finder)
             )
-            facts[f"Finder {number}"] = (
-                f"{finder.label}: about {width:.0f}x{height:.0f} pixels, sought at {sizes}{layers}"
-            )
+            facts[f"Finder {number}"] = f"{finder.label}: about {width:.0f}x{height:.0f} pixels{sizes}{layers}"
         return facts
 
     def save(self, path: PathLike) -> None:

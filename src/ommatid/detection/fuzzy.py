@@ -1,12 +1,12 @@
-"""The fuzzy neuron of Doudkin and Vatkin (2008). Arrays are (..., rows, columns, planes), with values from 0 to 255."""
+"""The fuzzy neuron of Doudkin and Vatkin (2008). Arrays are (items, rows, columns, planes) of bytes."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy import ndimage
 
 from ommatid.network.kernels.compiler import kernel
+from ommatid.network.kernels.vectors import BYTES, count_outside
 
 Array = np.ndarray
 
@@ -29,60 +29,68 @@ def shift_range(examples: Array, brightness: float) -> int:
 
 def envelope(inputs: Array, radius: int, brightness: float) -> Array:
     """The lowest and highest weights that equation (4) accepts at each place. Each side loses ``radius`` pixels."""
-    size, inner = (
-        (2 * radius + 1,) * 2,
-        np.s_[..., radius : inputs.shape[-3] - radius, radius : inputs.shape[-2] - radius, :],
-    )
-    low, high = (pool(inputs, size, axes=(-3, -2))[inner] for pool in (ndimage.minimum_filter, ndimage.maximum_filter))
-    near, values = max(0, int(np.ceil(brightness)) - 1), inputs[inner].astype(np.int16)
-    return np.array(
-        [np.minimum(low, (values - near).clip(0)), np.maximum(high, (values + near).clip(0, 255))], np.uint8
-    )
+    count, rows, columns, planes = inputs.shape
+    bounds = np.empty((2, count, rows - 2 * radius, (columns - 2 * radius) * planes), np.uint8)
+    near = min(255, max(0, int(np.ceil(brightness)) - 1))
+    _envelope(np.require(inputs, np.uint8, ["C", "W"]).reshape(count, rows, -1), radius, planes, near, bounds)
+    return bounds.reshape(*bounds.shape[:3], -1, planes)
+
+
+@kernel
+def _envelope(inputs: Array, radius: int, planes: int, near: int, bounds: Array) -> None:
+    for view, row in np.ndindex(bounds.shape[1], bounds.shape[2]):
+        low, high, own = bounds[0, view, row], bounds[1, view, row], inputs[view, row + radius, radius * planes :]
+        for at in range(len(low)):
+            low[at], high[at] = max(own[at] - near, 0), min(own[at] + near, 255)
+        for dy, dx in np.ndindex(2 * radius + 1, 2 * radius + 1):
+            shifted = inputs[view, row + dy, dx * planes :]
+            for at in range(len(low)):
+                low[at], high[at] = min(low[at], shifted[at]), max(high[at], shifted[at])
 
 
 def differences(bounds: Array, weights: Array, step: int = 1) -> Array:
     """fd, equation (5), of each weight matrix at each place of each `envelope`: (inputs, rows, columns, weights)."""
+    return _scaled_counts(bounds, weights, step, 0.0, 100.0, np.float32)
+
+
+def _scaled_counts(bounds: Array, weights: Array, step: int, offset: float, gain: float, dtype: type) -> Array:
+    """``offset + gain * the share of the weights that lie outside the bounds``."""
     low, high = np.ascontiguousarray(bounds).reshape(*bounds.shape[:3], -1)
     places = (np.subtract(bounds.shape[2:4], weights.shape[1:3]) // step) + 1
-    counts = np.zeros((len(low), *places, len(weights)), np.float32)
-    _count_outside(
-        low,
-        high,
-        np.ascontiguousarray(weights, np.uint8).reshape(*weights.shape[:2], -1),
-        step,
-        bounds.shape[4],
-        counts,
-    )
-    return counts * np.float32(100 / weights[0].size)
+    result: Array = np.empty((len(low), *places, len(weights)), dtype)
+    lines = np.require(weights, np.uint8, ["C", "W"]).reshape(*weights.shape[:2], -1)
+    _count_outside(low, high, lines, step, bounds.shape[4], offset, gain / weights[0].size, result)
+    return result
 
 
 @kernel
-def _count_outside(low: Array, high: Array, weights: Array, step: int, planes: int, counts: Array) -> None:
-    """Long rows are vectorised along the row; short ones across the neurons."""
+def _count_outside(
+    low: Array, high: Array, weights: Array, step: int, planes: int, offset: float, gain: float, result: Array
+) -> None:
+    """Long lines of weights are vectorised along the line; short ones across the neurons."""
     neurons, lines, length = weights.shape
-    across, tally = np.ascontiguousarray(weights.transpose(1, 2, 0)), np.zeros(neurons, np.uint16)
-    for view in range(len(low)):
-        for row in range(counts.shape[1]):
-            for column in range(counts.shape[2]):
-                for line in range(lines):
-                    below, above = (
-                        low[view, row * step + line, column * step * planes :],
-                        high[view, row * step + line, column * step * planes :],
-                    )
-                    if length < neurons:
-                        tally[:] = 0
-                        for at in range(length):
-                            least, most, own = below[at], above[at], across[line, at]
-                            for neuron in range(neurons):
-                                tally[neuron] += np.uint16((own[neuron] < least) | (own[neuron] > most))
-                    else:
+    across, tally = np.ascontiguousarray(weights.transpose(1, 2, 0)), np.empty(result.shape[2:], np.int32)
+    for view, row in np.ndindex(result.shape[0], result.shape[1]):
+        tally[:] = 0
+        for line in range(lines):
+            below, above = low[view, row * step + line], high[view, row * step + line]
+            for column in range(len(tally)):
+                start, counts = column * step * planes, tally[column]
+                if length < BYTES:
+                    for at in range(length):
+                        least, most, own = below[start + at], above[start + at], across[line, at]
                         for neuron in range(neurons):
-                            outside, own = np.uint16(0), weights[neuron, line]
-                            for at in range(length):
-                                outside = np.uint16(outside + ((own[at] < below[at]) | (own[at] > above[at])))
-                            tally[neuron] = outside
-                    for neuron in range(neurons):
-                        counts[view, row, column, neuron] += tally[neuron]
+                            counts[neuron] += (own[neuron] < least) | (own[neuron] > most)
+                    continue
+                for neuron in range(neurons):
+                    own, last = weights[neuron, line], length - BYTES
+                    outside = count_outside(own, last, below, above, start + last, -length % BYTES)
+                    for at in range(0, last, BYTES):
+                        outside += count_outside(own, at, below, above, start + at, 0)
+                    counts[neuron] += outside
+        flat, target = tally.ravel(), result[view, row].ravel()
+        for at in range(len(flat)):
+            target[at] = offset + gain * flat[at]
 
 
 def dynamic_average(examples: Array, radius: int) -> Array:
@@ -118,6 +126,10 @@ class FuzzyLayer:
     def __call__(self, inputs: Array, step: int = 1) -> Array:
         return 100 - differences(envelope(inputs, self.radius, self.brightness), self.weights, step)
 
+    def rounded(self, inputs: Array) -> Array:
+        """Its outputs as bytes, which the next layer takes."""
+        return _scaled_counts(envelope(inputs, self.radius, self.brightness), self.weights, 1, 100.5, -100.0, np.uint8)
+
 
 @dataclass(frozen=True, eq=False)
 class FuzzyFeatures:
@@ -133,7 +145,7 @@ class FuzzyFeatures:
     def __call__(self, views: Array) -> Array:
         planes = np.rint(views[:, 0, :, :, None]).clip(0, 255).astype(np.uint8)
         for layer in self.layers:
-            planes = np.rint(layer(planes)).astype(np.uint8)
+            planes = layer.rounded(planes)
         return planes
 
 

@@ -14,9 +14,11 @@ from ommatid.detection.soft_layers import PATCH, PROTOTYPES, LinearOutput, SoftF
 
 OBJECT_SIDE = 24
 # Scores are measured from -1, the negatives' margin, as shares of what held-out marks reach.
-_TURN_HOLDS, _SUSPECT, _GUARDED_THRESHOLD = 0.75, 0.4, 0.6
+_TURN_HOLDS, _SUSPECT, _GUARDED_THRESHOLD = 0.75, 0.5, 0.6
 # A single mark cannot be held out; another would reach about this share of its score.
-_UNSEEN_SHARE = 0.75
+_UNSEEN_SHARE = 0.2
+# Jittered copies of all marks together, and random windows.
+_COPIES, _GROUND = 400, 500
 
 
 def learn_prototypes(views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -50,7 +52,7 @@ class _Training:
         self.spread = self._align(shape) if lesson.geometry.rotate else None
         self.turns = TURNS[:1]
         marks, poses = self._copies(
-            max(2, 160 // len(lesson.at)), 2, 0.12 if len(lesson.geometry.zooms) > 1 else 0.06, 0.1
+            max(2, _COPIES // len(lesson.at)), 2, 0.12 if len(lesson.geometry.zooms) > 1 else 0.06, 0.1
         )
         at, ground = self._ground()
         positives, negatives = lesson.windows(lesson.at[marks], poses), lesson.windows(at, ground)
@@ -97,7 +99,7 @@ class _Training:
 
     def _ground(self) -> tuple[np.ndarray, np.ndarray]:
         lesson, rng = self.lesson, self.rng
-        at = rng.integers(len(lesson.scenes), size=330)
+        at = rng.integers(len(lesson.scenes), size=_GROUND)
         sizes = np.array([scene.planes.shape[:0:-1] for scene in lesson.scenes])[at]
         poses = moves(
             rng.random(sizes.shape) * sizes,
@@ -150,7 +152,7 @@ class _Training:
         if len(self.turns) > 1:
             self.examples.used[self.positives] = False
             marks, poses = self._copies(
-                max(2 * len(self.turns), 160 // len(lesson.at)) if len(lesson.at) <= 30 else 8,
+                max(2 * len(self.turns), _COPIES // len(lesson.at)) if len(lesson.at) <= 30 else 8,
                 2,
                 0.12 if len(lesson.geometry.zooms) > 1 else 0.06,
                 0.1,

@@ -5,34 +5,35 @@ from scipy import ndimage
 
 from ommatid.io import Boxes
 
-PAD, _PITCH = 32, 64
-_SIDES = {"up": np.s_[:16, 27:37], "down": np.s_[48:, 27:37], "left": np.s_[27:37, :16], "right": np.s_[27:37, 48:]}
+# A mark takes in a pad and the start of its track.
+_MARK, _SITE, _PITCH = 32, 48, 60
+_SIDES = {"up": np.s_[:22, 27:37], "down": np.s_[42:, 27:37], "left": np.s_[27:37, :22], "right": np.s_[27:37, 42:]}
 # Where a look-alike's tracks leave, and the side of its contact window.
-_LOOK_ALIKES = [(["up"], 0), (["down"], 0), (["left"], 14), (["right"], 14), (["up", "down"], 14), (["up"], 5)]
+_LOOK_ALIKES = [(["up"], 0), (["down"], 0), (["left"], 10), (["right"], 10), (["up", "down"], 10), (["up"], 4)]
 
 
 def _site(tracks: list[str], window: int) -> np.ndarray:
-    site = np.zeros((_PITCH, _PITCH))
-    site[16:48, 16:48] = 1
+    site = np.zeros((64, 64))
+    site[22:42, 22:42] = 1
     for side in tracks:
         site[_SIDES[side]] = 1
-    start = (_PITCH - window) // 2
+    start = 32 - window // 2
     site[start : start + window, start : start + window] = 0.35
-    return site
+    return site[8:-8, 8:-8]
 
 
 def chip_picture(rng: np.random.Generator, each: int) -> tuple[np.ndarray, Boxes]:
     """``each`` pads whose one track leaves up, as many where it leaves down, and at least as many look-alikes."""
     across = int(np.ceil((3 * each) ** 0.5))
-    layout, boxes, labels = np.zeros((across * (_PITCH + 12) + 12,) * 2), [], []
+    layout, boxes, labels = np.zeros((across * _PITCH + 12,) * 2), [], []
     for number, place in enumerate(rng.permutation(across**2)):
-        top, left = np.array(divmod(place, across)) * (_PITCH + 12) + rng.integers(6, 18, 2)
+        top, left = np.array(divmod(place, across)) * _PITCH + rng.integers(6, 18, 2)
         if number < 2 * each:
             labels.append(("up", "down")[number % 2])
-            boxes.append([left + 16, top + 16, PAD, PAD])
-        tracks, window = ([labels[-1]], 14) if number < 2 * each else _LOOK_ALIKES[number % len(_LOOK_ALIKES)]
-        layout[top : top + _PITCH, left : left + _PITCH] = _site(tracks, window)
-    for row in range(4, len(layout), 2 * (_PITCH + 12)):
+            boxes.append([left + 8, top + 8, _MARK, _MARK])
+        tracks, window = ([labels[-1]], 10) if number < 2 * each else _LOOK_ALIKES[number % len(_LOOK_ALIKES)]
+        layout[top : top + _SITE, left : left + _SITE] = _site(tracks, window)
+    for row in range(4, len(layout), 2 * _PITCH):
         layout[row : row + 6] = 1
 
     def smooth_noise(sigma: float) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from ommatid import metrics
 from ommatid.detection import Detector, PaperSettings, train_detector
 from ommatid.detection.clustering import CLUSTERINGS
+from ommatid.detection.detector import score_finds
 from ommatid.detection.fuzzy import FuzzyLayer
 from ommatid.detection.overlap import most_overlap
 from ommatid.detection.report import draw_boxes
@@ -19,11 +20,13 @@ _METHODS: dict[str, str | PaperSettings] = {name: PaperSettings(clustering=name)
 _METHODS["trained"] = "trained"
 
 
-def _misses(detector: Detector, image: np.ndarray, true: Boxes) -> Boxes:
+def _search(detector: Detector, image: np.ndarray, true: Boxes) -> tuple[dict[str, float], Boxes, Boxes]:
+    """The scores, the finds and the misses."""
     found, missed = detector.apply(image, threads=1), np.zeros(len(true), bool)
     for label in detector.labels:
         missed[true.of(label)] = most_overlap(true.boxes[true.of(label)], found.boxes[found.of(label)])[0] < 0.5
-    return Boxes(true.boxes[missed], np.array(true.labels)[missed].tolist())
+    scores = score_finds([found], [true], [image.shape], detector.labels)
+    return scores, found, Boxes(true.boxes[missed], np.array(true.labels)[missed].tolist())
 
 
 def classical_pair(image: np.ndarray, weights: np.ndarray, radius: int) -> np.ndarray:
@@ -42,7 +45,7 @@ def classical_pair(image: np.ndarray, weights: np.ndarray, radius: int) -> np.nd
 def _speed_up(image: np.ndarray, rng: np.random.Generator) -> float:
     """A fuzzy layer of 64 groups of 3x3 with R = 1, against the pair that it replaces."""
     layer = FuzzyLayer(rng.integers(256, size=(64, 3, 3, 1), dtype=np.uint8), 1, 28)
-    fuzzy = min(metrics.seconds(lambda: layer(image[None, ..., None])) for _ in range(3))
+    fuzzy = min(metrics.seconds(lambda: layer.rounded(image[None, ..., None])) for _ in range(3))
     return min(metrics.seconds(lambda: classical_pair(image, layer.weights, 1)) for _ in range(3)) / fuzzy
 
 
@@ -50,18 +53,18 @@ def pads(setting: Setting) -> Iterator[Measure]:
     if setting.seed == 0:
         logging.getLogger("ommatid").info("The chip pictures are synthetic; the paper's photographs are not public.")
     rng, shown = np.random.default_rng(setting.seed), {}
-    taught, searched, unseen = chip_picture(rng, 9), chip_picture(rng, 28), chip_picture(rng, 28)
+    taught, searched, unseen = chip_picture(rng, 9), chip_picture(rng, 27), chip_picture(rng, 12)
     for name, method in _METHODS.items():
         first = train_detector(*taught, all_marked=True, method=method, seed=setting.seed)
-        # The searched picture's other pads stay unmarked.
-        images, marks = [taught[0], searched[0]], [taught[1], _misses(first, *searched)]
-        second = train_detector(images, marks, method=method, seed=setting.seed) if len(marks[1]) else first
-        paper, scores = name == "forel", first.score(*searched, threads=1)
+        paper, (scores, found, misses) = name == "forel", _search(first, *searched)
         yield Measure(f"recall_{name}", 100 * scores["recall"], 80 if paper else None)
         yield Measure(f"f1_{name}", scores["f1"], 0.87 if paper else None)
-        recall = second.score(*searched, threads=1)["recall"]
+        # The searched picture's other pads stay unmarked.
+        images, marks = [taught[0], searched[0]], [taught[1], misses]
+        second = train_detector(images, marks, method=method, seed=setting.seed) if len(misses) else first
+        recall = _search(second, *searched)[0]["recall"]
         yield Measure(f"recall_{name}_misses_added", 100 * recall, 90 if paper else None)
-        yield Measure(f"f1_{name}_misses_added_unseen", second.score(*unseen, threads=1)["f1"])
-        shown[name] = draw_boxes(searched[0], first.apply(searched[0], threads=1), first.labels)[:320, :320]
+        yield Measure(f"f1_{name}_misses_added_unseen", _search(second, *unseen)[0]["f1"])
+        shown[name] = draw_boxes(searched[0], found, first.labels)[:310, :310]
     yield Measure("speed_up_over_classical", _speed_up(searched[0], rng))
     setting.draw_images({"synthetic": [shown["forel"], shown["trained"]]}, ["the paper's network", "the default"], 3.6)

@@ -18,6 +18,7 @@ from numba.extending import intrinsic, models, overload, register_jitable, regis
 from ommatid.network.kernels.compiler import helper
 
 LANES = 16
+BYTES = 4 * LANES
 # The backward passes find a node's activation by dividing its state by its gain.
 SMALLEST_GAIN = 1e-12
 _WIDE = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
@@ -236,6 +237,25 @@ def correlate(_: Any, sums: Any, source: Any, at: Any, step: Any, deltas: Any, d
         return cgutils.pack_array(emit.builder, sums)
 
     return _emit(sums(sums, _FLOATS, types.int64, types.int64, _FLOATS, types.int64), write)
+
+
+@intrinsic
+def count_outside(_: Any, values: Any, at: Any, low: Any, high: Any, bounds_at: Any, skipped: Any) -> Any:
+    """How many of a vector's worth of bytes, after the first ``skipped``, lie outside their bounds."""
+    row, vector = types.uint8[::1], ir.VectorType(ir.IntType(8), BYTES)
+
+    def write(emit: _Emitter, values: Any, at: Any, low: Any, high: Any, bounds_at: Any, skipped: Any) -> Any:
+        builder = emit.builder
+
+        def bytes_at(array: Any, at: Any) -> Any:
+            address = builder.gep(emit.context.make_array(row)(emit.context, builder, array).data, [at])
+            return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+
+        value, least, most = bytes_at(values, at), bytes_at(low, bounds_at), bytes_at(high, bounds_at)
+        outside = builder.icmp_unsigned(">", builder.sub(value, least), builder.sub(most, least))
+        return builder.ctpop(builder.lshr(builder.bitcast(outside, _INDEX), skipped))
+
+    return _emit(types.int64(row, types.int64, row, row, types.int64, types.int64), write)
 
 
 @helper

@@ -1,0 +1,56 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ommatid.experiments.chips import chip_picture
+from ommatid.io import read_image, write_image
+
+
+@pytest.fixture
+def marked(ommatid_command):
+    for seed, name in enumerate(("train", "test")):
+        image, boxes = chip_picture(np.random.default_rng(seed), 9)
+        write_image(f"{name}/=chip.png", image)
+        rows = [
+            f"=chip.png,@{label},{x},{y},32,32" for (x, y, _, _), label in zip(boxes.boxes, boxes.labels, strict=True)
+        ]
+        Path(f"{name}.csv").write_text("\n".join(["image,label,x,y,width,height", *rows]))
+    return ommatid_command
+
+
+def test_the_whole_job(marked):
+    assert "9 @down, 9 @up" in marked("detect", "train", "train", "train.csv", "-o", "model", "--all-marked").out
+    assert json.loads(marked("detect", "score", "model", "test", "test.csv", "--json").out)["f1"] > 0.9
+    Path("test/broken.png").write_text("no image")
+    result = marked("detect", "apply", "model", "test", "-o", "found.csv", "--pictures", "drawn")
+    assert result.status == 1
+    assert "broken.png" in result.err
+    rows = list(csv.DictReader(Path("found.csv").read_text().splitlines()))
+    assert list(rows[0]) == ["image", "label", "x", "y", "width", "height", "score"]
+    assert {(row["image"], row["label"]) for row in rows} == {("'=chip.png", "'@up"), ("'=chip.png", "'@down")}
+    assert sum(map(int, result.out.splitlines()[1].split()[1:])) == len(rows)
+    assert read_image("drawn/=chip.png").axes == "YXS"
+    # What it wrote reads back as marks.
+    assert "1.000" in marked("detect", "score", "model", "test/=chip.png", "found.csv").out
+    assert "@down: about 32x32" in marked("info", "model", "--picture", "prototypes.png").out
+    assert Path("prototypes.png").exists()
+    assert "ommatid detect apply" in marked("apply", "model", "test", "-o", "out").err
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("other.png,a,1,1,9,9", "unknown"), ("=chip.png,a,900,1,9,9", "outside"), ("=chip.png,a,1,,9,9", "y is missing")],
+)
+def test_a_bad_row_is_named(marked, row, cause):
+    Path("bad.csv").write_text(f"image,label,x,y,width,height\n\n{row}\n")
+    result = marked("detect", "train", "train", "bad.csv", "-o", "model")
+    assert (result.status, Path("model").exists()) == (1, False)
+    assert "bad.csv, line 3" in result.err
+    assert cause in result.err
+
+
+def test_an_input_is_never_overwritten(marked):
+    assert "also an input" in marked("detect", "train", "train", "train.csv", "-o", "train.csv").err

@@ -1,0 +1,117 @@
+from functools import cache
+
+import numpy as np
+import pytest
+from scenes import as_bytes
+from scipy import ndimage
+
+import ommatid
+from ommatid.detection import PaperSettings, scenes
+from ommatid.experiments.chips import chip_picture
+from ommatid.io import Boxes
+
+CORNER = np.pad(np.zeros((14, 14)), [(0, 10), (10, 0)], constant_values=1)
+
+
+def scattered(seed, stamps, across=4):
+    """Copies of the stamps in turn, on a noisy ground, and their boxes."""
+    rng, pitch = np.random.default_rng(seed), 2 * np.max([stamp.shape[:2] for stamp in stamps], axis=0) + 12
+    image, boxes = np.zeros((*(across * pitch + 12), *stamps[0].shape[2:])), []
+    for number, place in enumerate(np.ndindex(across, across)):
+        stamp, (top, left) = stamps[number % len(stamps)], place * pitch + rng.integers(8, pitch // 2 + 3)
+        image[top : top + len(stamp), left : left + stamp.shape[1]] = stamp
+        boxes.append([left, top, stamp.shape[1], len(stamp)])
+    image = 0.25 + 0.5 * ndimage.gaussian_filter(image, 0.7, axes=(0, 1)) + rng.normal(0, 0.04, image.shape)
+    return as_bytes(image), np.array(boxes, float)
+
+
+@cache
+def chips(seed):
+    return chip_picture(np.random.default_rng(seed), 9)
+
+
+@cache
+def pad_detector():
+    return ommatid.train_detector(*chips(0), all_marked=True)
+
+
+def test_classes_that_mirror_each_other_are_told_apart():
+    assert pad_detector().labels == ["down", "up"]
+    assert pad_detector().score(*chips(1))["f1"] > 0.9
+
+
+@pytest.mark.parametrize("marks", [1, 5])
+@pytest.mark.parametrize("stamp", [CORNER, np.ones((8, 8)), np.ones((5, 90)), np.kron(CORNER, np.ones((4, 4)))])
+def test_a_few_marks_find_the_unmarked_rest(stamp, marks):
+    image, boxes = scattered(0, [stamp])
+    assert ommatid.train_detector(image, boxes[:marks]).score(*scattered(1, [stamp]))["f1"] > 0.9
+
+
+def test_long_objects_that_lie_both_ways():
+    stamps = [np.ones((8, 40)), np.ones((40, 8))]
+    assert ommatid.train_detector(*scattered(0, stamps)).score(*scattered(1, stamps))["f1"] > 0.9
+
+
+def test_free_rotation():
+    def turned(angles):
+        stamps = [ndimage.rotate(CORNER[:, :18], angle, order=1) > 0.5 for angle in angles]
+        return [stamp[ndimage.find_objects(stamp * 1)[0]] for stamp in stamps]
+
+    detector = ommatid.train_detector(*scattered(0, turned([0, 10, 40]), 3), rotate=True)
+    assert detector.score(*scattered(1, turned(range(70, 360, 33)), 3))["f1"] > 0.85
+
+
+def test_colour_tells_classes_of_one_grey_apart():
+    def scene(seed):
+        image, boxes = scattered(seed, [CORNER[..., None] * [1, 0.3, 0.6], CORNER[..., None] * [0.2, 0.7, 0.6]])
+        return image, Boxes(boxes, ["red", "green"] * 8)
+
+    assert ommatid.train_detector(*scene(0)).score(*scene(1))["f1"] > 0.9
+
+
+def test_false_alarms_can_be_marked_as_background():
+    notched = CORNER.copy()
+    notched[17:21, 14:19] = 0.6
+    (image, boxes), (other, true) = (scattered(seed, [CORNER, notched]) for seed in (0, 1))
+    assert len(ommatid.train_detector(image, boxes[:6:2]).apply(other)) > 12
+    corrected = ommatid.train_detector(image, Boxes(boxes[:6], ["part", "background"] * 3))
+    assert corrected.score(other, Boxes(true[::2], ["part"] * 8))["f1"] > 0.9
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (9, 300), (200, 200)])
+def test_a_picture_without_objects_gives_no_boxes(shape):
+    noise = as_bytes(np.random.default_rng(0).normal(0.3, 0.02, shape))
+    for image in (noise, np.full(shape, 255, np.uint8), np.zeros(shape, np.uint8)):
+        assert len(pad_detector().apply(image)) == 0
+
+
+def test_depth_pieces_threads_and_saving_change_nothing(tmp_path, monkeypatch):
+    image, detector = chips(1)[0], pad_detector()
+    found = detector.apply(image)
+    detector.save(tmp_path / "model")
+    np.testing.assert_array_equal(ommatid.load(tmp_path / "model").apply(image, threads=1).scores, found.scores)
+    for copy in (image * np.uint16(257), image / 255, np.dstack([image] * 3)):
+        np.testing.assert_allclose(detector.apply(copy).boxes, found.boxes, atol=0.01)
+    monkeypatch.setattr(scenes, "_WORKING_SIDE", 100)
+    assert detector.score(image, found)["f1"] > 0.94
+    with pytest.raises(ommatid.InputError, match="far from the range"):
+        detector.apply(image.astype(np.uint16))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [PaperSettings(), PaperSettings(clustering="peaks", fields=(3, 3)), PaperSettings(clustering="c-means", fields=())],
+)
+def test_the_papers_network(settings, tmp_path):
+    stamp = np.pad(CORNER, 3)
+    ommatid.train_detector(*scattered(0, [stamp], 3), all_marked=True, method=settings).save(tmp_path / "model")
+    assert ommatid.load(tmp_path / "model").score(*scattered(1, [stamp], 3))["ap"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("boxes", "cause"),
+    [([], "0 classes"), ([[500, 5, 9, 9]], "outside"), ([[5, 5, 0, 9]], "width 0"), ([[0.2, 0.2, 0.1, 0.1]], "pixels")],
+)
+def test_bad_marks(boxes, cause):
+    with pytest.raises(ommatid.InputError, match=cause):
+        ommatid.train_detector(chips(0)[0], boxes)

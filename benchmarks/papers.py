@@ -27,3 +27,19 @@ def dissertation(data):
 
 def cores_and_trainers(data):
     return table(["cores", "trainers"], 1)
+
+
+def registration(data):
+    return table(["registration"], 3)
+
+
+def pads(data):
+    return table(["pads"], 3)
+
+
+def voltage(data):
+    return table(["voltage"], 3, data / "grid")
+
+
+def faces(data):
+    return table(["faces"], 3, data / "faces" / "poses")

@@ -16,6 +16,12 @@ BENCHMARKS = {
     "dissertation": "papers.dissertation",
     "cores-and-trainers": "papers.cores_and_trainers",
     "kalman": "kalman_speed.compare",
+    "paper-registration": "papers.registration",
+    "pads": "papers.pads",
+    "voltage": "papers.voltage",
+    "faces": "papers.faces",
+    "forecasts": "forecasts.accuracy",
+    "forecast-growth": "forecasts.growth",
     "detection": "detection.accuracy",
     "detection-speed": "detection.speed",
 }

@@ -12,24 +12,33 @@ if TYPE_CHECKING:
     from ommatid.operators.recipes import Design
     from ommatid.operators.training import train
     from ommatid.registration import register, register_stack
+    from ommatid.sequences import FaceRecogniser, Forecaster, enrol_faces, train_forecaster
     from ommatid.trained import TrainedNetwork, train_network
 
 __all__ = [
     "Design",
     "Detector",
+    "FaceRecogniser",
+    "Forecaster",
     "InputError",
     "Operator",
     "TrainedNetwork",
+    "enrol_faces",
     "load",
     "register",
     "register_stack",
     "train",
     "train_detector",
+    "train_forecaster",
     "train_network",
 ]
 
 # Imported on first use, so that the command starts fast.
 _HOMES = {
+    "FaceRecogniser": "sequences",
+    "Forecaster": "sequences",
+    "enrol_faces": "sequences",
+    "train_forecaster": "sequences",
     "Design": "operators.recipes",
     "Operator": "operators.model",
     "TrainedNetwork": "trained",

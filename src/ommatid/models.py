@@ -11,8 +11,8 @@ from ommatid.io.outputs import PathLike
 _KINDS = {
     "operator": ("operators.model", "Operator", "ommatid apply"),
     "detector": ("detection", "Detector", "ommatid detect apply"),
-    "forecaster": ("sequences.forecaster", "Forecaster", "ommatid forecast apply"),
-    "faces": ("sequences.faces", "FaceRecogniser", "ommatid.load in Python"),
+    "forecaster": ("sequences", "Forecaster", "ommatid forecast apply"),
+    "faces": ("sequences", "FaceRecogniser", "ommatid.load in Python"),
     "network": ("trained", "TrainedNetwork", "ommatid.load in Python"),
     "warp": ("warps.learned", "LearnedWarp", "ommatid.load in Python"),
 }

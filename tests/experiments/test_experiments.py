@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from ommatid import metrics
 from ommatid.cli.reproduce import _NAMES
-from ommatid.experiments import EXPERIMENTS, comparisons, reproduce
+from ommatid.experiments import EXPERIMENTS, comparisons, pads, reproduce
 from ommatid.experiments.connectedness import balanced_patterns
 from ommatid.experiments.maze import goodness, random_mazes
 from ommatid.io import write_image
@@ -41,6 +41,8 @@ def test_the_help_lists_every_experiment():
         ("large", "largest_error_px_1024", 0, 0.5),
         ("subimage", "j_acc_unseen_with", 99, 100),
         ("connectedness", "accuracy_21", 95, 100),
+        ("voltage", "ratio_5_default_first_half", 0.3, 0.75),
+        ("faces", "accuracy_error_and_residual", 90, 100),
         ("maze", "goodness_28", 95, 100),
     ],
 )
@@ -53,6 +55,17 @@ def test_the_comparison_of_trainers(monkeypatch, tmp_path):
     found = {result.measure: result.value for result in reproduce(["trainers"], folder=tmp_path)}
     assert found["j_acc_ekf_binary"] > 99 > found["j_acc_ekf-inputs_binary"]
     assert found["diverged_percent_ekf-inputs_unguarded"] == 100
+
+
+def test_the_pads_experiment(monkeypatch, tmp_path):
+    monkeypatch.setattr(pads, "_METHODS", {"forel": "trained", "trained": "trained"})
+    found = {result.measure: result.value for result in reproduce(["pads"], folder=tmp_path)}
+    assert found["f1_trained"] > 0.9
+    assert found["recall_trained_misses_added"] >= found["recall_trained"]
+
+
+def test_a_data_folder_of_another_layout_is_explained(ommatid_command):
+    assert "needs train.csv, test.csv, edges.csv" in ommatid_command("reproduce", "voltage", "--data", ".").err
 
 
 def test_goodness():

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ommatid.cli import detect, info, operators, register, reproduce
+from ommatid.cli import detect, forecast, info, operators, register, reproduce
 from ommatid.cli.terminal import NoteHandler, complain
 from ommatid.errors import InputError
 
@@ -19,6 +19,7 @@ for command in (operators.demo, operators.train, operators.apply, operators.scor
 for other in (info.info, register.register, reproduce.reproduce):
     app.command()(other)
 app.add_typer(detect.app, name="detect")
+app.add_typer(forecast.app, name="forecast")
 
 
 def _print_version(wanted: bool) -> None:

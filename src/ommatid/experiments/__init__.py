@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ommatid.errors import check_at_least, check_choice
+from ommatid.errors import InputError, check_at_least, check_choice
 from ommatid.experiments.setting import Measure, Setting
 from ommatid.experiments.subjects import find_pictures
 from ommatid.io.folders import find_images
@@ -71,6 +71,8 @@ def reproduce(
     for name in names:
         check_choice("the experiment", name, tuple(EXPERIMENTS))
     pictures, names = find_pictures(images), list(dict.fromkeys(names or EXPERIMENTS))
+    if data and len({"voltage", "faces"} & set(names)) != 1:
+        raise InputError(f"{data} can be the data of either voltage or faces; name one of the two")
     if folder:
         drawn = [folder / f"{name}{part}.png" for name in names for part in ("", "-learning")]
         check_outputs(drawn, find_images(images).images if images else [])
@@ -86,7 +88,7 @@ def reproduce(
                     found.setdefault(measure.name, []).append(measure)
         for label, measures in found.items():
             values = [measure.value for measure in measures]
-            deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
+            deviation = float(np.std(values, ddof=1).round(12)) if len(values) > 1 else None
             yield Result(name, label, measures[0].paper, float(np.mean(values)), deviation)
 
 

@@ -1,6 +1,5 @@
 """Doudkin and Vatkin's search for contact pads (section VII), on synthetic pictures, and their claim of speed."""
 
-import logging
 from collections.abc import Iterator
 
 import numpy as np
@@ -50,8 +49,7 @@ def _speed_up(image: np.ndarray, rng: np.random.Generator) -> float:
 
 
 def pads(setting: Setting) -> Iterator[Measure]:
-    if setting.seed == 0:
-        logging.getLogger("ommatid").info("The chip pictures are synthetic; the paper's photographs are not public.")
+    setting.note("the chip pictures are synthetic, since the paper's photographs are not public.")
     rng, shown = np.random.default_rng(setting.seed), {}
     taught, searched, unseen = chip_picture(rng, 9), chip_picture(rng, 27), chip_picture(rng, 12)
     for name, method in _METHODS.items():

@@ -1,5 +1,6 @@
 """What an experiment is given, what it yields, and how it draws."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from ommatid import metrics
+from ommatid.errors import InputError
 from ommatid.io.figures import write_figure
 
 P = ParamSpec("P")
@@ -31,6 +33,19 @@ class Setting:
     pictures: Sequence[np.ndarray]
     data: Path | None
     folder: Path | None
+
+    def note(self, text: str) -> None:
+        """Tell the user something, in the first run."""
+        if self.seed == 0:
+            logging.getLogger("ommatid").info(f"{self.name}: {text}")
+
+    def data_with(self, *names: str) -> Path | None:
+        """The data folder, which must hold these. Without one, the experiment generates its data."""
+        if self.data is None:
+            self.note(f"the data are generated. For yours, give --data a folder with {', '.join(names)}.")
+        elif not all((self.data / name).exists() for name in names):
+            raise InputError(f"{self.data} is no data folder for {self.name}; it needs {', '.join(names)}")
+        return self.data
 
     def draw_images(
         self, rows: Mapping[str, Sequence[np.ndarray] | np.ndarray], titles: Sequence[str] = (), inches: float = 1.5

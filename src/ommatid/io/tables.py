@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import charset_normalizer
+import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.io.outputs import PathLike, replacing
@@ -91,6 +93,17 @@ class Table:
         except ValueError:
             pass
         raise self.error(row, f"{self.header.cells[column]} is {cell!r}, which is not a number; correct it")
+
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        """These columns' values, with NaN for gaps."""
+        values = np.full((len(self.rows), len(columns)), np.nan)
+        for own, row in zip(values, self.rows, strict=True):
+            if self._decimal_mark != ",":
+                with suppress(ValueError):  # Most rows hold plain numbers, and this is ten times as fast.
+                    own[:] = [float(row.cells[column]) for column in columns]
+            if not np.isfinite(own).all():
+                own[:] = [self.number(row, column, gaps=True) for column in columns]
+        return values
 
     @cached_property
     def _decimal_mark(self) -> str | None:

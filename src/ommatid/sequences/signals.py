@@ -1,0 +1,92 @@
+"""What a forecasting cell sees and is asked for. A series is (rows, nodes), with NaN for gaps."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ommatid.errors import InputError
+from ommatid.network import Graph
+
+MAX_NODES, MAX_VALUES = 100_000, 200_000_000
+# A cell sees this many of its own last changes.
+LAGS = 3
+# Nodes whose sizes differ by less than this are taken to share a unit.
+_ONE_UNIT = 3.0
+# A jump of more than this many usual changes is a fault or a switch, not a trend to carry on.
+_JUMP = 4.0
+
+
+def as_series(series: Any, nodes: int | None = None) -> np.ndarray:
+    """Refuse what is no series, or has other than ``nodes`` columns."""
+    values = np.asarray(series, float)
+    if values.ndim != 2 or not values.size or nodes not in (None, values.shape[1]):
+        raise InputError(f"the series has shape {values.shape}; give (rows, {nodes or 'nodes'})")
+    if values.shape[1] > MAX_NODES or values.size > MAX_VALUES:
+        raise InputError(f"the series is over the limit of {MAX_NODES:,} nodes or {MAX_VALUES:,} values; split it")
+    if np.isinf(values).any():
+        raise InputError("the series holds infinite values; give NaN for a gap")
+    return values
+
+
+def last_known(series: np.ndarray) -> np.ndarray:
+    """Each gap filled with the value before it. Gaps at the start stay."""
+    rows = np.where(np.isnan(series), 0, np.arange(len(series))[:, None])
+    return np.take_along_axis(series, np.maximum.accumulate(rows), axis=0)
+
+
+def root_mean_square(values: np.ndarray, axis: int | None = None) -> np.ndarray:
+    """Over what is not NaN; 0 if nothing is."""
+    return np.sqrt(np.nansum(values**2, axis) / np.maximum(1, np.sum(~np.isnan(values), axis)))
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Levels are values less each node's ``mean``, over its ``unit``. ``changes`` is their size over each horizon."""
+
+    mean: np.ndarray
+    unit: np.ndarray
+    changes: np.ndarray
+
+    @classmethod
+    def of(cls, series: np.ndarray, horizon: int) -> "Scaling":
+        mean = np.nanmean(series, axis=0)
+        own = root_mean_square(series - mean, axis=0) * (np.nanmin(series, axis=0) < np.nanmax(series, axis=0))
+        usual = float(np.median(own[own > 0])) if own.any() else 1.0
+        unit = np.where((own > usual * _ONE_UNIT) | ((own > 0) & (own < usual / _ONE_UNIT)), own, usual)
+        known, steps = last_known(series), range(1, horizon + 1)
+        changes = np.array([root_mean_square((series[step:] - known[:-step]) / unit) for step in steps])
+        return cls(mean, unit, changes.clip(1e-6))
+
+    def levels(self, series: np.ndarray) -> np.ndarray:
+        return ((series - self.mean) / self.unit).astype(np.float32)
+
+    def history(self, series: np.ndarray) -> np.ndarray:
+        """The last known levels, after `LAGS` copies of the first row. A node not yet seen is at its mean."""
+        return np.pad(np.nan_to_num(last_known(self.levels(series))), [(LAGS, 0), (0, 0)], "edge")
+
+
+def input_planes(graph: Graph) -> int:
+    return 1 + LAGS + 2 * graph.neighbours + 2
+
+
+@lru_cache(maxsize=4)
+def _neighbours(graph: Graph) -> Any:
+    links = graph.links(graph.fixed_shape)
+    places = (links.slot * graph.cells + links.target, links.source)
+    return csr_array((links.weight.astype(np.float32), places), (graph.neighbours * graph.cells, graph.cells))
+
+
+def cell_inputs(history: np.ndarray, graph: Graph, scaling: Scaling) -> np.ndarray:
+    """From (batch, LAGS + times, nodes) to (batch, times, planes, nodes).
+
+    The planes: a node's level and last changes; the level and change of each neighbour; and their means over all nodes.
+    """
+    changes = (np.diff(history, axis=1) / np.float32(scaling.changes[0])).clip(-_JUMP, _JUMP)
+    times = history.shape[1] - LAGS
+    own = np.stack([history[:, LAGS:], *(changes[:, LAGS - 1 - lag :][:, :times] for lag in range(LAGS))], axis=2)
+    around = (_neighbours(graph) @ own[:, :, :2].reshape(-1, graph.cells).T).T.reshape(*own.shape[:2], -1, graph.cells)
+    overall = own[:, :, :2].mean(axis=3, keepdims=True).repeat(graph.cells, axis=3)
+    return np.concatenate([own, around, overall], axis=2)

@@ -18,7 +18,7 @@ from ommatid.io import write_image
 from ommatid.operators.crops import ALL_TURNS, CropProblem
 from ommatid.operators.examples import Examples, pairs_from_arrays
 from ommatid.operators.recipes import Design, find_recipe
-from ommatid.operators.tiles import tiles, with_halo
+from ommatid.tiles import tiles, with_halo
 
 SIDE = 4096
 MEGAPIXELS = SIDE**2 / 1e6
@@ -29,43 +29,53 @@ def operations_a_pixel(network):
     return sum(2 * nodes * (inputs + 9 * nodes * (t > 0)) / spacing**2 for t, spacing in enumerate(network.spacings))
 
 
-def best_tiled_seconds(model, predict, halo, image):
+def best_tiled_seconds(predict, halo, image):
     """A peer's time for the whole image, at the tile size that was fastest on a quarter of it."""
 
     def apply(image, side):
-        constants, result = model.standardisation.constants_for(image, ""), np.empty(image.shape, np.uint8)
+        result = np.empty(image.shape, np.uint8)
         for tile in tiles(image.shape, (side, side)):
             outer, inner = with_halo(tile, halo, image.shape)
-            outputs = predict(model.standardisation.apply(image[outer], constants)[None])[0]
-            result[tile] = model.coding.decode(outputs[:, *inner], None)[..., 0]
+            result[tile] = predict(image[outer])[inner]
 
-    side = min((256, 416, 688, 1024), key=lambda side: fastest(apply, image[: SIDE // 2, : SIDE // 2], side, repeats=1))
-    return fastest(apply, image, side, repeats=1)
+    quarter = image[: SIDE // 2, : SIDE // 2]
+    side = min((256, 416, 688, 1024), key=lambda side: fastest(apply, quarter, side, repeats=1))
+    return fastest(apply, image, side, repeats=2)
 
 
 def peer_seconds(model, image, pairs, folder):
     import onnxruntime
     import torch
     from learned_peers import train_forest
-    from ommatid.operators.export import export_onnx
     from torch_peers import Cellular, UNet, fold_batch_norm
+
+    constants = model.standardisation.constants_for(image, "the image")
 
     def in_torch(module):
         module = module.to(memory_format=torch.channels_last)
-        return torch.inference_mode()(lambda planes: module(torch.from_numpy(planes)).numpy())
 
-    same, sample = (in_torch(Cellular(model.network, model.weights)), np.float32(image[None, None, :64, :64]) / 255)
-    np.testing.assert_allclose(same(sample), model.network.run(model.weights, sample), atol=1e-3)
-    export_onnx(model, folder / "model.onnx")
+        @torch.inference_mode()
+        def predict(pixels):
+            outputs = module(torch.from_numpy(model.standardisation.apply(pixels, constants)[None]))[0].numpy()
+            return model.coding.decode(outputs, None)[..., 0]
+
+        return predict
+
+    def in_onnx(pixels):
+        return session.run(["result"], {"image": pixels[None, None] / np.float32(255)})[0][0, 0]
+
+    same, sample = Cellular(model.network, model.weights), np.float32(image[None, None, :64, :64]) / 255
+    np.testing.assert_allclose(
+        same(torch.from_numpy(sample)).detach(), model.network.run(model.weights, sample), atol=1e-3
+    )
+    model.export(folder / "model.onnx")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session, forest = onnxruntime.InferenceSession(folder / "model.onnx", options), train_forest(*pairs)[1]
     return {
-        "U-Net in PyTorch": best_tiled_seconds(model, in_torch(fold_batch_norm(UNet(1, 2))), 24, image),
-        "The same network in PyTorch": best_tiled_seconds(model, same, model.network.halo, image),
-        "The same network in ONNX Runtime": best_tiled_seconds(
-            model, lambda planes: session.run(None, {"image": planes})[0], model.network.halo, image
-        ),
+        "U-Net in PyTorch": best_tiled_seconds(in_torch(fold_batch_norm(UNet(1, 2))), 24, image),
+        "The same network in PyTorch": best_tiled_seconds(in_torch(same), model.network.halo, image),
+        "The same network in ONNX Runtime": best_tiled_seconds(in_onnx, model.network.halo, image),
         "Random forest (timed on a sixteenth)": 16 * fastest(forest, image[:1024, :1024], repeats=1),
     }
 

@@ -1,7 +1,9 @@
 """The error that the user can put right."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -17,6 +19,14 @@ def naming(source: object) -> Iterator[None]:
         raise InputError(f"{source}: {error}") from error
 
 
+def attempt(work: Callable[..., Any], *arguments: Any) -> Any:
+    """The result, or the `InputError` in its place, so that one bad file does not lose a batch."""
+    try:
+        return work(*arguments)
+    except InputError as error:
+        return error
+
+
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     """Refuse an option that is not one of ``choices``."""
     if value not in choices:
@@ -27,3 +37,11 @@ def check_at_least(name: str, value: float, least: float) -> None:
     """Refuse a number below ``least``, and NaN."""
     if not value >= least:
         raise InputError(f"{name} is {value!r}; it must be at least {least}")
+
+
+def optional(module: str, extra: str, cause: str) -> Any:
+    """Import a library that one of the package's extras installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(f"{cause}; install the extra for that: pip install 'ommatid[{extra}]'") from error

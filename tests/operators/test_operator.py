@@ -7,9 +7,9 @@ from scenes import as_bytes, clouds, discs, photograph
 
 import ommatid
 from ommatid import InputError
+from ommatid.intensity import measure
 from ommatid.operators.codings import Classes, Tones
 from ommatid.operators.examples import Examples, Pair
-from ommatid.operators.intensity import measure
 from ommatid.operators.kinds import find_classes
 
 pytestmark = pytest.mark.usefixtures("brief")

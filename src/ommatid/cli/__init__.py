@@ -5,7 +5,8 @@ The library is imported inside the commands, so that ``--help`` answers at once.
 
 import logging
 import sys
-from typing import Annotated
+from io import TextIOWrapper
+from typing import Annotated, cast
 
 import typer
 
@@ -14,7 +15,7 @@ from ommatid.cli.terminal import NoteHandler, complain
 from ommatid.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (operators.demo, operators.train, operators.apply, operators.score):
+for command in (operators.demo, operators.train, operators.apply, operators.score, operators.export):
     app.command()(command)
 for other in (info.info, register.register, reproduce.reproduce):
     app.command()(other)
@@ -39,6 +40,7 @@ def _about(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. Bad input ends in one line and exit status 1."""
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     logger = logging.getLogger("ommatid")
     logger.setLevel(logging.INFO)
     logger.handlers = [NoteHandler()]

@@ -138,25 +138,47 @@ def apply(
     output: Annotated[Path, typer.Option("--output", "-o", help="A folder, or for one image a file.", metavar="OUT")],
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Write each class's probability.")] = False,
     file_format: Annotated[
-        Literal["png", "tif"] | None,
-        typer.Option("--format", help="By default TIFF for TIFF input and floats, else PNG."),
+        Literal["png", "tif", "zarr"] | None,
+        typer.Option("--format", help="By default the input's for TIFF and Zarr, TIFF for floats, else PNG."),
     ] = None,
     axes: Axes = None,
     threads: Threads = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Skip what an earlier run has finished.")] = False,
+    scheduler: Annotated[str | None, typer.Option(help="Run on this Dask cluster.", metavar="ADDRESS")] = None,
 ) -> None:
-    """Apply MODEL to INPUTS."""
+    """Apply MODEL to INPUTS. Tiled or large TIFF and OME-Zarr are streamed."""
     from ommatid.io.folders import find_images
+    from ommatid.io.outputs import clear_partials
     from ommatid.models import load
-    from ommatid.operators.files import Application
+    from ommatid.operators.application import Application, is_done
 
-    application = Application(load(model, kind="operator"), probabilities, axes, threads)
+    application = Application(load(model, kind="operator"), probabilities, axes, threads, resume)
     listing = find_images(inputs, leave_out=output)
     results = application.name_results(listing, output, file_format and f".{file_format}", model)
     terminal.note_skipped(listing)
-    done = terminal.each_file("Applying", listing.images, lambda path: application.apply(path, results[path]))
+    waiting = {path: result for path, result in results.items() if not (resume and is_done(result, path, model))}
+    if len(waiting) < len(results):
+        print(f"Skipped {count(len(results) - len(waiting), 'finished image')}.")
+    clear_partials(waiting.values())
+    with terminal.progress_bar("Applying") as advance:
+        done = terminal.successes(application.apply_all(waiting, scheduler, advance))
     if done:
-        print(f"Wrote {count(len(done), 'image')} to {output}." if inputs.is_dir() else f"Wrote {results[inputs]}.")
-    terminal.exit_if_any_failed(done, listing.images)
+        print(f"Wrote {count(len(done), 'image')} to {output}." if listing.is_folder else f"Wrote {results[inputs]}.")
+    terminal.exit_if_any_failed(done, list(waiting))
+
+
+def export(
+    model: Model,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.", metavar="FILE.onnx")],
+) -> None:
+    """Write MODEL as ONNX, to run it on a GPU or in another program."""
+    from ommatid.io.outputs import check_outputs
+    from ommatid.models import load
+    from ommatid.operators.export import ABOUT
+
+    check_outputs([output], [model])
+    load(model, kind="operator").export(output)
+    print(f"Wrote {output}. {ABOUT}")
 
 
 def score(

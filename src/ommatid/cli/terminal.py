@@ -10,7 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ommatid.errors import InputError
+from ommatid.errors import InputError, attempt
+from ommatid.threads import Progress
 
 Model = Annotated[Path, typer.Argument(help="A model file that training wrote.", metavar="MODEL")]
 ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.", metavar="MODEL")]
@@ -54,7 +55,7 @@ def note_skipped(*listings: Any) -> None:
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str) -> Iterator[Progress]:
     """Yield a function of (done, total) that moves a bar, which only a terminal shows."""
     from rich.console import Console
     from rich.progress import Progress
@@ -67,16 +68,24 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def each_file(label: str, items: Sequence[Any], work: Callable[[Any], Any]) -> dict[Any, Any]:
-    """The result of ``work`` on each item. A bad one is reported and left out, and the rest go on."""
+def successes(outcomes: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    """Each item's result. One whose outcome is an error is reported and left out."""
     results = {}
+    for item, outcome in outcomes:
+        if isinstance(outcome, InputError):
+            complain(str(outcome))
+        else:
+            results[item] = outcome
+    return results
+
+
+def each_file(label: str, items: Sequence[Any], work: Callable[[Any], Any]) -> dict[Any, Any]:
+    """The `successes` of ``work`` on each item, under a progress bar."""
+    results: dict[Any, Any] = {}
     with progress_bar(label) as advance:
         for done, item in enumerate(items):
             advance(done, len(items))
-            try:
-                results[item] = work(item)
-            except InputError as error:
-                complain(str(error))
+            results |= successes([(item, attempt(work, item))])
     return results
 
 

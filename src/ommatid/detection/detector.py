@@ -16,14 +16,14 @@ from ommatid.detection.overlap import clipped, is_cut, suppress
 from ommatid.detection.scenes import make_scene, pieces
 from ommatid.detection.soft_layers import LinearOutput, SoftFeatures
 from ommatid.errors import InputError
+from ommatid.intensity import Standardisation
 from ommatid.io import Boxes
 from ommatid.io.boxes import placed
 from ommatid.io.marks import Mark
 from ommatid.io.model_file import ModelFile
 from ommatid.io.outputs import PathLike
-from ommatid.operators.intensity import Standardisation
-from ommatid.operators.tiles import Tile
 from ommatid.threads import one_blas_thread, thread_count, thread_map
+from ommatid.tiles import Tile
 
 BACKGROUND = "background"
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from ommatid import imaging
 from ommatid.detection.geometry import Geometry
-from ommatid.operators.intensity import to_planes
-from ommatid.operators.tiles import Tile, tiles, with_halo
+from ommatid.intensity import to_planes
+from ommatid.tiles import Tile, tiles, with_halo
 
 # The most working pixels, and the most of the image's own, along a piece's side.
 _WORKING_SIDE, _INPUT_SIDE = 900, 4000

@@ -13,9 +13,8 @@ from ommatid.detection.lesson import Lesson, Marked
 from ommatid.detection.overlap import is_cut
 from ommatid.detection.paper import PaperSettings
 from ommatid.errors import InputError, check_at_least, check_choice
+from ommatid.intensity import Standardisation, check_image, common_channels, measure, to_planes
 from ommatid.io import Boxes
-from ommatid.operators.examples import common_channels
-from ommatid.operators.intensity import Standardisation, check_image, measure, to_planes
 from ommatid.threads import one_blas_thread
 
 MAX_CLASSES, SMALLEST_SIDE = 100, 2

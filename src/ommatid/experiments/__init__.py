@@ -1,6 +1,6 @@
 """The papers' experiments. `reproduce` runs them by name."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +13,7 @@ from ommatid.experiments.subjects import find_pictures
 from ommatid.io.folders import find_images
 from ommatid.io.outputs import check_outputs
 from ommatid.network import Cell, Network
-from ommatid.threads import one_blas_thread
+from ommatid.threads import Progress, one_blas_thread
 
 # Each name is a function, in this module, of a Setting that yields Measures.
 EXPERIMENTS = {
@@ -60,7 +60,7 @@ def reproduce(
     folder: Path | None = None,
     images: Path | None = None,
     data: Path | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Iterator[Result]:
     """Run the named experiments, or all, with the seeds 0 to ``runs - 1``.
 

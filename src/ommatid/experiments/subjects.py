@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.intensity import channel_count, to_planes
 from ommatid.io import read_stack
 from ommatid.io.folders import find_images
-from ommatid.operators.intensity import channel_count, to_planes
 
 # As many for training, and as many again unseen, as the dissertation has.
 COUNT = 11

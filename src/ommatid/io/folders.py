@@ -9,9 +9,25 @@ from pathlib import Path, PurePath
 import imagecodecs
 
 from ommatid.errors import InputError
+from ommatid.io.outputs import is_zarr
 from ommatid.io.pictures import open_picture
 
-SUFFIXES = {".png", ".tif", ".tiff", ".btf", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".pbm", ".pgm", ".ppm", ".jp2"}
+SUFFIXES = {
+    ".png",
+    ".tif",
+    ".tiff",
+    ".btf",
+    ".jpg",
+    ".jpeg",
+    ".bmp",
+    ".gif",
+    ".webp",
+    ".pbm",
+    ".pgm",
+    ".ppm",
+    ".jp2",
+    ".zarr",
+}
 _ROLES = (
     "gt|masks?|labels?|targets?|seg|segmentation|truth|scribbles?|boxes|clean|after|"
     "inputs?|images?|img|raw|noisy|before"
@@ -27,6 +43,10 @@ class Listing:
     images: list[Path]
     skipped: int
 
+    @property
+    def is_folder(self) -> bool:
+        return self.images != [self.root]
+
     def name(self, path: Path) -> str:
         """An image's path below the root."""
         return path.relative_to(self.root).as_posix() if self.root != path else path.name
@@ -41,7 +61,7 @@ def find_images(root: Path, *, leave_out: Path | None = None) -> Listing:
     """List a file, or the images in a folder and its subfolders other than ``leave_out``."""
     if not root.exists():
         raise InputError(f"{root} does not exist; check the path")
-    if not root.is_dir():
+    if not root.is_dir() or is_zarr(root):
         return Listing(root, [root], 0)
     images, skipped = [], 0
     for folder, subfolders, names in os.walk(root, onerror=_refuse_folder):
@@ -51,8 +71,10 @@ def find_images(root: Path, *, leave_out: Path | None = None) -> Listing:
             if not name.startswith((".", "__MACOSX"))
             and (not leave_out or Path(folder, name).resolve() != leave_out.resolve())
         ]
+        stores = [Path(folder, name) for name in subfolders if is_zarr(Path(folder, name))]
+        subfolders[:] = [name for name in subfolders if Path(folder, name) not in stores]
         found = [Path(folder, name) for name in names if _is_image(Path(folder, name))]
-        images += found
+        images += found + stores
         skipped += len(names) - len(found)
     if not images:
         raise InputError(f"{root} is empty of images; put PNG, TIFF or JPEG files in it")
@@ -107,7 +129,7 @@ def pair_files(inputs: Listing, targets: Listing) -> list[tuple[Path, Path]]:
     """Pair by name, despite the extension, the letter case, or an affix such as ``_gt`` or ``_mask``."""
     if inputs.root.samefile(targets.root):
         raise InputError(f"{inputs.root} is given as both inputs and targets; keep them in two folders")
-    if inputs.root.is_file() and targets.root.is_file():
+    if not inputs.is_folder and not targets.is_folder:
         return [(inputs.root, targets.root)]
     waiting, free, partners = _keys(inputs), _keys(targets), {}
     for of_input, of_target in ((str, str), (str, without_role), (without_role, str), (without_role, without_role)):
@@ -122,7 +144,7 @@ def pair_files(inputs: Listing, targets: Listing) -> list[tuple[Path, Path]]:
                 partners[waiting.pop(key)] = free.pop(matches[0])
     # One file given beside a folder picks its partner out of that folder.
     for alone, other, role in ((waiting, targets, "target"), (free, inputs, "input")):
-        if alone and (other.root.is_dir() or not partners):
+        if alone and (other.is_folder or not partners):
             more = f" (nor do {len(alone) - 1} more)" if len(alone) > 1 else ""
             raise InputError(
                 f"{next(iter(alone.values()))} has no {role} of the same name in {other.root}{more}; "

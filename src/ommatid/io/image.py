@@ -1,11 +1,14 @@
 """An image or stack in memory, with what is known of its axes and size."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL
 
 from ommatid.errors import InputError
 
@@ -79,9 +82,47 @@ def check_size(path: Path, shape: tuple[int, ...], bytes_each: int) -> None:
     if math.prod(shape) * bytes_each > MAX_BYTES:
         raise InputError(
             f"{path} claims a size of {' x '.join(map(str, shape))}, over the limit of {MAX_BYTES >> 30} GiB "
-            "in memory; split it"
+            "in memory; split it, or save it as a tiled TIFF, which apply streams"
         )
 
 
 def truncated(path: Path) -> InputError:
     return InputError(f"{path} is truncated or damaged; copy or export it again")
+
+
+def in_order(pixels: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
+    """Sort the axes, drop those of length 1, and merge those of unknown meaning into I."""
+    names = [axis if axis in AXES else "I" for axis in axes]
+    pixels = pixels.transpose(sorted(range(len(names)), key=lambda i: AXES.index(names[i])))
+    names.sort(key=AXES.index)
+    lengths = {name: math.prod(n for n, own in zip(pixels.shape, names, strict=True) if own == name) for name in AXES}
+    kept = {name: length for name, length in lengths.items() if length > 1 or name in "YX"}
+    return pixels.reshape(*kept.values()), "".join(kept)
+
+
+def axis_names(given: str, own: str, shape: tuple[int, ...], path: object) -> str:
+    """The user's names for a file's ``own`` axes. One for its colours may be left out."""
+    names = given.upper()
+    names += "S" * ("S" in own and len(names) == len(shape) - 1 and "S" not in names)
+    if len(set(names)) != len(names) or len(names) != len(shape) or not {"Y", "X"} <= set(names) <= set(AXES):
+        raise InputError(
+            f"axes is {given!r} but {path} has the shape {shape}; name each axis once, with Y, X and any of TZCS"
+        )
+    return names
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong in decoding a file into one clear line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror or error}; check the path") from error
+    except PIL.UnidentifiedImageError as error:
+        raise InputError(f"{path} is not an image that ommatid reads; save it as PNG or TIFF") from error
+    except MemoryError as error:
+        raise InputError(f"{path} does not fit in memory; split it") from error
+    except Exception as error:  # The decoders report damage with every kind of exception.
+        raise truncated(path) from error

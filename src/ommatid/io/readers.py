@@ -6,14 +6,14 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import PIL
 
 from ommatid.errors import InputError
-from ommatid.io.image import AXES, Image, truncated
-from ommatid.io.outputs import PathLike
+from ommatid.io.image import Image, axis_names, check_size, in_order, reading
+from ommatid.io.ome_zarr import open_zarr
+from ommatid.io.outputs import PathLike, is_zarr
 from ommatid.io.pictures import frame_count, open_picture, read_picture
-from ommatid.io.stored import Stored
-from ommatid.io.tiff import in_order, read_tiff
+from ommatid.io.stored import Stored, as_grey, shown, without_alpha
+from ommatid.io.tiff import read_tiff
 
 Partner = Image | np.ndarray | PathLike
 
@@ -27,7 +27,7 @@ def read_stack(path: PathLike, *, axes: str | None = None) -> Image:
     Palettes and min-is-white are applied, alpha is dropped, and three equal colours become grey.
     ``axes``, such as ``"TYX"`` or ``"CYX"``, names the axes of a file that does not.
     """
-    return _named(_shown(_read(path)), axes, path)
+    return _named(_merge_equal_colours(shown(_read(path))), axes, path)
 
 
 def read_image(path: PathLike) -> Image:
@@ -44,9 +44,9 @@ def read_mask(path: PathLike, image: Partner | None = None) -> Image:
     Stored values count, not shown ones. ``image`` is the one whose size the mask must have.
     """
     stored = _read(path)
-    mask, opacity = _without_alpha(stored)
+    mask, opacity = without_alpha(stored)
     if opacity is not None or "S" in mask.axes:
-        mask = _grey(mask, mask.pixels.max(axis=-1) if opacity is None else opacity)
+        mask = as_grey(mask, mask.pixels.max(axis=-1) if opacity is None else opacity)
     return _sized(replace(mask, pixels=mask.pixels > max(0, mask.pixels.max() / 2), palette=None), image, path)
 
 
@@ -55,11 +55,11 @@ def read_labels(path: PathLike, image: Partner | None = None) -> Image:
     stored = _read(path)
     if stored.lossy:
         raise InputError(f"{path} is a JPEG, which changes label values; export it as PNG or TIFF")
-    labels = _merge_equal_colours(_without_alpha(stored)[0])
+    labels = _merge_equal_colours(without_alpha(stored)[0])
     pixels = labels.pixels
     if "S" in labels.axes:
         keys = pixels.astype(np.int64) @ np.array([2**32, 2**16, 1])
-        labels = _grey(labels, np.searchsorted(np.union1d(keys, [0]), keys))
+        labels = as_grey(labels, np.searchsorted(np.union1d(keys, [0]), keys))
     elif pixels.dtype.kind == "f" and (pixels % 1).any():
         raise InputError(f"{path} has labels that are not whole numbers; resize labels with nearest neighbours")
     elif pixels.dtype.kind in "bf":
@@ -73,20 +73,22 @@ def read_target(path: PathLike, *, axes: str | None = None) -> tuple[Image, Imag
     Of strokes on a transparent layer, only the strokes count.
     """
     stored = _read(path)
-    image, opacity = _without_alpha(stored)
-    shown = _shown(stored)
+    image, opacity = without_alpha(stored)
+    seen = _merge_equal_colours(shown(stored))
     if opacity is not None and not opacity.all():
         one_colour = not np.ptp(image.pixels[opacity > 0], axis=0).any()
-        visible = opacity > 0 if "S" not in shown.axes else opacity[..., None] > 0
-        shown = _grey(shown, opacity) if one_colour else replace(shown, pixels=shown.pixels * visible)
+        visible = opacity > 0 if "S" not in seen.axes else opacity[..., None] > 0
+        seen = as_grey(seen, opacity) if one_colour else replace(seen, pixels=seen.pixels * visible)
     if stored.white == 255:
         image = replace(image, palette=np.arange(255, -1, -1, dtype=np.uint8).repeat(3).reshape(256, 3))
     indexed = image.palette is not None and image.pixels.dtype == np.uint8
-    return _named(shown, axes, path), _named(image, axes, path) if indexed else None
+    return _named(seen, axes, path), _named(image, axes, path) if indexed else None
 
 
 def needs_tiff(path: Path) -> bool:
-    """Whether, by its header, a file is a TIFF or has several frames. An unreadable one is not."""
+    """Whether, by its header, a file is a TIFF or a Zarr, or has several frames. An unreadable one is not."""
+    if is_zarr(path):
+        return True
     try:
         with path.open("rb") as file:
             if imagecodecs.tiff_check(file.read(32)):
@@ -97,25 +99,24 @@ def needs_tiff(path: Path) -> bool:
         return False
 
 
-def _read(name: PathLike) -> Stored:
-    path = Path(name)
-    try:
-        with path.open("rb") as file:
-            head = file.read(32)
-    except OSError as error:
-        raise InputError(f"{path} cannot be opened: {error.strerror}; check the path") from error
+def _read_file(path: Path) -> Stored:
+    with path.open("rb") as file:
+        head = file.read(32)
     if not head:
         raise InputError(f"{path} is empty; copy or export it again")
-    try:
-        stored = read_tiff(path) if imagecodecs.tiff_check(head) else read_picture(path, head)
-    except InputError:
-        raise
-    except PIL.UnidentifiedImageError as error:
-        raise InputError(f"{path} is not an image that ommatid reads; save it as PNG or TIFF") from error
-    except MemoryError as error:
-        raise InputError(f"{path} does not fit in memory; split it") from error
-    except Exception as error:  # The decoders report damage with every kind of exception.
-        raise truncated(path) from error
+    return read_tiff(path) if imagecodecs.tiff_check(head) else read_picture(path, head)
+
+
+def _read_zarr(path: Path) -> Stored:
+    source = open_zarr(path)
+    check_size(path, source.array.shape, source.array.dtype.itemsize)
+    return Stored(Image(*in_order(source.array[...], source.axes), "ZARR", source.calibration))
+
+
+def _read(name: PathLike) -> Stored:
+    path = Path(name)
+    with reading(path):
+        stored = _read_zarr(path) if is_zarr(path) else _read_file(path)
     pixels = stored.image.pixels
     if pixels.dtype.kind not in "buif":
         raise InputError(f"{path} holds {pixels.dtype} values; save it with integers or floats")
@@ -126,35 +127,12 @@ def _read(name: PathLike) -> Stored:
     return replace(stored, image=replace(stored.image, name=path.name))
 
 
-def _grey(image: Image, pixels: np.ndarray) -> Image:
-    return replace(image, pixels=pixels, axes=image.axes.replace("S", ""))
-
-
-def _without_alpha(stored: Stored) -> tuple[Image, np.ndarray | None]:
-    """The image, and its opacity if that varies."""
-    if not stored.alpha:
-        return stored.image, None
-    colours, opacity = stored.image.pixels[..., :-1], stored.image.pixels[..., -1]
-    image = _grey(stored.image, colours[..., 0]) if colours.shape[-1] == 1 else replace(stored.image, pixels=colours)
-    return image, opacity if opacity.min() != opacity.max() else None
-
-
 def _merge_equal_colours(image: Image) -> Image:
     pixels = image.pixels
     equal = "S" in image.axes and all(
         np.array_equal(pixels[..., 0], colour) for colour in np.moveaxis(pixels, -1, 0)[1:]
     )
-    return _grey(image, pixels[..., 0].copy()) if equal else image
-
-
-def _shown(stored: Stored) -> Image:
-    image = _without_alpha(stored)[0]
-    if image.palette is not None:
-        indices = image.pixels.view(np.uint8) if image.pixels.dtype == bool else image.pixels
-        image = replace(image, pixels=image.palette[indices], axes=image.axes + "S", palette=None)
-    elif stored.white is not None:
-        image = replace(image, pixels=~image.pixels if image.pixels.dtype == bool else stored.white - image.pixels)
-    return _merge_equal_colours(image)
+    return as_grey(image, pixels[..., 0].copy()) if equal else image
 
 
 def as_image(partner: Partner) -> Image:
@@ -177,12 +155,5 @@ def _sized(image: Image, partner: Partner | None, path: PathLike) -> Image:
 def _named(image: Image, axes: str | None, path: PathLike) -> Image:
     if axes is None:
         return image
-    names = axes.upper()
-    names += "S" * ("S" in image.axes and len(names) == image.pixels.ndim - 1 and "S" not in names)
-    if len(set(names)) != len(names) or len(names) != image.pixels.ndim or not {"Y", "X"} <= set(names) <= set(AXES):
-        raise InputError(
-            f"axes is {axes!r} but {path} has the shape {image.pixels.shape}; "
-            "name each axis once, with Y, X and any of TZCS"
-        )
-    pixels, names = in_order(image.pixels, names)
+    pixels, names = in_order(image.pixels, axis_names(axes, image.axes, image.pixels.shape, path))
     return replace(image, pixels=pixels, axes=names)

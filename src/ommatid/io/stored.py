@@ -1,6 +1,6 @@
-"""A file's pixels as they are stored, before palettes and the like are applied."""
+"""A file's pixels as they are stored, and how palettes and the like turn them into what is shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,3 +25,27 @@ def upright(pixels: np.ndarray, axes: str, orientation: int) -> np.ndarray:
     transpose, flip_rows, flip_columns = _ORIENTATIONS.get(orientation, (0, 0, 0))
     y, x = axes.index("Y"), axes.index("X")
     return np.flip(pixels.swapaxes(y, x) if transpose else pixels, (y,) * flip_rows + (x,) * flip_columns)
+
+
+def as_grey(image: Image, pixels: np.ndarray) -> Image:
+    return replace(image, pixels=pixels, axes=image.axes.replace("S", ""))
+
+
+def without_alpha(stored: Stored) -> tuple[Image, np.ndarray | None]:
+    """The image, and its opacity if that varies."""
+    if not stored.alpha:
+        return stored.image, None
+    colours, opacity = stored.image.pixels[..., :-1], stored.image.pixels[..., -1]
+    image = as_grey(stored.image, colours[..., 0]) if colours.shape[-1] == 1 else replace(stored.image, pixels=colours)
+    return image, opacity if opacity.min() != opacity.max() else None
+
+
+def shown(stored: Stored) -> Image:
+    """With any palette or min-is-white applied, and without alpha."""
+    image = without_alpha(stored)[0]
+    if image.palette is not None:
+        indices = image.pixels.view(np.uint8) if image.pixels.dtype == bool else image.pixels
+        image = replace(image, pixels=image.palette[indices], axes=image.axes + "S", palette=None)
+    elif stored.white is not None:
+        image = replace(image, pixels=~image.pixels if image.pixels.dtype == bool else stored.white - image.pixels)
+    return image

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -42,7 +43,7 @@ def read_text(path: Path) -> str:
     text = charset_normalizer.from_path(path, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None or "\0" in str(text):
         raise InputError(f"{path} is not a text file; save it as CSV")
-    return str(text)
+    return unicodedata.normalize("NFC", str(text))
 
 
 def column_key(name: str) -> str:

@@ -1,7 +1,8 @@
 """Reading TIFF, through tifffile. It returns what is left of a truncated file, so wholeness is checked here."""
 
-import math
 import struct
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import tifffile
 
 from ommatid.errors import InputError
-from ommatid.io.image import AXES, Calibration, Image, check_size, truncated
+from ommatid.io.image import Calibration, Image, check_size, in_order, truncated
 from ommatid.io.stored import Stored, upright
 
 _IMAGEJ_KEPT = ("unit", "yunit", "zunit", "spacing", "finterval", "fps", "tunit")
@@ -30,23 +31,31 @@ def read_tiff(path: Path) -> Stored:
         if len(parts) > 1:
             pixels, axes = np.stack([pixels, *(part.asarray() for part in parts[1:])]), "I" + axes
         pixels, axes = in_order(pixels, axes)
-        colours = {_RGB: 3, _YCBCR: 3, _CMYK: 4}.get(page.photometric, 1)
+        orientation = page.tags.valueof("Orientation", 1)
+        image = Image(upright(pixels, axes, orientation), axes, "TIFF", calibration(file, orientation > 4))
+        return interpreter(file, page)(image)
+
+
+def interpreter(file: Any, page: Any) -> Callable[[Image], Stored]:
+    """A function that says what the samples of this page, or of any region of it, mean."""
+    colours, palette = {_RGB: 3, _YCBCR: 3, _CMYK: 4}.get(page.photometric, 1), None
+    if page.photometric == _PALETTE and not file.is_imagej:  # ImageJ's are only ways to show grey.
+        palette = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
+
+    def interpret(image: Image) -> Stored:
+        pixels, axes = image.pixels, image.axes
         alpha = "S" in axes and pixels.shape[-1] == colours + 1 and (colours > 1 or any(page.extrasamples))
         if "S" in axes and pixels.shape[-1] != colours + alpha and "C" not in axes:
             pixels, axes = in_order(pixels, axes.replace("S", "C"))
         elif page.photometric == _CMYK:
-            top = np.iinfo(pixels.dtype).max
-            pixels, alpha = (
-                np.rint((top - pixels[..., :3]) * (1 - pixels[..., 3:4] / top)).astype(pixels.dtype),
-                False,
-            )
-        orientation = page.tags.valueof("Orientation", 1)
-        palette = None
-        if page.photometric == _PALETTE and not file.is_imagej:  # ImageJ's are only ways to show grey.
-            palette = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
-        image = Image(upright(pixels, axes, orientation), axes, "TIFF", calibration(file, orientation > 4), palette)
+            top, alpha = np.iinfo(pixels.dtype).max, False
+            pixels = np.rint((top - pixels[..., :3]) * (1 - pixels[..., 3:4] / top)).astype(pixels.dtype)
         white = 2**page.bitspersample - 1 if page.photometric == _MIN_IS_WHITE and pixels.dtype.kind in "bu" else None
-        return Stored(image, alpha, white, lossy=page.compression in (6, 7))
+        return Stored(
+            replace(image, pixels=pixels, axes=axes, palette=palette), alpha, white, page.compression in (6, 7)
+        )
+
+    return interpret
 
 
 def whole_series(file: Any, path: Path) -> list[Any]:
@@ -65,16 +74,6 @@ def whole_series(file: Any, path: Path) -> list[Any]:
     if len({(part.shape, part.dtype) for part in parts}) > 1:
         raise InputError(f"{path} holds images that differ in size or type; save them as separate files")
     return parts
-
-
-def in_order(pixels: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
-    """Sort the axes, drop those of length 1, and merge those of unknown meaning into I."""
-    names = [axis if axis in AXES else "I" for axis in axes]
-    pixels = pixels.transpose(sorted(range(len(names)), key=lambda i: AXES.index(names[i])))
-    names.sort(key=AXES.index)
-    lengths = {name: math.prod(n for n, own in zip(pixels.shape, names, strict=True) if own == name) for name in AXES}
-    kept = {name: length for name, length in lengths.items() if length > 1 or name in "YX"}
-    return pixels.reshape(*kept.values()), "".join(kept)
 
 
 def calibration(file: Any, transposed: bool) -> Calibration:

@@ -76,24 +76,21 @@ def _with_dpi(png: bytes, image: Image) -> bytes:
     return png[:33] + chunk.getvalue() + png[33:]
 
 
-def tiff_options(image: Image) -> dict[str, Any]:
+def tiff_options(image: Image, *, tiled: bool = False) -> dict[str, Any]:
     """tifffile's arguments that keep the axes, the palette and the pixel size, in the dialect they came in."""
     size, dtype = image.calibration, image.pixels.dtype
-    options: dict[str, Any] = {
-        "photometric": "rgb" if "S" in image.axes else "minisblack",
-        "metadata": {"axes": image.axes},
-    }
+    options: dict[str, Any] = {"photometric": "rgb" if "S" in image.axes else "minisblack"}
+    metadata = {"axes": image.axes} | (size.imagej or size.ome or {})
     if size.resolution:
         options |= {"resolution": size.resolution, "resolutionunit": size.unit}
-    if image.palette is not None:
-        if (np.arange(255, -1, -1) == image.palette.T).all():
-            return options | {"photometric": "miniswhite", "compression": "zlib"}
-        return options | {"photometric": "palette", "colormap": image.palette.T * np.uint16(257), "compression": "zlib"}
-    imagej_holds = dtype.name in (("uint8",) if "S" in image.axes else ("uint8", "uint16", "int16", "float32"))
-    if size.imagej is not None and imagej_holds and "I" not in image.axes:
-        return options | {"imagej": True, "metadata": options["metadata"] | size.imagej}
-    if size.ome is not None and dtype.name not in ("int64", "uint64", "float16") and "I" not in image.axes:
-        options |= {"ome": True, "metadata": options["metadata"] | size.ome}
-    else:
-        options["metadata"] |= size.imagej or size.ome or {}
-    return options | {"compression": "zlib", "compressionargs": {"level": 1}, "bigtiff": image.pixels.nbytes > 2**31}
+    if image.palette is not None and (np.arange(255, -1, -1) == image.palette.T).all():
+        options["photometric"] = "miniswhite"
+    elif image.palette is not None:
+        options |= {"photometric": "palette", "colormap": image.palette.T * np.uint16(257)}
+    elif "I" not in image.axes:
+        imagej_holds = dtype.name in (("uint8",) if "S" in image.axes else ("uint8", "uint16", "int16", "float32"))
+        if size.imagej is not None and imagej_holds and not tiled:
+            return options | {"imagej": True, "metadata": metadata, "truncate": image.pixels.nbytes > 2**32 - 2**26}
+        options["ome"] = size.ome is not None and dtype.name not in ("int64", "uint64", "float16")
+    big = image.pixels.nbytes > 2**31
+    return options | {"metadata": metadata, "compression": "zlib", "compressionargs": {"level": 1}, "bigtiff": big}

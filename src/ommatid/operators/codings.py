@@ -7,7 +7,7 @@ import numpy as np
 
 from ommatid import metrics
 from ommatid.errors import InputError
-from ommatid.operators.intensity import channel_count, full_scale, to_planes
+from ommatid.intensity import channel_count, full_scale, to_planes
 
 UNLABELLED = -1
 

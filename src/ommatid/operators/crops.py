@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from ommatid.intensity import to_planes
 from ommatid.operators.examples import Examples
-from ommatid.operators.intensity import to_planes
 from ommatid.operators.model import Operator
 from ommatid.operators.recipes import Recipe
 from ommatid.threads import Map

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.intensity import check_image, common_channels, measure
 from ommatid.operators.codings import UNLABELLED, Classes
-from ommatid.operators.intensity import channel_count, check_image, measure
 from ommatid.operators.kinds import count_labels
 
 # One block in this many is held out.
@@ -48,18 +48,6 @@ def pairs_from_arrays(
         raise InputError(f"there are {len(inputs)} inputs and {len(targets)} targets; give one target for each input")
     both = enumerate(zip(inputs, targets, strict=True))
     return [Pair(np.asarray(image), np.asarray(target), f"input {i}", f"target {i}") for i, (image, target) in both]
-
-
-def common_channels(images: Sequence[np.ndarray], names: Sequence[str]) -> int:
-    """The channels that serve all images. Grey may be mixed with RGB, and with nothing else."""
-    counts = [channel_count(image) for image in images]
-    most = max(counts)
-    for count, name in zip(counts, names, strict=True):
-        if count != most and (count, most) != (1, 3):
-            raise InputError(
-                f"{name} has {count} channels but {names[counts.index(most)]} has {most}; give all the same"
-            )
-    return most
 
 
 class Examples:

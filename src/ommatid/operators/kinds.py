@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ommatid.errors import InputError, check_choice
+from ommatid.intensity import channel_count
 from ommatid.operators.codings import Classes, foreground, value_keys
-from ommatid.operators.intensity import channel_count
 
 KINDS = ("auto", "mask", "classes", "objects", "image", "scribbles")
 MAX_CLASSES = 32

@@ -1,20 +1,20 @@
 """A learned image operator: apply it by tiles, score it, save it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.intensity import Standardisation, channel_count
 from ommatid.io.model_file import ModelFile
 from ommatid.io.outputs import PathLike
 from ommatid.network import Network
 from ommatid.operators.codings import Classes, Coding, Tones, softmax
 from ommatid.operators.examples import Pair
-from ommatid.operators.intensity import Standardisation, channel_count
-from ommatid.operators.tiles import Tile, tiles, with_halo
-from ommatid.threads import thread_count, thread_map
+from ommatid.threads import Map, thread_count, thread_map
+from ommatid.tiles import Tile, tiles, with_halo
 
 # All threads' tiles together stay near this many bytes.
 _TILE_MEMORY = 200e6
@@ -73,7 +73,7 @@ class Operator:
         Parameters
         ----------
         image : array of shape (rows, columns) or (rows, columns, channels)
-            8-bit, 16-bit or float, of any size.
+            8-bit, 16-bit or float, of any size. A Dask array is read once for its statistics, and gives a Dask array.
         threads : int, optional
             All cores by default.
         tile : int, optional
@@ -83,11 +83,24 @@ class Operator:
         -------
         array of the image's size, with the targets' type, values and channels
         """
-        return self.assemble(np.asarray(image), "the image", False, threads, tile)
+        return self._of_any(image, False, threads, tile)
 
     def probabilities(self, image: np.ndarray, *, threads: int | None = None, tile: int | None = None) -> np.ndarray:
         """Each class's probability, as float32 (rows, columns, classes), in the order of ``coding.values``."""
-        return self.assemble(np.asarray(image), "the image", True, threads, tile)
+        return self._of_any(image, True, threads, tile)
+
+    def _of_any(self, image: Any, probabilities: bool, threads: int | None, tile: int | None) -> np.ndarray:
+        if not type(image).__module__.startswith("dask."):
+            return self.assemble(np.asarray(image), "the image", probabilities, threads, tile)
+        from ommatid.operators.dask_arrays import apply_lazily
+
+        return apply_lazily(self, image, "the image", probabilities, self.tile_side(1, tile))
+
+    def export(self, path: PathLike) -> None:
+        """Write the model as an ONNX file."""
+        from ommatid.operators.export import export_onnx
+
+        export_onnx(self, path)
 
     def score(self, image: np.ndarray, target: np.ndarray, *, threads: int | None = None) -> dict[str, float]:
         """``dice`` and ``accuracy`` in percent for classes; ``psnr`` in dB and ``rmse`` for images."""
@@ -108,9 +121,11 @@ class Operator:
             channels = self.coding.outputs if probabilities else len(self.coding.values[0])
         return (channels,) * (channels > 1), np.dtype(np.float32 if probabilities else self.coding.dtype)
 
-    def tile_function(self, image: np.ndarray, probabilities: bool, name: str) -> Callable[[Tile], np.ndarray]:
+    def tile_function(
+        self, image: np.ndarray, probabilities: bool, name: str, each: Map = map
+    ) -> Callable[[Tile], np.ndarray]:
         """Pass over ``image`` for its statistics, and return a function that gives the result on an aligned tile."""
-        constants = self.standardisation.constants_for(image, name)
+        constants = self.standardisation.constants_for(image, name, each)
 
         def compute(tile: Tile) -> np.ndarray:
             outer, inner = with_halo(tile, self.network.halo, image.shape)
@@ -129,29 +144,36 @@ class Operator:
         )
         return result[..., 0] if channel_count(result) == 1 else result
 
-    def tile_size(self, shape: tuple[int, ...], threads: int, side: int | None = None) -> tuple[int, int]:
-        """Aligned tiles of equal size: large, since halos are wasted work, but within the memory of all threads."""
-        if side is None:
-            bytes_a_pixel = 16 * (self.network.cell.inputs + self.coding.outputs)
-            side = int((_TILE_MEMORY / threads / bytes_a_pixel) ** 0.5) - 2 * self.network.halo
-            side = max(2 * self.network.halo, min(side, 1024, int((shape[0] * shape[1] / threads) ** 0.5 * 1.2) + 256))
+    def tile_side(self, threads: int, wanted: int | None = None) -> int:
+        """Of aligned tiles: large, since halos are wasted work, but within the memory of all threads."""
+        halo, step = self.network.halo, max(16, *self.network.spacings)
+        bytes_a_pixel = 16 * (self.network.cell.inputs + self.coding.outputs)
+        side = wanted or min(1024, int((_TILE_MEMORY / threads / bytes_a_pixel) ** 0.5) - 2 * halo)
+        return -(-max(side, 2 * halo) // step) * step
+
+    def _even_tiles(self, shape: tuple[int, ...], threads: int, side: int | None) -> Iterator[Tile]:
+        """Aligned tiles of equal size, and enough of them for all threads."""
+        side = side or min(self.tile_side(threads), int((shape[0] * shape[1] / threads) ** 0.5 * 1.2) + 256)
         step = max(self.network.spacings)
         rows, columns = (-(-length // -(-length // max(side, 1)) // step) * step for length in shape[:2])
-        return rows, columns
+        return tiles(shape, (rows, columns))
 
     def assemble(
         self, image: np.ndarray, name: str, probabilities: bool, threads: int | None, tile: int | None = None
     ) -> np.ndarray:
         """`apply` or `probabilities`, with the image's name in any message."""
         extra, dtype = self.result_form(probabilities)
-        threads, compute = thread_count(threads), self.tile_function(image, probabilities, name)
-        result = np.empty(image.shape[:2] + extra, dtype)
-
-        def fill(tile: Tile) -> None:
-            result[tile] = compute(tile)
-
+        threads = thread_count(threads)
         with thread_map(threads) as each:
-            list(each(fill, tiles(image.shape, self.tile_size(image.shape, threads, tile))))
+            compute, result = (
+                self.tile_function(image, probabilities, name, each),
+                np.empty(image.shape[:2] + extra, dtype),
+            )
+
+            def fill(tile: Tile) -> None:
+                result[tile] = compute(tile)
+
+            list(each(fill, self._even_tiles(image.shape, threads, tile)))
         return result
 
     def describe(self) -> dict[str, str]:

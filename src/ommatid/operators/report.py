@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from ommatid.intensity import channel_count, to_planes
 from ommatid.io.figures import write_figure
 from ommatid.operators.codings import Classes
 from ommatid.operators.examples import Pair
-from ommatid.operators.intensity import channel_count, to_planes
 from ommatid.operators.model import Operator, describe_scores
 
 _LARGEST_SIDE = 640

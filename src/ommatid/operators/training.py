@@ -1,25 +1,23 @@
 """Learning an operator from pairs: the checks, the trials, the main run and the held-out score."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ommatid.errors import InputError, check_at_least
+from ommatid.intensity import Standardisation, common_channels, full_scale, to_planes
 from ommatid.operators.codings import Classes, Coding, Tones
-from ommatid.operators.examples import Examples, Pair, common_channels, pairs_from_arrays
-from ommatid.operators.intensity import Standardisation, full_scale, to_planes
+from ommatid.operators.examples import Examples, Pair, pairs_from_arrays
 from ommatid.operators.kinds import find_classes
 from ommatid.operators.model import Operator, Summary
 from ommatid.operators.recipes import Design, Recipe, find_recipe
-from ommatid.operators.tiles import tiles
 from ommatid.operators.trials import Run, Trials, is_threshold
-from ommatid.threads import thread_count, thread_map
+from ommatid.threads import Progress, thread_count, thread_map
+from ommatid.tiles import tiles
 from ommatid.trainers import check_size
 
 _SCORED_TILES = 24
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ommatid.intensity import to_planes
 from ommatid.operators.crops import ALL_TURNS, CropProblem
 from ommatid.operators.examples import Examples
-from ommatid.operators.intensity import to_planes
 from ommatid.operators.model import Operator
 from ommatid.operators.recipes import Recipe
 from ommatid.threads import Map

@@ -44,7 +44,7 @@ class Frames(Sequence[np.ndarray]):
             channel,
             axes,
         )
-        self._in_folder = source.is_dir()
+        self._in_folder = self.listing.is_folder
         self._stacked = not self._in_folder and bool(self._file.stack_shape)
         if self._in_folder:
             self.names = [path.relative_to(source).as_posix() for path in self.listing.images]

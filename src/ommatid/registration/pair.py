@@ -3,7 +3,7 @@
 import numpy as np
 
 from ommatid.errors import InputError, check_choice
-from ommatid.operators.intensity import check_image
+from ommatid.intensity import check_image
 from ommatid.registration.fit import MOTIONS
 from ommatid.registration.pyramid import Pyramid
 from ommatid.registration.refine import VOTERS, Pairing

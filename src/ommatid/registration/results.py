@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ommatid import imaging
-from ommatid.operators.intensity import check_image
+from ommatid.intensity import check_image
 
 if TYPE_CHECKING:
     from skimage.transform import ProjectiveTransform

@@ -10,7 +10,7 @@ from ommatid.errors import InputError
 from ommatid.registration.pair import DEFAULT_VOTER, check_options, prepare, register_pyramids
 from ommatid.registration.pyramid import Pyramid
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
-from ommatid.threads import one_blas_thread, thread_count, thread_map
+from ommatid.threads import Progress, one_blas_thread, thread_count, thread_map
 
 
 def register_stack(
@@ -20,7 +20,7 @@ def register_stack(
     reference: str | int | Pyramid = "first",
     votes: str = DEFAULT_VOTER,
     threads: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> list[Outcome]:
     """Register each frame, as `register` does. A frame that cannot be read or used fails by itself.
 

@@ -1,6 +1,6 @@
 """Learning to forecast. Shared and per-node weights compete on the last rows; the winner then learns from all."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, cast
@@ -11,6 +11,7 @@ from ommatid.errors import InputError, check_at_least
 from ommatid.network import Cell, Graph, Network
 from ommatid.sequences.forecaster import Forecaster
 from ommatid.sequences.signals import LAGS, Scaling, as_series, cell_inputs, input_planes
+from ommatid.threads import Progress
 from ommatid.trained import TrainedNetwork
 from ommatid.trainers import BPTT, EKF, UKF, Regression, Trainer, check_size, find_trainer, fit
 
@@ -124,7 +125,7 @@ def train_forecaster(
     names: Sequence[str] = (),
     trainer: str | Trainer = "bptt",
     seed: int = 0,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Forecaster:
     """Learn to forecast each node of a graph from its own past and its neighbours'.
 

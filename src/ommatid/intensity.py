@@ -1,12 +1,13 @@
 """The one place where stored pixel values become the network's inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.operators.tiles import tiles
+from ommatid.threads import Map
+from ommatid.tiles import tiles
 
 MAX_CHANNELS = 64
 _LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
@@ -50,21 +51,33 @@ def to_planes(pixels: np.ndarray, channels: int) -> np.ndarray:
     return planes[1:2] + _LUMINANCE[0] * (planes[:1] - planes[1]) + _LUMINANCE[2] * (planes[2:] - planes[1])
 
 
-def measure(image: np.ndarray, channels: int, name: str) -> np.ndarray:
-    """The mean and the deviation of each plane, as two rows. Refuses NaN and infinity."""
-    count, mean, squares = 0, np.zeros(channels), np.zeros(channels)
-    for tile in tiles(image.shape, (1024, 1024) if channels <= 4 else (256, 256)):
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = to_planes(np.asarray(image[tile]), channels).reshape(channels, -1)
-            tile_mean = values.mean(axis=1, dtype=np.float64)
-        if not np.isfinite(tile_mean).all():
-            raise InputError(f"{name} holds NaN or infinite values; replace them with numbers")
-        values -= tile_mean[:, None].astype(np.float32)
-        step, share = tile_mean - mean, values.shape[1] / (count + values.shape[1])
-        squares += np.einsum("ij,ij->i", values, values, dtype=np.float64) + step**2 * count * share
-        mean += step * share
-        count += values.shape[1]
-    return np.array([mean, np.sqrt(squares / count)])
+def measured_side(channels: int) -> int:
+    """Statistics are summed over tiles of this side wherever an image lies, so that they round alike."""
+    return 1024 if channels <= 4 else 256
+
+
+def tile_moments(pixels: np.ndarray, channels: int, name: str) -> tuple[int, np.ndarray, np.ndarray]:
+    """The number of pixels, and each plane's mean and summed squared deviation. Refuses NaN and infinity."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = to_planes(np.asarray(pixels), channels).reshape(channels, -1)
+        mean = values.mean(axis=1, dtype=np.float64)
+    if not np.isfinite(mean).all():
+        raise InputError(f"{name} holds NaN or infinite values; replace them with numbers")
+    values -= mean[:, None].astype(np.float32)
+    return values.shape[1], mean, np.einsum("ij,ij->i", values, values, dtype=np.float64)
+
+
+def combined(parts: Iterable[tuple[int, np.ndarray, np.ndarray]]) -> np.ndarray:
+    """The mean and the deviation of each plane, as two rows, from all its `tile_moments`."""
+    counts, means, squares = map(np.array, zip(*parts, strict=True))
+    mean = np.average(means, axis=0, weights=counts)
+    return np.array([mean, np.sqrt((squares + counts[:, None] * (means - mean) ** 2).sum(axis=0) / counts.sum())])
+
+
+def measure(image: np.ndarray, channels: int, name: str, each: Map = map) -> np.ndarray:
+    """`combined`, from a pass over an image. ``each`` may spread that over threads or machines."""
+    side = measured_side(channels)
+    return combined(each(lambda tile: tile_moments(image[tile], channels, name), tiles(image.shape, (side, side))))
 
 
 def _level(moments: np.ndarray) -> float:
@@ -107,11 +120,12 @@ class Standardisation:
 
     def check(self, image: np.ndarray, name: str) -> None:
         """Refuse what `constants_for` refuses. Integers of a type that was trained on need no pass over them."""
-        self._check_form(image, name)
+        self.check_form(image, name)
         if not (self.relative and image.dtype.kind != "f" and image.dtype.name in self.types):
             self.constants_for(image, name)
 
-    def _check_form(self, image: np.ndarray, name: str) -> None:
+    def check_form(self, image: np.ndarray, name: str) -> None:
+        """Refuse an image by its shape, type and channels."""
         check_image(image, name)
         if channel_count(image) != self.channels and {channel_count(image), self.channels} != {1, 3}:
             raise InputError(
@@ -119,16 +133,19 @@ class Standardisation:
                 "give the same channels, along the last axis"
             )
 
-    def constants_for(self, image: np.ndarray, name: str) -> np.ndarray:
+    def constants_for(self, image: np.ndarray, name: str, each: Map = map) -> np.ndarray:
         """`constants`, from a pass over a new image. Refuses one that the model would get wrong."""
-        self._check_form(image, name)
-        moments = measure(image, self.channels, name)
-        level, (lowest, highest) = _level(moments), self.levels
-        too_low = 0 < level < lowest / _OTHER_SCALE and image.dtype.name not in self.types
-        if too_low or (level > highest * _OTHER_SCALE and (image.dtype.name not in self.types or not self.relative)):
+        self.check_form(image, name)
+        return self.constants_from(measure(image, self.channels, name, each), image.dtype, name)
+
+    def constants_from(self, moments: np.ndarray, dtype: np.dtype, name: str) -> np.ndarray:
+        """`constants`, unless the values are on another scale than in training."""
+        level, (lowest, highest), known = _level(moments), self.levels, dtype.name in self.types
+        too_low = 0 < level < lowest / _OTHER_SCALE and not known
+        if too_low or (level > highest * _OTHER_SCALE and not (known and self.relative)):
             raise InputError(
-                f"{name} has values up to about {level * full_scale(image.dtype):.4g}, far from the range of the "
-                f"training images (about {highest * full_scale(image.dtype):.4g} as {image.dtype.name}); "
+                f"{name} has values up to about {level * full_scale(dtype):.4g}, far from the range of the "
+                f"training images (about {highest * full_scale(dtype):.4g} as {dtype.name}); "
                 "rescale it, or train on images like it"
             )
         return self.constants(moments)
@@ -139,3 +156,15 @@ class Standardisation:
         planes -= constants[0]
         planes /= constants[1]
         return planes
+
+
+def common_channels(images: Sequence[np.ndarray], names: Sequence[str]) -> int:
+    """The channels that serve all images. Grey may be mixed with RGB, and with nothing else."""
+    counts = [channel_count(image) for image in images]
+    most = max(counts)
+    for count, name in zip(counts, names, strict=True):
+        if count != most and (count, most) != (1, 3):
+            raise InputError(
+                f"{name} has {count} channels but {names[counts.index(most)]} has {most}; give all the same"
+            )
+    return most

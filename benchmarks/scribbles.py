@@ -35,11 +35,11 @@ def features(image):
 
 def compare(data):
     (images, masks), (unseen, truth) = (read_pairs(data, "membranes", part) for part in ("train", "test"))
-    truth, scores = [own > 0 for own in truth], {}
+    truth, scores = [own == 0 for own in truth], {}
     seen_features, unseen_features = np.array(list(map(features, images))), list(map(features, unseen))
     for seed in range(3):
         rng = np.random.default_rng(seed)
-        labels = np.array([strokes(mask > 0, rng) for mask in masks])
+        labels = np.array([strokes(mask == 0, rng) for mask in masks])
         for effort in ("quick", "standard"):
             model = ommatid.train(images, list(labels), kind="scribbles", effort=effort, seed=seed, threads=1)
             scores.setdefault(f"ommatid `{effort}`", []).append(dice([model.apply(own) == 2 for own in unseen], truth))

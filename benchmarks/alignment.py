@@ -57,7 +57,9 @@ def corner_error(matrix, truth, shape):
     if matrix is None or not np.isfinite(matrix).all():
         return np.inf
     corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * np.subtract(shape[::-1], 1)
-    return np.hypot(*(transform.matrix_transform(corners, matrix) - transform.matrix_transform(corners, truth)).T).mean()
+    return np.hypot(
+        *(transform.matrix_transform(corners, matrix) - transform.matrix_transform(corners, truth)).T
+    ).mean()
 
 
 def outcomes(method, folder, motion):
@@ -90,14 +92,28 @@ def view(source, shape, rng, matrix=None):
     """A random, noisy part of a picture, and the same under ``matrix``."""
     span = rng.uniform(0.25, 0.6) * min(source.shape) / max(shape)
     corner = (np.subtract(source.shape, np.multiply(shape, span)) * rng.uniform(0.2, 0.8, 2))[::-1]
-    placed, smooth = transform.SimilarityTransform(scale=span, translation=corner), ndimage.gaussian_filter(source, span / 3)
+    placed, smooth = (
+        transform.SimilarityTransform(scale=span, translation=corner),
+        ndimage.gaussian_filter(source, span / 3),
+    )
     maps = [placed.params] + ([] if matrix is None else [placed.params @ np.linalg.inv(matrix)])
     views = [transform.warp(smooth, own, output_shape=shape, order=3, mode="reflect") for own in maps]
     return [own + rng.normal(0, 0.1 * views[0].std(), shape) for own in views]
 
 
 def limits(data):
-    names = ("astronaut", "brick", "camera", "cell", "coffee", "gravel", "immunohistochemistry", "moon", "rocket", "text")
+    names = (
+        "astronaut",
+        "brick",
+        "camera",
+        "cell",
+        "coffee",
+        "gravel",
+        "immunohistochemistry",
+        "moon",
+        "rocket",
+        "text",
+    )
     sources = [getattr(pictures, name)() / 255 for name in names]
     sources, rng = [color.rgb2gray(own) if own.ndim == 3 else own for own in sources], np.random.default_rng(3)
     rows = [["Size", "Unrelated pairs accepted", "Related pairs accepted", "Of those, over 3 px off"]]

@@ -5,6 +5,8 @@ import tempfile
 from pathlib import Path
 
 from ommatid.experiments import EXPERIMENTS, reproduce
+from ommatid.network.cell import CORES
+from ommatid.trainers import TRAINERS
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 SHOWN = ("edges", "rotation", "trainers-learning", "maze", "connectedness", "registration", "pads")
@@ -26,7 +28,24 @@ def dissertation(data):
 
 
 def cores_and_trainers(data):
-    return table(["cores", "trainers"], 1)
+    """One row for each core and trainer, with the paper's figures in brackets."""
+    found = {measure: ours + f" ({paper})" * bool(paper) for _, measure, paper, ours in table(["cores", "trainers"], 1)}
+    columns = {
+        "J_ACC, binary": "j_acc_{}_binary",
+        "J_ACC, grey": "j_acc_{}_grey",
+        "Epochs, binary": "epochs_{}_binary",
+        "CPU-s, binary": "t_tr_s_{}_binary",
+        "CPU-s, grey": "t_tr_s_{}_grey",
+        "T_C": "t_c_{}",
+        "T_S": "t_s_{}",
+        "E_MIN": "e_min_{}",
+        "T_EM": "t_em_{}",
+        "Speed-up": "speed_up_{}",
+    }
+    rows = [
+        [f"`{name}`", *(found.get(own.format(name), "") for own in columns.values())] for name in (*CORES, *TRAINERS)
+    ]
+    return [["One run", *columns], *rows]
 
 
 def registration(data):

@@ -80,7 +80,9 @@ def accuracy(data):
         for label, method in METHODS.items():
             real = np.array([error for _, error, _ in outcomes(method, data / "register/real/oxford", "affine")])
             found = np.array([list(outcomes(method, folder, "similarity")) for folder in folders], object)
-            suites, errors, seconds = found[..., 0], found[..., 1].astype(float), found[..., 2].astype(float)
+            suites = found[..., 0]
+            errors = found[..., 1].astype(float)
+            seconds = found[..., 2].astype(float)
             cells = [f"{np.sum(errors[suites == suite] < 1) / len(SEEDS):.1f}" for suite in SUITES]
             cells += [", ".join(map(str, (errors < 1).sum(axis=1))), f"{np.median(errors[suites == 'clean']):.3f}"]
             rows.append([label, *cells, f"{1000 * seconds.mean():.0f}", f"{np.sum(real < 1)}, {np.sum(real < 3)}"])
@@ -92,10 +94,8 @@ def view(source, shape, rng, matrix=None):
     """A random, noisy part of a picture, and the same under ``matrix``."""
     span = rng.uniform(0.25, 0.6) * min(source.shape) / max(shape)
     corner = (np.subtract(source.shape, np.multiply(shape, span)) * rng.uniform(0.2, 0.8, 2))[::-1]
-    placed, smooth = (
-        transform.SimilarityTransform(scale=span, translation=corner),
-        ndimage.gaussian_filter(source, span / 3),
-    )
+    placed = transform.SimilarityTransform(scale=span, translation=corner)
+    smooth = ndimage.gaussian_filter(source, span / 3)
     maps = [placed.params] + ([] if matrix is None else [placed.params @ np.linalg.inv(matrix)])
     views = [transform.warp(smooth, own, output_shape=shape, order=3, mode="reflect") for own in maps]
     return [own + rng.normal(0, 0.1 * views[0].std(), shape) for own in views]
@@ -115,7 +115,8 @@ def limits(data):
         "text",
     )
     sources = [getattr(pictures, name)() / 255 for name in names]
-    sources, rng = [color.rgb2gray(own) if own.ndim == 3 else own for own in sources], np.random.default_rng(3)
+    sources = [color.rgb2gray(own) if own.ndim == 3 else own for own in sources]
+    rng = np.random.default_rng(3)
     rows = [["Size", "Unrelated pairs accepted", "Related pairs accepted", "Of those, over 3 px off"]]
     for shape in ((64, 64), (256, 256), (768, 1024)):
         false, errors = 0, []

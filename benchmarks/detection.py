@@ -41,7 +41,8 @@ def train_ommatid(images, boxes, all_marked, seed, **options):
 
 
 def train_peer(peer, images, boxes, all_marked, seed):
-    labels, rng = sorted({label for own in boxes for label in own.labels}), np.random.default_rng(seed)
+    labels = sorted({label for own in boxes for label in own.labels})
+    rng = np.random.default_rng(seed)
     finders = [peer(images, [own.boxes[own.of(label)] for own in boxes], all_marked, rng) for label in labels]
 
     def apply(image, weak=False):
@@ -96,7 +97,8 @@ def speed(data):
     rows[-1] += [f"{rates['ommatid', name] / rates['Template matching', name]:.1f}x" for name in SETS]
     rows.append(["Ten times the pixels and objects"])
     for name in SETS:
-        apply, image = train_ommatid(*read_set(data, name, "train"), True, 0), read_set(data, name, "test")[0][0]
+        apply = train_ommatid(*read_set(data, name, "train"), True, 0)
+        image = read_set(data, name, "test")[0][0]
         ratio = fastest(apply, np.tile(image, (15, 6))) / fastest(apply, np.tile(image, (3, 3)))
         rows[-1].append(f"{ratio:.1f} times as long")
     return rows

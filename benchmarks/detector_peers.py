@@ -72,7 +72,8 @@ def template_matching(images, marks, all_marked, rng):
         chosen = [own for number, own in enumerate(templates) if number % FOLDS != without]
 
         def find(image, least=0.3):
-            small, parts = cv2.copyMakeBorder(_resized(image, scale), 4, 4, 4, 4, cv2.BORDER_REPLICATE), []
+            small = cv2.copyMakeBorder(_resized(image, scale), 4, 4, 4, 4, cv2.BORDER_REPLICATE)
+            parts = []
             for template in chosen:
                 corners, scores = _peaks(cv2.matchTemplate(small, template, cv2.TM_CCOEFF_NORMED), least)
                 sizes = np.tile(np.subtract(template.shape[::-1], 8), (len(scores), 1))

@@ -41,7 +41,8 @@ def accuracy(data):
         train, edges = read_graph(data / name / "train.csv", data / name / "edges.csv")
         test = read_series(data / name / "test.csv", train.names, only=True).values
         runs = [timed(ommatid.train_forecaster, train.values, edges, seed=seed) for seed in range(3)]
-        peer, seconds = ridge_var(train.values, test), np.mean([seconds for _, seconds in runs])
+        peer = ridge_var(train.values, test)
+        seconds = np.mean([seconds for _, seconds in runs])
         for part, origins in parts.items():
             ours = np.mean([model.score(test, rows=origins)["ratio"] for model, _ in runs], axis=0)
             both = (ours, score_forecasts([peer], test, 5, origins)["ratio"])

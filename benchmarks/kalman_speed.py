@@ -25,14 +25,13 @@ def compare(data):
         runs = [timed(lambda seed: ROTATION.learn(15, seed=seed)[0], seed) for seed in range(5)]
         targets = np.array([movements("rotation", p, (15, 15))[:1] / 7 for p in ROTATION.trained])
         problem = Regression(warp.axes[0].network, warp.task.inputs(ROTATION.trained, (15, 15)), targets)
-        state, trainer = (warp.axes[0].weights, np.eye(76) / 100), EKF(relative_noise=0, least_noise=0.1)
+        state = (warp.axes[0].weights, np.eye(76) / 100)
+        trainer = EKF(relative_noise=0, least_noise=0.1)
         np.testing.assert_allclose(
             trainer.update(problem, None, *state)[0], as_written(problem, *state, 0.1)[0], atol=1e-6
         )
-        ours, text = (
-            fastest(trainer.update, problem, None, *state, repeats=9),
-            fastest(as_written, problem, *state, 0.1),
-        )
+        ours = fastest(trainer.update, problem, None, *state, repeats=9)
+        text = fastest(as_written, problem, *state, 0.1)
     return [
         ["15x15 rotation, 11 angles, 76 weights an axis", "Measured"],
         ["Training both axes, mean of 5 seeds", f"{np.mean([seconds for _, seconds in runs]):.2f} CPU-s"],

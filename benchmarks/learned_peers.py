@@ -19,7 +19,8 @@ torch.set_num_threads(1)
 
 def _prepare(inputs, targets, **sizes):
     """A quick ommatid model, whose choices of colour and brightness the peer takes over, and a source of crops."""
-    model, rng = ommatid.train(inputs, targets, effort="quick", threads=1), np.random.default_rng(0)
+    model = ommatid.train(inputs, targets, effort="quick", threads=1)
+    rng = np.random.default_rng(0)
     classes = model.coding if model.coding.kind != "image" else None
     examples = Examples(pairs_from_arrays(inputs, targets), classes, rng)
     return model, CropProblem(

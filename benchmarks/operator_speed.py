@@ -64,14 +64,16 @@ def peer_seconds(model, image, pairs, folder):
     def in_onnx(pixels):
         return session.run(["result"], {"image": pixels[None, None] / np.float32(255)})[0][0, 0]
 
-    same, sample = Cellular(model.network, model.weights), np.float32(image[None, None, :64, :64]) / 255
+    same = Cellular(model.network, model.weights)
+    sample = np.float32(image[None, None, :64, :64]) / 255
     np.testing.assert_allclose(
         same(torch.from_numpy(sample)).detach(), model.network.run(model.weights, sample), atol=1e-3
     )
     model.export(folder / "model.onnx")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session, forest = onnxruntime.InferenceSession(folder / "model.onnx", options), train_forest(*pairs)[1]
+    session = onnxruntime.InferenceSession(folder / "model.onnx", options)
+    forest = train_forest(*pairs)[1]
     return {
         "U-Net in PyTorch": best_tiled_seconds(in_torch(fold_batch_norm(UNet(1, 2))), 24, image),
         "The same network in PyTorch": best_tiled_seconds(in_torch(same), model.network.halo, image),
@@ -85,7 +87,8 @@ def training_step_seconds(model, pairs):
     import torch
     from torch_peers import Cellular
 
-    rng, recipe = np.random.default_rng(0), replace(find_recipe("standard", True, Design()), steps=100)
+    rng = np.random.default_rng(0)
+    recipe = replace(find_recipe("standard", True, Design()), steps=100)
     crops = CropProblem(Examples(pairs_from_arrays(*pairs), model.coding, rng), model, recipe, ALL_TURNS, rng, map)
     module = Cellular(model.network, model.weights).to(memory_format=torch.channels_last)
     optimiser = torch.optim.Adam(module.parameters(), 1e-4)
@@ -158,10 +161,8 @@ def compare(data):
         model.apply(image, threads=2)
         memory = tracemalloc.get_traced_memory()[1] - image.nbytes
         tracemalloc.stop()
-        rate, sgemm = (
-            operations_a_pixel(model.network) * SIDE**2 / one / 1e9,
-            2 * 2048**3 / fastest(np.dot, square, square.T.copy()) / 1e9,
-        )
+        rate = operations_a_pixel(model.network) * SIDE**2 / one / 1e9
+        sgemm = 2 * 2048**3 / fastest(np.dot, square, square.T.copy()) / 1e9
         step, torch_step = training_step_seconds(model, pairs)
         peers = peer_seconds(model, image, pairs, folder)
         return [

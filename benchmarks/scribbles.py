@@ -14,7 +14,8 @@ def strokes(membrane, rng):
     labels, middle = np.zeros(membrane.shape, np.uint8), morphology.skeletonize(membrane)
     for label, allowed in ((2, membrane), (1, ndimage.binary_erosion(~membrane))):
         while np.mean(labels == label) < 0.01:
-            start, path = rng.choice(np.argwhere(middle if label == 2 else allowed)), np.zeros_like(membrane)
+            start = rng.choice(np.argwhere(middle if label == 2 else allowed))
+            path = np.zeros_like(membrane)
             if label == 2:
                 path[draw.disk(start, 15, shape=path.shape)] = True
                 path &= middle
@@ -36,7 +37,8 @@ def features(image):
 def compare(data):
     (images, masks), (unseen, truth) = (read_pairs(data, "membranes", part) for part in ("train", "test"))
     truth, scores = [own == 0 for own in truth], {}
-    seen_features, unseen_features = np.array(list(map(features, images))), list(map(features, unseen))
+    seen_features = np.array(list(map(features, images)))
+    unseen_features = list(map(features, unseen))
     for seed in range(3):
         rng = np.random.default_rng(seed)
         labels = np.array([strokes(mask == 0, rng) for mask in masks])

@@ -26,7 +26,8 @@ MEASURED = (
 
 def applied(*arguments):
     """The command's wall-clock seconds, and its peak memory in MB."""
-    start, command = time.perf_counter(), [sys.executable, "-m", "ommatid", "apply", *map(os.fspath, arguments)]
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "ommatid", "apply", *map(os.fspath, arguments)]
     peak = int(subprocess.check_output([sys.executable, "-c", MEASURED, *command]))
     return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
 

@@ -41,7 +41,8 @@ def fold_batch_norm(module):
     for layers in [m for m in module.eval().modules() if isinstance(m, nn.Sequential)]:
         for i in range(1, len(layers)):
             if isinstance(layers[i], nn.BatchNorm2d):
-                layers[i - 1], layers[i] = nn.utils.fuse_conv_bn_eval(layers[i - 1], layers[i]), nn.Identity()
+                layers[i - 1] = nn.utils.fuse_conv_bn_eval(layers[i - 1], layers[i])
+                layers[i] = nn.Identity()
     return module
 
 
@@ -50,7 +51,9 @@ class Cellular(nn.Module):
 
     def __init__(self, network, weights):
         super().__init__()
-        matrices, nodes, columns = (network.layout.split(weights), network.cell.nodes, network.cell.input_columns)
+        matrices = network.layout.split(weights)
+        nodes = network.cell.nodes
+        columns = network.cell.input_columns
         state = matrices["cell"][:, columns : columns + 9 * nodes].reshape(nodes, 9, nodes)
         arrays = {
             "pixel": matrices["cell"][:, :columns].reshape(nodes, -1, 3, 3),
@@ -81,5 +84,6 @@ class Cellular(nn.Module):
             else:
                 net = functional.conv2d(state, self.state, self.bias[t], padding=1).add_(drives[spacing])
             active = self.activation(net)
-            state, before = (active * self.gain[t] if torch.is_grad_enabled() else active.mul_(self.gain[t]), spacing)
+            state = active * self.gain[t] if torch.is_grad_enabled() else active.mul_(self.gain[t])
+            before = spacing
         return functional.conv2d(state, self.readout, self.offset)

@@ -63,7 +63,8 @@ class Voting:
         sources = pictures(rng)
         a, b, inside, truth = map(np.array, zip(*(patch_pair(sources, rng) for _ in range(PATCHES)), strict=True))
         views = Views.of(a.astype(np.float32), b.astype(np.float32), inside)
-        self.all, self.rng = (votes.cell_inputs(views), truth.astype(np.float32), views.voting), rng
+        self.all = (votes.cell_inputs(views), truth.astype(np.float32), views.voting)
+        self.rng = rng
         self.tape = NETWORK.tape((BATCH, 7, SIDE, SIDE))
 
     def next_batch(self):
@@ -77,7 +78,9 @@ class Voting:
         first, third = np.exp(log_first), np.exp(log_third)
         p, q = first * dx + second * dy, third * dy
         spread = 1 + (p * p + q * q) / 4
-        by_p, by_q, share = 1.5 * p / spread, 1.5 * q / spread, self.voting / np.float32(self.voting.sum())
+        by_p = 1.5 * p / spread
+        by_q = 1.5 * q / spread
+        share = self.voting / np.float32(self.voting.sum())
         errors = np.stack(
             [by_p * first, by_p * second + by_q * third, by_p * first * dx - 1, by_p * dy, by_q * q - 1], axis=1
         )

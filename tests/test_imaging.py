@@ -33,10 +33,8 @@ def test_resize(old, new):
 
 @pytest.mark.parametrize("order", [imaging.NEAREST, imaging.LINEAR, imaging.CUBIC])
 def test_warp(order):
-    image, matrix = (
-        np.random.default_rng(0).random((20, 30)),
-        imaging.similarity(0.93, 0.4, np.array([9, 7]), np.array([12.3, 8.1])),
-    )
+    image = np.random.default_rng(0).random((20, 30))
+    matrix = imaging.similarity(0.93, 0.4, np.array([9, 7]), np.array([12.3, 8.1]))
     (samples,), (inside,) = imaging.warp(image, matrix[None], (25, 22), order)
     expected = transform.warp(image, matrix, output_shape=(25, 22), order=order, mode="edge", clip=False)
     np.testing.assert_allclose(samples[inside], expected[inside], atol=1e-5)

@@ -64,7 +64,8 @@ def _blur(planes: Array, taps: Array, result: Array) -> None:
 def halve(image: Array) -> Array:
     """Blur with 1-4-6-4-1, repeating the border, and keep the even pixels: pixel i was pixel 2i."""
     height, width = image.shape
-    result, row = np.empty(((height + 1) // 2, (width + 1) // 2), np.float32), np.empty(width + 4, np.float32)
+    result = np.empty(((height + 1) // 2, (width + 1) // 2), np.float32)
+    row = np.empty(width + 4, np.float32)
     four, six = np.float32(4), np.float32(6)
     for y in range(len(result)):
         a, b, c = image[max(2 * y - 2, 0)], image[max(2 * y - 1, 0)], image[2 * y]
@@ -135,7 +136,8 @@ def warp(image: Array, matrices: Array, shape: tuple[int, ...], order: int, marg
 
     Returns the samples, with the border repeated, and where they lie within ``margin`` of its outer pixels' centres.
     """
-    samples, inside = (np.empty((len(matrices), *shape), np.float32), np.empty((len(matrices), *shape), np.bool_))
+    samples = np.empty((len(matrices), *shape), np.float32)
+    inside = np.empty((len(matrices), *shape), np.bool_)
     _warp(
         np.require(image, np.float32, ["C", "W"]),
         np.require(matrices, float, ["C", "W"]),
@@ -160,14 +162,18 @@ def _warp(image: Array, matrices: Array, order: int, margin: float, samples: Arr
     for view, m in enumerate(matrices):
         for row in range(samples.shape[1]):
             for column in range(samples.shape[2]):
-                x, y = m[0, 0] * column + m[0, 1] * row + m[0, 2], m[1, 0] * column + m[1, 1] * row + m[1, 2]
+                x = m[0, 0] * column + m[0, 1] * row + m[0, 2]
+                y = m[1, 0] * column + m[1, 1] * row + m[1, 2]
                 inside[view, row, column] = (
                     (x >= -margin) & (x <= right + margin) & (y >= -margin) & (y <= bottom + margin)
                 )
                 x, y = min(x, right) if x > 0 else 0.0, min(y, bottom) if y > 0 else 0.0
                 i, j = int(y), int(x)
                 u, v = np.float32(x - j), np.float32(y - i)
-                i1, j1, i2, j2 = (np.uintp(i), np.uintp(j), np.uintp(min(i + 1, bottom)), np.uintp(min(j + 1, right)))
+                i1 = np.uintp(i)
+                j1 = np.uintp(j)
+                i2 = np.uintp(min(i + 1, bottom))
+                j2 = np.uintp(min(j + 1, right))
                 if order == NEAREST:
                     value = image[i2 if v > 0.5 else i1, j2 if u > 0.5 else j1]
                 elif order == LINEAR:

@@ -89,7 +89,9 @@ def train_network(
     >>> model.stop, round(model.run(np.full((1, 1, 1, 1), 0.5)).item(), 2)
     ('converged', 0.25)
     """
-    method, inputs, targets = find_trainer(trainer), np.asarray(inputs), np.asarray(targets, np.float32)
+    method = find_trainer(trainer)
+    inputs = np.asarray(inputs)
+    targets = np.asarray(targets, np.float32)
     options: dict[str, Any] = {
         "steps": method.default_steps if steps is None else steps,
         "tolerance": tolerance,

@@ -15,10 +15,12 @@ CORNER = np.pad(np.zeros((14, 14)), [(0, 10), (10, 0)], constant_values=1)
 
 def scattered(seed, stamps, across=4):
     """Copies of the stamps in turn, on a noisy ground, and their boxes."""
-    rng, pitch = np.random.default_rng(seed), 2 * np.max([stamp.shape[:2] for stamp in stamps], axis=0) + 12
+    rng = np.random.default_rng(seed)
+    pitch = 2 * np.max([stamp.shape[:2] for stamp in stamps], axis=0) + 12
     image, boxes = np.zeros((*(across * pitch + 12), *stamps[0].shape[2:])), []
     for number, place in enumerate(np.ndindex(across, across)):
-        stamp, (top, left) = stamps[number % len(stamps)], place * pitch + rng.integers(8, pitch // 2 + 3)
+        stamp = stamps[number % len(stamps)]
+        (top, left) = place * pitch + rng.integers(8, pitch // 2 + 3)
         image[top : top + len(stamp), left : left + stamp.shape[1]] = stamp
         boxes.append([left, top, stamp.shape[1], len(stamp)])
     image = 0.25 + 0.5 * ndimage.gaussian_filter(image, 0.7, axes=(0, 1)) + rng.normal(0, 0.04, image.shape)

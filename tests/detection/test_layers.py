@@ -73,13 +73,15 @@ def test_each_clustering_finds_the_groups(name):
 @given(rows=st.integers(11, 26), columns=st.integers(11, 26), planes=st.sampled_from([1, 3]))
 def test_the_soft_features(rows, columns, planes):
     rng = np.random.default_rng(0)
-    view, prototypes = rng.normal(size=(planes, rows, columns)).astype(np.float32), rng.normal(size=(16, 25))
+    view = rng.normal(size=(planes, rows, columns)).astype(np.float32)
+    prototypes = rng.normal(size=(16, 25))
     patches = np.lib.stride_tricks.sliding_window_view(view[0], (5, 5))[::2, ::2]
     distances = np.abs(normalised_patches(patches.reshape(*patches.shape[:2], 1, 25)) - prototypes).mean(axis=3)
     nearer = (distances.mean(axis=2, keepdims=True) - distances).clip(0)
     features = SoftFeatures(prototypes)(view[None])[0]
     for y, x in np.ndindex(features.shape[:2]):
-        field, inner = view[:, 4 * y :, 4 * x :], np.ix_([2, 3, 4, 6, 7, 8], [2, 3, 4, 6, 7, 8])
+        field = view[:, 4 * y :, 4 * x :]
+        inner = np.ix_([2, 3, 4, 6, 7, 8], [2, 3, 4, 6, 7, 8])
         extras = [field[0][inner].max(), field[0][inner].min(), *field[1:, 3:8:4, 3:8:4].mean(axis=(1, 2))]
         expected = [*nearer[2 * y : 2 * y + 4, 2 * x : 2 * x + 4].max(axis=(0, 1)), *np.multiply(0.3, extras)]
         np.testing.assert_allclose(features[y, x], expected, atol=1e-4)
@@ -87,7 +89,8 @@ def test_the_soft_features(rows, columns, planes):
 
 def test_the_last_neuron():
     rng = np.random.default_rng(0)
-    features, weights = rng.normal(size=(7, 9, 18)).astype(np.float32), rng.normal(size=(5, 3, 4, 18))
+    features = rng.normal(size=(7, 9, 18)).astype(np.float32)
+    weights = rng.normal(size=(5, 3, 4, 18))
     expected = [[np.sum(features[y : y + 3, x : x + 4] * weights[0]) + 2 for x in range(6)] for y in range(5)]
     np.testing.assert_allclose(LinearOutput(weights, np.full(5, 2))(features), expected, atol=1e-4)
 
@@ -109,7 +112,9 @@ def test_the_margin_fit_agrees_with_a_linear_svm():
 @given(seed=st.integers(0, 1000), count=st.integers(0, 60))
 def test_suppression(seed, count):
     rng = np.random.default_rng(seed)
-    boxes, scores, kept = rng.uniform(1, [60, 60, 30, 30], (count, 4)), rng.random(count), []
+    boxes = rng.uniform(1, [60, 60, 30, 30], (count, 4))
+    scores = rng.random(count)
+    kept = []
     for index in np.argsort(-scores):
         union, smaller = overlaps(boxes[index], boxes[kept])
         kept += [index] * bool((union <= 0.3).all() and (smaller <= 0.7).all())

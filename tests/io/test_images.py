@@ -15,7 +15,8 @@ from ommatid.io.image import Calibration
 from ommatid.io.outputs import replacing
 
 RNG = np.random.default_rng(0)
-GREY, RGB = (RNG.integers(256, size=(10, 14), dtype=np.uint8), RNG.integers(256, size=(10, 14, 3), dtype=np.uint8))
+GREY = RNG.integers(256, size=(10, 14), dtype=np.uint8)
+RGB = RNG.integers(256, size=(10, 14, 3), dtype=np.uint8)
 DEEP = RNG.integers(65536, size=(10, 14, 3), dtype=np.uint16)
 PAGES = RNG.integers(256, size=(3, 10, 14), dtype=np.uint8)
 MASK = GREY > 150

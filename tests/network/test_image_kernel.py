@@ -63,11 +63,9 @@ def test_gradient_matches_finite_differences(activation, nodes, planes):
 def test_threads_do_not_change_the_gradient():
     rng = np.random.default_rng(2)
     network = image_network((1, 2, 1))
-    weights, inputs, errors = (
-        random_weights(network, rng),
-        rng.normal(size=(5, 1, 16, 16)),
-        rng.normal(size=(5, 2, 16, 16)),
-    )
+    weights = random_weights(network, rng)
+    inputs = rng.normal(size=(5, 1, 16, 16))
+    errors = rng.normal(size=(5, 2, 16, 16))
     gradients = []
     for threads in (1, 3):
         with thread_map(threads) as each:

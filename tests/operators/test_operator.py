@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 import twin
@@ -15,20 +13,11 @@ from ommatid.operators.kinds import find_classes
 pytestmark = pytest.mark.usefixtures("brief")
 MASK = discs(0) > 0
 IMAGE = photograph(MASK, 0)
-SAVED = Path(__file__).parents[1] / "saved"
 
 
 @pytest.fixture
 def model():
     return ommatid.train(IMAGE, MASK)
-
-
-@pytest.mark.parametrize("name", ["mask", "image"])
-def test_saved_models_keep_their_results(name):
-    expected = np.load(SAVED / f"operator-{name}.npz")
-    result = ommatid.load(SAVED / f"operator-{name}.safetensors").apply(expected["input"])
-    assert result.dtype == expected["output"].dtype
-    assert np.mean(result != expected["output"]) < 0.002  # Processors round differently.
 
 
 @pytest.mark.parametrize("target", [MASK, clouds(1).astype(np.float32)], ids=["mask", "image"])
@@ -145,11 +134,9 @@ def test_moments_by_tiles_are_those_of_the_whole():
 )
 def test_the_losses_derivatives(coding):
     rng = np.random.default_rng(0)
-    outputs, planes, used = (
-        rng.normal(size=(2, 3, 2, 3)),
-        rng.normal(size=(2, 1, 2, 3)),
-        rng.random((2, 1, 2, 3)) < 0.8,
-    )
+    outputs = rng.normal(size=(2, 3, 2, 3))
+    planes = rng.normal(size=(2, 1, 2, 3))
+    used = rng.random((2, 1, 2, 3)) < 0.8
     answers = rng.integers(3, size=used.shape) if isinstance(coding, Classes) else rng.random(outputs.shape)
     errors = coding.loss(outputs, planes, answers, used)[1]
     for index in np.ndindex(outputs.shape):

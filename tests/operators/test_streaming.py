@@ -46,7 +46,8 @@ def write_ome_zarr(path, pixels, axes, version=3):
     entries = [{"name": name} | kinds.get(name, {"type": "space", "unit": "micrometer"}) for name in axes]
     steps = [{"type": "scale", "scale": [0.5] * len(axes)}, {"type": "translation", "translation": [7.0] * len(axes)}]
     image = {"axes": entries, "datasets": [{"path": "s0", "coordinateTransformations": steps}]}
-    old, new = {"multiscales": [image | {"version": "0.4"}]}, {"ome": {"version": "0.5", "multiscales": [image]}}
+    old = {"multiscales": [image | {"version": "0.4"}]}
+    new = {"ome": {"version": "0.5", "multiscales": [image]}}
     group.attrs.update(old if version == 2 else new)
     return image
 
@@ -120,7 +121,8 @@ def test_a_zarr_never_replaces_an_input_or_another_folder(ommatid_command):
 
 @pytest.mark.parametrize("shape", [(301, 430), (130, 20), (1, 1), (301, 430, 3)])
 def test_dask_arrays(shape):
-    model, image = ommatid.load(MODEL), (COLOUR if len(shape) == 3 else GREY)[: shape[0], : shape[1]]
+    model = ommatid.load(MODEL)
+    image = (COLOUR if len(shape) == 3 else GREY)[: shape[0], : shape[1]]
     for method in (model.apply, model.probabilities):
         result = method(dask.array.from_array(image, chunks=(77, 50, 1)[: image.ndim]))
         assert isinstance(result, dask.array.Array)

@@ -148,7 +148,9 @@ def test_vote_kernels_against_numpy():
     for row, column in np.ndindex(12, 15):
         vx, vy, pxx, pxy, pyy = found[:, 1, row, column]
         px, py = (column - 7) / 8, (row - 5) / 8
-        jacobian, trust = (np.array([[1, 0, px, py, 0, 0], [0, 1, 0, 0, px, py]]), np.array([[pxx, pxy], [pxy, pyy]]))
-        normal, pull = normal + jacobian.T @ trust @ jacobian, pull + jacobian.T @ trust @ [vx, vy]
+        jacobian = np.array([[1, 0, px, py, 0, 0], [0, 1, 0, 0, px, py]])
+        trust = np.array([[pxx, pxy], [pxy, pyy]])
+        normal = normal + jacobian.T @ trust @ jacobian
+        pull = pull + jacobian.T @ trust @ [vx, vy]
     step = fit.fit_votes(found, np.array([[-7.0, -5.0]] * 2), 8.0, "affine", robust=False).displacements[1]
     np.testing.assert_allclose(step, np.linalg.solve(normal + 1e-3 * normal.trace() / 6 * np.eye(6), pull), rtol=1e-5)

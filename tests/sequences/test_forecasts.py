@@ -56,7 +56,8 @@ def test_what_a_cell_sees():
 
 
 def test_gaps_are_not_zeros_and_units_may_differ():
-    units, kept = np.array([1, 1000, 1, 1e-3, 1, 1]), np.random.default_rng(0).random(TRAIN.shape) > 0.1
+    units = np.array([1, 1000, 1, 1e-3, 1, 1])
+    kept = np.random.default_rng(0).random(TRAIN.shape) > 0.1
     gappy = ommatid.train_forecaster(np.where(kept, TRAIN, np.nan) * units, EDGES)
     errors = gappy.forecasts(TEST * units)[20:-1, 0] / units - TEST[21:]
     assert (errors.std(axis=0) < 0.8 * np.diff(TEST, axis=0).std(axis=0)).all()

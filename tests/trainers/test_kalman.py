@@ -20,7 +20,9 @@ class Stream:
     """Outputs ``X w``, or ``tanh(X w)``."""
 
     def __init__(self, linear):
-        self.x, self.target, self.linear = RNG.normal(size=(9, SIZE)), RNG.normal(size=9), linear
+        self.x = RNG.normal(size=(9, SIZE))
+        self.target = RNG.normal(size=9)
+        self.linear = linear
 
     def residuals(self, weights):
         return (self.x @ weights if self.linear else np.tanh(self.x @ weights)) - self.target
@@ -75,12 +77,16 @@ def test_process_noise_is_added_between_steps():
     for _ in range(3):
         np.testing.assert_allclose(next(steps)[0], weights, atol=1e-10)
         c = toy.jacobian(weights)
-        weights, k = (weights - gain(c, k) @ toy.residuals(weights), k - gain(c, k) @ c @ k + 0.02 * np.eye(SIZE))
+        weights = weights - gain(c, k) @ toy.residuals(weights)
+        k = k - gain(c, k) @ c @ k + 0.02 * np.eye(SIZE)
 
 
 def test_group_ekf_is_equations_8_14_to_8_17():
     toy, groups = Toy(), [slice(0, 3), slice(3, 6)]
-    c, k, weights, after = (toy.jacobian(WEIGHTS), np.zeros((SIZE, SIZE)), WEIGHTS.copy(), np.zeros((SIZE, SIZE)))
+    c = toy.jacobian(WEIGHTS)
+    k = np.zeros((SIZE, SIZE))
+    weights = WEIGHTS.copy()
+    after = np.zeros((SIZE, SIZE))
     for i in groups:
         k[i, i] = COVARIANCE[i, i]
     gamma = NOISE * np.eye(len(c)) + sum(c[:, i] @ k[i, i] @ c[:, i].T for i in groups)

@@ -73,7 +73,8 @@ def apply(
     from ommatid.io.outputs import check_outputs, check_table_name
     from ommatid.models import load
 
-    detector, listing = load(model, kind="detector"), find_images(images, leave_out=pictures)
+    detector = load(model, kind="detector")
+    listing = find_images(images, leave_out=pictures)
     drawn = name_results(listing, pictures, ".png") if pictures else {}
     check_outputs([check_table_name(output), *drawn.values()], [model, *listing.images])
     terminal.note_skipped(listing)

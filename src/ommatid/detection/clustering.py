@@ -14,7 +14,9 @@ _MOST_MEMBERS = 30
 
 class _Examples:
     def __init__(self, examples: Array, radius: int, brightness: float) -> None:
-        self.all, self.radius, self.bounds = examples, radius, envelope(examples, radius, brightness)
+        self.all = examples
+        self.radius = radius
+        self.bounds = envelope(examples, radius, brightness)
         self.cores = examples[:, radius : examples.shape[1] - radius, radius : examples.shape[2] - radius]
 
     def distances(self, weights: Array) -> Array:
@@ -34,7 +36,9 @@ class _Examples:
 def forel(examples: Array, radius: int, brightness: float, most: int) -> Array:
     """Move a sphere to the centre of its members until they stay the same, remove them, and go on. Keep the largest."""
     data = _Examples(examples, radius, brightness)
-    reach, free, clusters = data.neighbour_distance(), np.ones(len(examples), bool), list[tuple[int, Array]]()
+    reach = data.neighbour_distance()
+    free = np.ones(len(examples), bool)
+    clusters = list[tuple[int, Array]]()
     while free.any() and len(clusters) < 10 * most:
         members = np.flatnonzero(free)[:1]
         first = members[0]

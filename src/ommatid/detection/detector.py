@@ -36,7 +36,9 @@ def as_examples(
         images, boxes = [images], [boxes]
     if len(images) != len(boxes) or not images:
         raise InputError(f"there are {len(images)} images and {len(boxes)} sets of boxes; give one set for each image")
-    pictures, names, checked = (list(map(np.asarray, images)), names or [f"image {i}" for i in range(len(images))], [])
+    pictures = list(map(np.asarray, images))
+    names = names or [f"image {i}" for i in range(len(images))]
+    checked = []
     for picture, own, name in zip(pictures, boxes, names, strict=True):
         own = own if isinstance(own, Boxes) else Boxes(own)
         marks = [
@@ -80,7 +82,8 @@ class Detector:
             for label, part in chain.from_iterable(each(look, jobs)):
                 parts[label].append(part)
         by_class = [own[0] if len(own) == 1 else Finder.merged(join(own)) for own in parts.values()]
-        finds, labels = join(by_class), np.repeat(self.labels, [len(own.scores) for own in by_class])
+        finds = join(by_class)
+        labels = np.repeat(self.labels, [len(own.scores) for own in by_class])
         kept = suppress(finds.boxes, finds.scores, 0.5)
         return Boxes(clipped(finds.boxes[kept], image.shape), labels[kept].tolist(), finds.scores[kept].astype(float))
 

@@ -39,7 +39,9 @@ def envelope(inputs: Array, radius: int, brightness: float) -> Array:
 @kernel
 def _envelope(inputs: Array, radius: int, planes: int, near: int, bounds: Array) -> None:
     for view, row in np.ndindex(bounds.shape[1], bounds.shape[2]):
-        low, high, own = bounds[0, view, row], bounds[1, view, row], inputs[view, row + radius, radius * planes :]
+        low = bounds[0, view, row]
+        high = bounds[1, view, row]
+        own = inputs[view, row + radius, radius * planes :]
         for at in range(len(low)):
             low[at], high[at] = max(own[at] - near, 0), min(own[at] + near, 255)
         for dy, dx in np.ndindex(2 * radius + 1, 2 * radius + 1):
@@ -69,7 +71,8 @@ def _count_outside(
 ) -> None:
     """Long lines of weights are vectorised along the line; short ones across the neurons."""
     neurons, lines, length = weights.shape
-    across, tally = np.ascontiguousarray(weights.transpose(1, 2, 0)), np.empty(result.shape[2:], np.int32)
+    across = np.ascontiguousarray(weights.transpose(1, 2, 0))
+    tally = np.empty(result.shape[2:], np.int32)
     for view, row in np.ndindex(result.shape[0], result.shape[1]):
         tally[:] = 0
         for line in range(lines):
@@ -78,7 +81,9 @@ def _count_outside(
                 start, counts = column * step * planes, tally[column]
                 if length < BYTES:
                     for at in range(length):
-                        least, most, own = below[start + at], above[start + at], across[line, at]
+                        least = below[start + at]
+                        most = above[start + at]
+                        own = across[line, at]
                         for neuron in range(neurons):
                             counts[neuron] += (own[neuron] < least) | (own[neuron] > most)
                     continue
@@ -106,10 +111,8 @@ def _average(examples: Array, radius: int, weights: Array) -> None:
         for y, x, plane in np.ndindex(weights.shape):
             low, high = 255, 0
             for dy, dx in np.ndindex(2 * radius + 1, 2 * radius + 1):
-                low, high = (
-                    min(low, examples[t, y + dy, x + dx, plane]),
-                    max(high, examples[t, y + dy, x + dx, plane]),
-                )
+                low = min(low, examples[t, y + dy, x + dx, plane])
+                high = max(high, examples[t, y + dy, x + dx, plane])
             weight = weights[y, x, plane]
             if not low <= weight <= high:  # The nearest value is then an end of the envelope.
                 weights[y, x, plane] = (weight * t + (low if weight < low else high)) / (t + 1)

@@ -115,7 +115,8 @@ class Lesson:
         """Which places are clear of the class's marks."""
         free = np.ones(len(at), bool)
         for index in np.unique(at):
-            own, boxes = (self.marked[index], self.scenes[index].to_image(self.geometry.boxes(poses[at == index])))
+            own = self.marked[index]
+            boxes = self.scenes[index].to_image(self.geometry.boxes(poses[at == index]))
             free[at == index] = (most_overlap(boxes, own.boxes)[0] < 0.35) & (
                 most_overlap(boxes, own.boxes[~own.examples])[1] < 0.5
             )

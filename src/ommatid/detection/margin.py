@@ -12,7 +12,8 @@ class Examples:
     def __init__(self, first: np.ndarray) -> None:
         self._shape, self._mean = first.shape[1:], first.mean(axis=0).ravel()
         self._length = float(np.sqrt(first.reshape(len(first), -1).var(axis=0).sum())) or 1.0
-        self.vectors, self._gram = np.zeros((0, self._mean.size), np.float32), np.zeros((0, 0), np.float32)
+        self.vectors = np.zeros((0, self._mean.size), np.float32)
+        self._gram = np.zeros((0, 0), np.float32)
         self.signs, self.folds, self.used = np.zeros(0), np.zeros(0, int), np.zeros(0, bool)
         self._support = np.zeros(0, bool)
 
@@ -25,7 +26,8 @@ class Examples:
         self.vectors = np.vstack([self.vectors, new])
         products = new @ self.vectors.T + 1
         self._gram = np.block([[self._gram, products[:, :old].T], [products]])
-        self.signs, self.folds = np.append(self.signs, np.full(len(new), sign)), np.append(self.folds, folds)
+        self.signs = np.append(self.signs, np.full(len(new), sign))
+        self.folds = np.append(self.folds, folds)
         self.used, self._support = (np.append(flags, np.ones(len(new), bool)) for flags in (self.used, self._support))
         return np.arange(old, len(self.vectors))
 

@@ -58,7 +58,8 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, union: float, smaller: float
 
 def clipped(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The boxes' parts within an image."""
-    low, high = boxes[:, :2].clip(0, shape[1::-1]), (boxes[:, :2] + boxes[:, 2:]).clip(0, shape[1::-1])
+    low = boxes[:, :2].clip(0, shape[1::-1])
+    high = (boxes[:, :2] + boxes[:, 2:]).clip(0, shape[1::-1])
     return np.hstack([low, high - low])
 
 

@@ -48,7 +48,8 @@ def informative_patches(examples: np.ndarray, side: int, brightness: float, rng:
     windows = np.moveaxis(np.lib.stride_tricks.sliding_window_view(examples, (side, side), axis=(1, 2)), 3, 5)
     places = np.unravel_index(rng.permutation(np.prod(windows.shape[:3]))[:_PATCHES], windows.shape[:3])
     patches = windows[places]
-    whole, own = (fuzzy.jump_frequency(examples, brightness)[places[0]], fuzzy.jump_frequency(patches, brightness))
+    whole = fuzzy.jump_frequency(examples, brightness)[places[0]]
+    own = fuzzy.jump_frequency(patches, brightness)
     informative = (whole <= 0.8 * own) | (own <= 0.8 * whole)
     return patches[informative] if informative.any() else patches
 

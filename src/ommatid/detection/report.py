@@ -36,7 +36,8 @@ def draw_boxes(image: np.ndarray, found: Boxes, labels: Sequence[str]) -> np.nda
 def _views(finder: Finder) -> tuple[np.ndarray, np.ndarray]:
     """The first layer's prototypes, and one picture for each neuron of the last."""
     if isinstance(finder.features, SoftFeatures) and isinstance(finder.output, LinearOutput):
-        patches, weights = finder.features.prototypes.reshape(-1, PATCH, PATCH), finder.output.weights[0]
+        patches = finder.features.prototypes.reshape(-1, PATCH, PATCH)
+        weights = finder.output.weights[0]
         # Each cell shows the prototypes, weighted by how much they count there.
         cells = np.einsum("rck,kyx->rycx", weights[..., :PROTOTYPES], patches)
         return patches, cells.reshape(1, len(weights) * PATCH, -1)

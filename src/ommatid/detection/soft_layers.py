@@ -52,7 +52,8 @@ class SoftFeatures:
 def _features(views: Array, prototypes: Array, features: Array) -> None:
     """The 16 prototypes are one vector. Blocks of 2x2 samples are pooled first, and a cell is 2x2 blocks."""
     _, rows, columns, depth = features.shape
-    blocks, extras = aligned_zeros(2 * (columns + 1) * LANES), np.zeros((2, columns + 1, 4), np.float32)
+    blocks = aligned_zeros(2 * (columns + 1) * LANES)
+    extras = np.zeros((2, columns + 1, 4), np.float32)
     flat, zero, share = features.ravel(), splat(0.0), np.float32(1 / PATCH**2)
     for view in range(len(views)):
         grey = views[view, 0]
@@ -64,12 +65,12 @@ def _features(views: Array, prototypes: Array, features: Array) -> None:
                         mean = power = np.float32(0)
                         for y in range(PATCH):
                             line = grey[np.uintp(top + y)]
-                            a, b, c = line[np.uintp(left)], line[np.uintp(left + 1)], line[np.uintp(left + 2)]
+                            a = line[np.uintp(left)]
+                            b = line[np.uintp(left + 1)]
+                            c = line[np.uintp(left + 2)]
                             d, e = line[np.uintp(left + 3)], line[np.uintp(left + 4)]
-                            mean, power = (
-                                mean + (a + b + (c + d) + e),
-                                power + (a * a + b * b + (c * c + d * d) + e * e),
-                            )
+                            mean = mean + (a + b + (c + d) + e)
+                            power = power + (a * a + b * b + (c * c + d * d) + e * e)
                         mean *= share
                         gain = np.float32(1) / np.sqrt(power * share - mean * mean + np.float32(_FAINT**2))
                         scale, offset, distance = splat(gain), splat(-mean * gain), zero
@@ -85,10 +86,8 @@ def _features(views: Array, prototypes: Array, features: Array) -> None:
                 high = low = grey[4 * row + 2, 4 * column + 2]
                 for y in range(4 * row + 2, 4 * row + 5):
                     for x in range(4 * column + 2, 4 * column + 5):
-                        high, low = (
-                            max(high, grey[np.uintp(y), np.uintp(x)]),
-                            min(low, grey[np.uintp(y), np.uintp(x)]),
-                        )
+                        high = max(high, grey[np.uintp(y), np.uintp(x)])
+                        low = min(low, grey[np.uintp(y), np.uintp(x)])
                 extras[row % 2, column, 0], extras[row % 2, column, 1] = high, low
                 for plane in range(1, views.shape[1]):
                     extras[row % 2, column, 1 + plane] = views[view, plane, 4 * row + 3, 4 * column + 3]
@@ -98,12 +97,10 @@ def _features(views: Array, prototypes: Array, features: Array) -> None:
                     most = where_greater(load(blocks, block * LANES), most, load(blocks, block * LANES), most)
                 store(flat, at, most)
                 for k in range(depth - LANES):
-                    a, b, c, d = (
-                        extras[0, column, k],
-                        extras[0, column + 1, k],
-                        extras[1, column, k],
-                        extras[1, column + 1, k],
-                    )
+                    a = extras[0, column, k]
+                    b = extras[0, column + 1, k]
+                    c = extras[1, column, k]
+                    d = extras[1, column + 1, k]
                     pooled = (
                         max(a, b, c, d) if k == 0 else min(a, b, c, d) if k == 1 else (a + b + c + d) / np.float32(4)
                     )

@@ -55,7 +55,8 @@ class _Training:
             max(2, _COPIES // len(lesson.at)), 2, 0.12 if len(lesson.geometry.zooms) > 1 else 0.06, 0.1
         )
         at, ground = self._ground()
-        positives, negatives = lesson.windows(lesson.at[marks], poses), lesson.windows(at, ground)
+        positives = lesson.windows(lesson.at[marks], poses)
+        negatives = lesson.windows(at, ground)
         self.examples = Examples(np.concatenate([positives, negatives]))
         self.positives = self.examples.add(positives, 1, lesson.folds[marks])
         self.unsure = [(self.examples.add(negatives, -1, lesson.folds_of(at, ground)), at, ground)]

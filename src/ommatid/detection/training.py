@@ -85,10 +85,13 @@ def train_detector(
                 lesson = Lesson(marked, geometry, channels, grey_level, rng, raw=True)
                 finders.append(paper.train_paper(label, lesson, settings, all_marked, rng))
                 continue
-            geometry, features = Geometry.of(examples, trained.OBJECT_SIDE, pyramid=True, rotate=rotate), None
+            geometry = Geometry.of(examples, trained.OBJECT_SIDE, pyramid=True, rotate=rotate)
+            features = None
             # Classes of one size and contrast share all but the last layer, and so the time to scan.
             if alike := [own for own in finders if own.geometry.serves(geometry) and 2 / 3 < own.floor / floor < 1.5]:
-                geometry, floor, features = alike[0].geometry, alike[0].floor, alike[0].features
+                geometry = alike[0].geometry
+                floor = alike[0].floor
+                features = alike[0].features
             lesson = Lesson(marked, geometry, channels, floor, rng, raw=False)
             finders.append(trained.train_default(label, lesson, all_marked, rng, features))
     return Detector(tuple(finders), standardisation)

@@ -32,7 +32,8 @@ class Family:
 
     def j_acc(self, warp: LearnedWarp, parameters: Sequence[float] | None = None) -> float:
         """J_ACC over both axes, at the unseen parameters unless others are given."""
-        shape, chosen = tuple(warp.task.shape), self.unseen if parameters is None else parameters
+        shape = tuple(warp.task.shape)
+        chosen = self.unseen if parameters is None else parameters
         exact = np.array([movements(self.kind, p, shape, warp.task.mapping) for p in chosen])
         return metrics.accuracy(np.array([warp.movements(p) for p in chosen]), exact)
 
@@ -144,6 +145,7 @@ def subimage(setting: Setting) -> Iterator[Measure]:
             Measure(f"j_acc_unseen_{label}", ROTATION.j_acc(warp), paper[0]),
             Measure(f"t_tr_s_{label}", seconds, paper[1]),
         )
-        rows[label], curves[label] = ([tilted, warp.apply(tilted, -15), ROTATION.exact(tilted, -15)], mean_losses(warp))
+        rows[label] = [tilted, warp.apply(tilted, -15), ROTATION.exact(tilted, -15)]
+        curves[label] = mean_losses(warp)
     setting.draw_images(rows, ["input", "network", "exact"])
     setting.draw_curves(curves, "mean squared error, pixels²")

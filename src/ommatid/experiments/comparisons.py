@@ -20,7 +20,7 @@ _EPOCHS = {
     "ekf-sequential": (50, 40),
     "ekf-groups": (80, 50),
     "ekf-inputs": (80, 50),
-    "ukf": (30, 25),
+    "ukf": (30, 30),
     "pso": (150, 50),
     "sppso": (900, 300),
 }

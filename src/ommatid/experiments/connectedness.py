@@ -8,9 +8,8 @@ import numpy as np
 from ommatid.experiments.setting import Measure, Setting
 from ommatid.experiments.spreading import Spreading, distances
 from ommatid.network import Cell, Grid, Network
-from ommatid.trainers import BPTT, fit
 
-_NETWORK = Network(Cell(externals=2, nodes=5, first_connector=4, recurrent=0, readout="linear"), Grid(4))
+_NETWORK = Network(Cell(externals=2, nodes=8, first_connector=7, recurrent=0, readout="linear"), Grid(4))
 _DENSITY = 0.62
 
 
@@ -51,11 +50,10 @@ def _perceptron(seen: tuple[np.ndarray, np.ndarray], unseen: tuple[np.ndarray, n
 def connectedness(setting: Setting) -> Iterator[Measure]:
     rng = np.random.default_rng(setting.seed)
     seen = balanced_patterns(rng, 1000, 7)
-    problem = Spreading(_NETWORK, *seen, np.ones_like, range(2, 22), rng)
-    result = fit(problem, BPTT(rate=0.04), _NETWORK.initial_weights(rng), steps=1200)
+    weights, losses = Spreading(_NETWORK, *seen, np.ones_like, range(2, 22), rng).train()
     for side, paper in ((7, 85), (21, None)):
         inputs, steps = balanced_patterns(rng, 600, side)
-        values = replace(_NETWORK, iterations=5 * side).run(result.weights, inputs)[:, 0]
+        values = replace(_NETWORK, iterations=5 * side).run(weights, inputs)[:, 0]
         yield Measure(
             f"accuracy_{side}", 100 * float(np.mean((values[:, -1, -1] > 0.5) == np.isfinite(steps[:, -1, -1]))), paper
         )
@@ -63,4 +61,4 @@ def connectedness(setting: Setting) -> Iterator[Measure]:
         yield Measure(f"accuracy_{side}_mlp", _perceptron(examples, (inputs, steps), setting.seed), paper and 50)
     shown = [0, 1, 2, -3, -2, -1]
     setting.draw_images({"pattern": inputs[shown, 0], "network": values[shown]}, ["apart"] * 3 + ["joined"] * 3)
-    setting.draw_curves({"BPTT": result.losses})
+    setting.draw_curves({"BPTT": losses})

@@ -68,13 +68,15 @@ def _nearest_neighbour(known: list[list[np.ndarray]], sweeps: list[np.ndarray]) 
 
 def _elman(known: list[list[np.ndarray]], sweeps: list[np.ndarray], seed: int) -> list[np.intp]:
     """One Elman net on 40 components, with an output for each person, summed over the sweep."""
-    space, length = FaceSpace.of(np.concatenate([np.concatenate(own) for own in known]), 40), len(known[0][0])
+    space = FaceSpace.of(np.concatenate([np.concatenate(own) for own in known]), 40)
+    length = len(known[0][0])
     pairs = [(number, sweep) for number, own in enumerate(known) for sweep in own] * 8
     tracks = np.array([np.resize(space.project(sweep)[0], (length, len(space.components))) for _, sweep in pairs])
     unit, labels = tracks.std(), np.eye(len(known))[[number for number, _ in pairs]]
     inputs = (tracks / unit + np.random.default_rng(seed).normal(0, 0.5, tracks.shape))[..., None]
     cell = Cell(externals=tracks.shape[2], core="elman", nodes=32, outputs=len(known), readout="linear")
-    targets, trainer = labels[:, None, :, None].repeat(length, axis=1), BPTT(rate=0.01, decay=0.5)
+    targets = labels[:, None, :, None].repeat(length, axis=1)
+    trainer = BPTT(rate=0.01, decay=0.5)
     model = train_network(Network(cell, Graph(1, [], 0), 1), inputs, targets, trainer=trainer, steps=400, batch=32)
     return [model.run(space.project(sweep)[0][None, ..., None] / unit).sum(axis=1).argmax() for sweep in sweeps]
 
@@ -88,7 +90,8 @@ def faces(setting: Setting) -> Iterator[Measure]:
     if len(train) < 5 or set(test) != set(train):
         raise InputError(f"{folder} has {len(train)} people in train; give the same 5 or more in train and test")
     names, model = list(train), enrol_faces(train, seed=setting.seed)
-    true, sweeps = [names.index(name) for name in test for _ in test[name]], [s for own in test.values() for s in own]
+    true = [names.index(name) for name in test for _ in test[name]]
+    sweeps = [s for own in test.values() for s in own]
 
     def accuracy(named: list[np.intp]) -> float:
         return 100 * float(np.mean(np.equal(named, true)))
@@ -99,7 +102,8 @@ def faces(setting: Setting) -> Iterator[Measure]:
         yield Measure(f"accuracy_{name}", found[name], paper)
     yield Measure("network_gain", found["error_and_residual"] - found["residual_alone"])
     for name, describe, paper in (("pixels", _pixels, 51), ("features", features, None)):
-        known, unknown = [list(map(describe, own)) for own in train.values()], list(map(describe, sweeps))
+        known = [list(map(describe, own)) for own in train.values()]
+        unknown = list(map(describe, sweeps))
         yield Measure(f"accuracy_pca_nearest_{name}", accuracy(_nearest_neighbour(known, unknown)), paper)
     yield Measure("accuracy_elman", accuracy(_elman(known, unknown, setting.seed)), 67)
 

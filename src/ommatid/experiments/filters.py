@@ -16,7 +16,8 @@ class _Filter:
     """Pictures, in -1..1 beside any constant ``parameter``, and what ``exact`` makes of them."""
 
     def __init__(self, setting: Setting, exact: Callable[[np.ndarray], np.ndarray], *parameter: float) -> None:
-        self.setting, self.pictures = setting, seen_and_unseen(setting.pictures, setting.seed)
+        self.setting = setting
+        self.pictures = seen_and_unseen(setting.pictures, setting.seed)
         self.inputs = [
             np.stack([2 * part - 1, *(np.full_like(part, p) for p in parameter)], axis=1) for part in self.pictures
         ]

@@ -11,7 +11,6 @@ from ommatid.network import Cell, Grid, Network
 from ommatid.network.cell import CORES
 from ommatid.network.lattice import OFFSETS
 from ommatid.trained import train_network
-from ommatid.trainers import BPTT, fit
 
 # Without a bias, a ReLU cell is free of scale, so the small values far from the goal keep their order.
 _NETWORK = Network(
@@ -19,6 +18,8 @@ _NETWORK = Network(
     Grid(4),
 )
 _DISCOUNT = 0.9
+# A wall's target. At 0, its least error would outweigh the tiny values of a large maze.
+_WALL = -0.05
 
 
 def random_mazes(rng: np.random.Generator, count: int, side: int) -> tuple[np.ndarray, np.ndarray]:
@@ -42,13 +43,11 @@ def goodness(values: np.ndarray, steps: np.ndarray) -> float:
 
 
 def _train(seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """ReLU nodes sometimes die at the start, so the best of four short runs goes on."""
     rng = np.random.default_rng(seed)
-    problem = Spreading(_NETWORK, *random_mazes(rng, 400, 7), lambda steps: _DISCOUNT**steps, range(2, 16), rng)
-    starts = [fit(problem, BPTT(rate=0.02), _NETWORK.initial_weights(rng), steps=300) for _ in range(4)]
-    start = min(starts, key=lambda result: result.losses[-50:].mean())
-    result = fit(problem, BPTT(rate=0.01), start.weights, steps=2000)
-    return result.weights, np.concatenate([start.losses, result.losses])
+    inputs, steps = random_mazes(rng, 400, 7)
+    return Spreading(
+        _NETWORK, inputs, steps, lambda own: _DISCOUNT**own, range(2, 16), rng, _WALL * inputs[:, 0]
+    ).train()
 
 
 def maze(setting: Setting) -> Iterator[Measure]:
@@ -73,7 +72,8 @@ def maze(setting: Setting) -> Iterator[Measure]:
 def _divergence(setting: Setting, curves: dict[str, np.ndarray]) -> Iterator[Measure]:
     """The dissertation's own set-up: 5 tanh nodes give the distance, or 25 for a wall, with a scaling weight of 40."""
     inputs, steps = random_mazes(np.random.default_rng([setting.seed, 2]), 30, 7)
-    targets, seeds = steps.clip(0, 25)[:, None], range(5 * setting.seed, 5 * setting.seed + 5)
+    targets = steps.clip(0, 25)[:, None]
+    seeds = range(5 * setting.seed, 5 * setting.seed + 5)
     for core in CORES:
         network = Network(Cell(externals=2, core=core), Grid(4), 20)
         runs = [train_network(network, inputs, targets, steps=15, scale=40, seed=seed) for seed in seeds]

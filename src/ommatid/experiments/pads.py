@@ -51,7 +51,9 @@ def _speed_up(image: np.ndarray, rng: np.random.Generator) -> float:
 def pads(setting: Setting) -> Iterator[Measure]:
     setting.note("the chip pictures are synthetic, since the paper's photographs are not public.")
     rng, shown = np.random.default_rng(setting.seed), {}
-    taught, searched, unseen = chip_picture(rng, 9), chip_picture(rng, 27), chip_picture(rng, 12)
+    taught = chip_picture(rng, 9)
+    searched = chip_picture(rng, 27)
+    unseen = chip_picture(rng, 12)
     for name, method in _METHODS.items():
         first = train_detector(*taught, all_marked=True, method=method, seed=setting.seed)
         paper, (scores, found, misses) = name == "forel", _search(first, *searched)

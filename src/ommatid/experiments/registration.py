@@ -66,7 +66,8 @@ class _Case:
     def votes(self) -> np.ndarray:
         """A failure leaves the picture where it is. The margin brings the smaller picture up to the least size."""
         y, x = np.indices(self.picture.shape) + 5
-        outcomes = [register(np.pad(self.picture, 5), np.pad(moving, 5), "rigid") for moving in self.unseen]
+        motion = "rigid" if self.family.kind == "rotation" else "translation"
+        outcomes = [register(np.pad(self.picture, 5), np.pad(moving, 5), motion) for moving in self.unseen]
         matrices = [outcome.matrix if isinstance(outcome, Registration) else np.eye(3) for outcome in outcomes]
         return np.array([np.tensordot((matrix - np.eye(3))[:2], [x, y, np.ones_like(x)], 1) for matrix in matrices])
 
@@ -83,7 +84,8 @@ def registration(setting: Setting) -> Iterator[Measure]:
             for method, moves in found.items():
                 yield Measure(f"error_px_{method}_{name}", float(np.hypot(*(moves - exact).swapaxes(0, 1)).mean()))
             # 0 if the movements are the same whatever the input (the collapse to mid-range); 1 if they follow it.
-            true, given = exact - exact.mean(axis=0), found["chapter_6"] - found["chapter_6"].mean(axis=0)
+            true = exact - exact.mean(axis=0)
+            given = found["chapter_6"] - found["chapter_6"].mean(axis=0)
             yield Measure(f"response_chapter_6_{name}", float((true * given).sum() / (true * true).sum()), 0)
             rows = {"input": case.unseen} | {
                 method: np.array(list(map(resample, case.unseen, moves))) for method, moves in found.items()

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ommatid.network import Network
-from ommatid.trainers import Regression
+from ommatid.trainers import BPTT, Regression, fit
 
 _CROSS = ndimage.generate_binary_structure(2, 1)[None]
 
@@ -27,7 +27,7 @@ class Spreading:
     """A problem that teaches a network to spread a value one cell at each iteration.
 
     Each batch runs for a random number of iterations, and its target is ``value(distance)`` as far as the
-    value could have come by then. A network that learns this can be left running on a grid of any size.
+    value could have come by then, and otherwise ``elsewhere``. What learns this can be left running on any grid.
     """
 
     batched = True
@@ -40,13 +40,15 @@ class Spreading:
         value: Callable[[np.ndarray], np.ndarray],
         iterations: range,
         rng: np.random.Generator,
+        elsewhere: np.ndarray | float = 0.0,
     ) -> None:
-        self.layout, self.streams, self._rng = network.layout, 16, rng
+        self._network, self._rng = network, rng
+        self.layout, self.streams = network.layout, 16
         self._problems = [
             Regression(
                 replace(network, iterations=count),
                 inputs,
-                np.where(steps < count, value(steps), 0)[:, None],
+                np.where(steps < count, value(steps), elsewhere)[:, None],
                 batch=self.streams,
                 rng=self._rng,
             )
@@ -56,4 +58,13 @@ class Spreading:
     def next_batch(self) -> None:
         problem = self._problems[self._rng.integers(len(self._problems))]
         problem.next_batch()
-        self.loss, self.loss_and_gradient, self.blocks = (problem.loss, problem.loss_and_gradient, problem.blocks)
+        self.loss = problem.loss
+        self.loss_and_gradient = problem.loss_and_gradient
+        self.blocks = problem.blocks
+
+    def train(self) -> tuple[np.ndarray, np.ndarray]:
+        """Weights and the learning curve. Some starts lead nowhere, so the best of four short runs goes on."""
+        starts = [fit(self, BPTT(rate=0.02), self._network.initial_weights(self._rng), steps=300) for _ in range(4)]
+        start = min(starts, key=lambda result: result.losses[-50:].mean())
+        result = fit(self, BPTT(rate=0.01), start.weights, steps=2000)
+        return result.weights, np.concatenate([start.losses, result.losses])

@@ -44,7 +44,8 @@ def _ahead(levels: np.ndarray) -> np.ndarray:
 
 def _as_in_the_text(train: np.ndarray, test: np.ndarray, edges: list[list[int]], seed: int) -> np.ndarray:
     """Elman cells with their own weights: levels in and out, and each neighbour's last prediction."""
-    scaling, degree = Scaling.of(train, _HORIZON), int(np.bincount(np.ravel(edges).astype(int), minlength=1).max())
+    scaling = Scaling.of(train, _HORIZON)
+    degree = int(np.bincount(np.ravel(edges).astype(int), minlength=1).max())
     cell = Cell(externals=1, core="elman", nodes=3, first_connector=3, outputs=_HORIZON)
     network = Network(cell, Graph(train.shape[1], edges, degree, shared=False), 1)
     model = _fit(network, scaling.history(train)[LAGS:, None] / 4, _ahead(scaling.levels(train)) / 4, 0.02, seed)
@@ -70,7 +71,8 @@ def _one_elman(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
 def voltage(setting: Setting) -> Iterator[Measure]:
     if folder := setting.data_with("train.csv", "test.csv", "edges.csv"):
         table, edges = read_graph(folder / "train.csv", folder / "edges.csv")
-        train, test = table.values, read_series(folder / "test.csv", table.names, only=True).values
+        train = table.values
+        test = read_series(folder / "test.csv", table.names, only=True).values
     else:
         series, edges = swinging_graph(np.random.default_rng(setting.seed), 14, 6000)
         train, test = series[:4000], series[4000:]

@@ -99,7 +99,8 @@ def box_files(root: Path) -> list[Path]:
 
 def marks_by_image(root: Path, images: Listing) -> dict[Path, list[Mark]]:
     """Each image's marks. One that names no image goes to the image of its file's stem, or to the only one."""
-    whole, by_name = {name_key(images.stem(path)): path for path in images.images}, dict[str, list[Path]]()
+    whole = {name_key(images.stem(path)): path for path in images.images}
+    by_name = dict[str, list[Path]]()
     for path in images.images:
         by_name.setdefault(_key(path.name), []).append(path)
 

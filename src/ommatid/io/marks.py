@@ -70,7 +70,8 @@ def _table(table: Table) -> list[Mark]:
         if imagej and label and at["label"] == table.column("label") and re.search(r"\.\w{3,4}(:|$)", label):
             # ImageJ's Label is the image's title, with the region's name after a colon.
             other = table.column(*_COLUMNS["label"][1:])
-            image, label = image or label.split(":")[0], None if other is None else row.cells[other]
+            image = image or label.split(":")[0]
+            label = None if other is None else row.cells[other]
         if image == "" or label == "":
             raise table.error(row, f"the {'image' if image == '' else 'label'} is missing; fill it in")
         box = (x, y, width - x * corners[0], height - y * corners[1])
@@ -124,7 +125,8 @@ def _yolo(path: Path) -> list[Mark]:
         if not text.strip():
             continue
         try:
-            number, (x, y, width, height) = int(text.split()[0]), map(float, text.split()[1:5])
+            number = int(text.split()[0])
+            (x, y, width, height) = map(float, text.split()[1:5])
         except ValueError:
             x = y = width = height = math.inf
         if max(x, y, width, height) > 1.5:

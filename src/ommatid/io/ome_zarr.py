@@ -62,7 +62,8 @@ def _full_resolution(group: Any, path: Path) -> tuple[Any, dict[str, Axis]]:
         *image["datasets"][0].get("coordinateTransformations", []),
         *image.get("coordinateTransformations", []),
     ]:
-        scale, shift = scale * step.get("scale", 1), shift * step.get("scale", 1) + step.get("translation", 0)
+        scale = scale * step.get("scale", 1)
+        shift = shift * step.get("scale", 1) + step.get("translation", 0)
     by_kind, frame = {"time": "T", "channel": "C"}, dict[str, Axis]()
     for axis, *place in zip(axes, scale.tolist(), shift.tolist(), strict=True):
         frame[by_kind.get(axis.get("type", ""), axis["name"].upper())] = Axis(axis.get("unit"), *place)
@@ -142,7 +143,8 @@ def writing_zarr(path: Path, source: Chunked, like: Image, side: int, job: str, 
         group = zarr.open_group(partial, mode="r+")
         yield ZarrTiles(group["0"], axes, partial / "0")
         image = _multiscale(axes, source.frame or _frame(source.calibration))
-        old, new = {"multiscales": [image | {"version": "0.4"}]}, {"ome": {"version": "0.5", "multiscales": [image]}}
+        old = {"multiscales": [image | {"version": "0.4"}]}
+        new = {"ome": {"version": "0.5", "multiscales": [image]}}
         group.attrs.update(old if version == 2 else new)
         for leftover in [partial / "job", *partial.rglob("*.partial")]:
             leftover.unlink()

@@ -30,7 +30,8 @@ def frame_count(file: PIL.Image.Image) -> int:
 
 def read_picture(path: Path, head: bytes) -> Stored:
     with open_picture(path) as file:
-        kind, frames = "JPEG" if file.format == "MPO" else str(file.format), frame_count(file)
+        kind = "JPEG" if file.format == "MPO" else str(file.format)
+        frames = frame_count(file)
         deep = kind == "PNG" and head[_PNG_BIT_DEPTH] == 16
         check_size(path, (frames, file.height, file.width)[frames == 1 :], len(file.getbands()) * (1 + deep))
         palette = None

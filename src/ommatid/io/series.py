@@ -13,7 +13,8 @@ from ommatid.io.tables import Table, column_key, read_table, write_table
 from ommatid.io.times import Timeline, read_times
 
 _TIME = ("time", "timestamp", "datetime", "date", "t", "step", "seconds", "minutes", "hour", "day", "month", "year")
-_SOURCE, _TARGET = ("source", "from", "src", "node1", "start"), ("target", "to", "dst", "node2", "end", "destination")
+_SOURCE = ("source", "from", "src", "node1", "start")
+_TARGET = ("target", "to", "dst", "node2", "end", "destination")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class Series:
 
 def _finder(names: Sequence[str]) -> Callable[[str], int | None]:
     """Looks a name up exactly or, if that leaves one match, despite its case, spacing or a unit in brackets."""
-    exact, loose = {name: place for place, name in enumerate(names)}, dict[str, int | None]()
+    exact = {name: place for place, name in enumerate(names)}
+    loose = dict[str, int | None]()
     for place, key in enumerate(map(column_key, names)):
         loose[key] = None if key in loose or not key else place
     return lambda name: exact.get(name, loose.get(column_key(name)))
@@ -69,7 +71,8 @@ def read_series(path: PathLike, nodes: Sequence[str] = (), *, only: bool = False
     node = _finder(nodes)
     wanted = "time and the nodes' names"
     table = read_table(path, lambda cell: node(cell) is not None or column_key(cell) in _TIME, wanted)
-    header, times = table.header.cells, _time_columns(table, lambda cell: node(cell) is not None)
+    header = table.header.cells
+    times = _time_columns(table, lambda cell: node(cell) is not None)
     columns = [place for place, name in enumerate(header) if name and place not in times]
     names = [header[place] for place in columns]
     if len(set(names)) < len(names):

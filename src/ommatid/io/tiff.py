@@ -29,7 +29,8 @@ def read_tiff(path: Path) -> Stored:
         check_size(path, (len(parts), *first.shape)[len(parts) == 1 :], first.dtype.itemsize)
         pixels, axes = first.asarray(), first.axes
         if len(parts) > 1:
-            pixels, axes = np.stack([pixels, *(part.asarray() for part in parts[1:])]), "I" + axes
+            pixels = np.stack([pixels, *(part.asarray() for part in parts[1:])])
+            axes = "I" + axes
         pixels, axes = in_order(pixels, axes)
         orientation = page.tags.valueof("Orientation", 1)
         image = Image(upright(pixels, axes, orientation), axes, "TIFF", calibration(file, orientation > 4))

@@ -33,7 +33,10 @@ class _Segments:
         self.shape, self._path, self._dtype = series.shape, path, series.dtype
         self._pages = np.arange(len(series)).reshape(series.shape[: -page.ndim])
         self._places = np.array([(own.dataoffsets, own.databytecounts) for own in series], np.int64)
-        self._decode, self._tables, self._shaped, self._page_axes = page.decode, page.jpegtables, page.shaped, page.axes
+        self._decode = page.decode
+        self._tables = page.jpegtables
+        self._shaped = page.shaped
+        self._page_axes = page.axes
         self._size = _segment_size(page)
         self._counts = [-(-length // side) for length, side in zip(page.shaped[2:4], self._size, strict=True)]
         if self._places.shape[2] != page.shaped[0] * math.prod(self._counts):
@@ -110,7 +113,8 @@ def open_tiff(path: Path) -> Chunked | None:
                 array = _Segments(path, series)
             else:
                 return None
-            axes, interpret = "".join(axis if axis in AXES else "I" for axis in series.axes), interpreter(file, page)
+            axes = "".join(axis if axis in AXES else "I" for axis in series.axes)
+            interpret = interpreter(file, page)
             size = calibration(file, transposed=False)
             return Chunked(path, array, axes, size, lambda image: shown(interpret(image)), page.is_tiled)
 

@@ -97,7 +97,8 @@ class Application:
         """An image of the result's form, whose pixels are blank and take no memory."""
         (extra, dtype), axes = self.model.result_form(self.probabilities), self._form()[1]
         shape = source.stack_shape + (extra + source.size if axes == "CYX" else source.size + extra)
-        blank, stacked = np.broadcast_to(np.zeros((), dtype), shape), source.axes[: len(source.stack_shape)]
+        blank = np.broadcast_to(np.zeros((), dtype), shape)
+        stacked = source.axes[: len(source.stack_shape)]
         palette = None if self.probabilities else self.model.palette
         return replace(source, pixels=blank, axes=stacked + axes, palette=palette)
 
@@ -113,7 +114,8 @@ class _Stream:
 
     def __init__(self, how: Application, source: Chunked, each: Map, progress: Progress) -> None:
         self._how, self._source, self._each, self._progress = how, source, each, progress
-        self._like, self._planes = how.like(source.outline), named_planes(source, source.path)
+        self._like = how.like(source.outline)
+        self._planes = named_planes(source, source.path)
         self._side = how.model.tile_side(thread_count(how.threads))
         self._tiles = list(tiles(self._like.size, (self._side, self._side)))
 

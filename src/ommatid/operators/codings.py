@@ -156,7 +156,8 @@ class Tones:
 
     def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
         """Stored values, (rows, columns, channels). Integers are rounded and clipped to their type."""
-        tones, dtype = self._tones(outputs, planes) * np.float32(full_scale(self.dtype)), np.dtype(self.dtype)
+        tones = self._tones(outputs, planes) * np.float32(full_scale(self.dtype))
+        dtype = np.dtype(self.dtype)
         if dtype.kind in "iu":
             tones = np.rint(tones, dtype=np.float64 if dtype.itemsize > 2 else None)
             tones = tones.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)

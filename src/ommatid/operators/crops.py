@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from ommatid import imaging
 from ommatid.intensity import to_planes
 from ommatid.operators.examples import Examples
 from ommatid.operators.model import Operator
+from ommatid.operators.noise import WhiteNoise
 from ommatid.operators.recipes import Recipe
 from ommatid.threads import Map
+from ommatid.tiles import with_halo
 from ommatid.trainers.regression import Measurements, split_measurements
 
 ALL_TURNS = tuple(range(8))
@@ -22,6 +25,8 @@ _BRIGHTNESS_FOR_MASKS, _BRIGHTNESS_FOR_CLASSES = (0.1, 0.1, 0.1, 0.4, 0.4), (0.1
 _DEGRADED, _BLUR, _NOISE = 1 / 3, 1.2, 0.35
 # The share of crops that show a blank image, and its most noise.
 _BLANK, _BLANK_NOISE = 1 / 40, 0.6
+# The largest log zoom.
+_ZOOM = 0.4
 
 
 class Batch(NamedTuple):
@@ -54,7 +59,11 @@ class CropProblem:
         *,
         jitter: bool = True,
     ) -> None:
-        self._examples, self._model, self._recipe, self._turns, self._rng = (examples, model, recipe, turns, rng)
+        self._examples = examples
+        self._model = model
+        self._recipe = recipe
+        self._turns = turns
+        self._rng = rng
         self.layout, self.streams = model.network.layout, recipe.batch
         standard, step = model.standardisation, max(model.network.spacings)
         self._constants = [standard.constants(moments) for moments in examples.moments(standard.channels)]
@@ -65,6 +74,7 @@ class CropProblem:
         self._jitter = jitter and standard.relative
         self._sparse = examples.classes is not None and examples.classes.rule == "scribbles"
         self._blank = _usual_class(examples) if self._jitter else None
+        self._noise = examples.noise if standard.channels == examples.channels else None
         self._tape = model.network.tape((recipe.batch, standard.channels, self._side, self._side), each=each)
 
     def next_batch(self) -> None:
@@ -103,14 +113,21 @@ class CropProblem:
         return index, tuple(slice(start, start + side) for start in starts)
 
     def _crop(self, seek: bool) -> list[np.ndarray]:
-        examples, model, rng = self._examples, self._model, self._rng
         index, tile = self._place(seek)
+        parts = self._with_fresh_noise(self._noise, index, tile) if self._noise else self._cut(index, tile)
+        turn = self._turns[int(self._rng.integers(len(self._turns)))]
+        return [turned(part, turn) for part in parts]
+
+    def _cut(self, index: int, tile: tuple[slice, ...]) -> Batch:
+        examples, model, rng = self._examples, self._model, self._rng
         planes = model.standardisation.apply(examples.pairs[index].input[tile], self._constants[index])
         answer, used = examples.answers[index][tile], examples.used[index][tile][None]
         answer = answer[None] if examples.classes else to_planes(answer, model.coding.outputs)
         if planes.shape[1:] != (self._side, self._side):
             margin = [(0, 0), *((0, self._side - size) for size in planes.shape[1:])]
-            planes, answer, used = (np.pad(planes, margin, "symmetric"), np.pad(answer, margin), np.pad(used, margin))
+            planes = np.pad(planes, margin, "symmetric")
+            answer = np.pad(answer, margin)
+            used = np.pad(used, margin)
         if self._blank is not None and rng.random() < _BLANK:
             planes = np.float32(_BLANK_NOISE * rng.random()) * rng.standard_normal(planes.shape, np.float32)
             answer = np.full_like(answer, self._blank)
@@ -118,8 +135,23 @@ class CropProblem:
             planes = _jitter(
                 planes, rng, _BRIGHTNESS_FOR_MASKS if model.coding.outputs == 2 else _BRIGHTNESS_FOR_CLASSES
             )
-        turn = self._turns[int(rng.integers(len(self._turns)))]
-        return [turned(part, turn) for part in (planes, answer, used)]
+        return Batch(planes, answer, used)
+
+    def _with_fresh_noise(self, noise: WhiteNoise, index: int, tile: tuple[slice, ...]) -> Batch:
+        """Any view of a target then makes a pair, so half are zoomed and, if direction does not matter, rotated."""
+        rng, shape, used = self._rng, (self._side, self._side), self._examples.used[index]
+        zoom, angle = np.exp(rng.uniform(-_ZOOM, _ZOOM)), rng.uniform(0, 2 * np.pi) * (len(self._turns) == 8)
+        outer, inner = with_halo((tile[0], tile[1]), self._side, used.shape)
+        centre = imaging.centre_of(shape)
+        target = centre + np.array([inner[1].start, inner[0].start])
+        plain = rng.random() < 0.5
+        matrix = imaging.similarity(1 if plain else zoom, 0 if plain else angle, centre, target)[None]
+        source = to_planes(self._examples.answers[index][outer], self._model.coding.outputs)
+        clean = np.concatenate([imaging.warp(plane, matrix, shape, imaging.CUBIC)[0] for plane in source])
+        clean = clean.clip(source.min(), source.max())
+        trained, inside = imaging.warp(used[outer], matrix, shape, imaging.NEAREST)
+        mean, deviation = self._constants[index]
+        return Batch((noise.added(clean, rng) - mean) / deviation, clean, inside & (trained > 0))
 
 
 def _usual_class(examples: Examples) -> int | None:

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 def apply_lazily(model: "Operator", image: Any, name: str, probabilities: bool, side: int) -> Any:
     """The statistics are computed at once: one graph with both passes would keep every chunk between them."""
-    standard, halo, (extra, dtype) = model.standardisation, model.network.halo, model.result_form(probabilities)
+    standard = model.standardisation
+    halo = model.network.halo
+    (extra, dtype) = model.result_form(probabilities)
     standard.check_form(image, name)
     image = dask.array.atleast_3d(image)
     blocks = image.rechunk((*[measured_side(standard.channels)] * 2, -1)).to_delayed().ravel()

@@ -10,6 +10,7 @@ from ommatid.errors import InputError
 from ommatid.intensity import check_image, common_channels, measure
 from ommatid.operators.codings import UNLABELLED, Classes
 from ommatid.operators.kinds import count_labels
+from ommatid.operators.noise import WhiteNoise, find_white_noise
 
 # One block in this many is held out.
 _HELD_OUT = 12
@@ -71,6 +72,12 @@ class Examples:
         if channels not in self._moments:
             self._moments[channels] = np.array([measure(p.input, channels, p.input_name) for p in self.pairs])
         return self._moments[channels]
+
+    @cached_property
+    def noise(self) -> WhiteNoise | None:
+        """What turns the targets into the inputs, if it is only noise."""
+        pairs = [(pair.input, pair.target) for pair in self.pairs]
+        return None if self.classes else find_white_noise(pairs, self.channels)
 
     @cached_property
     def spots(self) -> list[np.ndarray]:

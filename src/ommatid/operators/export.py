@@ -75,7 +75,8 @@ def _padded(graph: _Graph, planes: str, step: int) -> str:
 def _kernels(model: Operator, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cell's matrix as 3x3 kernels: over the inputs, and over the last state."""
     cell, offsets = model.network.cell, OFFSETS[model.network.lattice.neighbours]
-    pixels, state = np.zeros((cell.size, cell.pixels, 3, 3)), np.zeros((cell.size, cell.size, 3, 3))
+    pixels = np.zeros((cell.size, cell.pixels, 3, 3))
+    state = np.zeros((cell.size, cell.size, 3, 3))
     windows = matrix[:, : cell.input_columns].reshape(cell.size, cell.pixels, -1)
     for place, (y, x) in enumerate(cell.window_offsets):
         pixels[..., 1 + y, 1 + x] = windows[..., place]
@@ -100,7 +101,8 @@ def _activated(graph: _Graph, model: Operator, net: str, earlier: np.ndarray) ->
 
 def _outputs(graph: _Graph, model: Operator, planes: str) -> str:
     """The state is ``gain`` times the tensor ``active``. The gain goes into whichever weights come next."""
-    network, matrices = model.network, model.network.layout.split(model.weights.astype(float))
+    network = model.network
+    matrices = model.network.layout.split(model.weights.astype(float))
     pixels, recurrent = _kernels(model, matrices["cell"])
     drives, saved, active, gain = {}, {}, "", np.ones(network.cell.size)
     for spacing in sorted(set(network.spacings)):
@@ -112,7 +114,8 @@ def _outputs(graph: _Graph, model: Operator, planes: str) -> str:
         elif spacing < before:
             options = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
             doubled = graph("Resize", graph.scale(active, gain), "", [1.0, 1.0, 2.0, 2.0], **options)
-            active, gain = graph("Add", graph.scale(*saved[spacing]), doubled), np.full_like(gain, MERGE_GAIN)
+            active = graph("Add", graph.scale(*saved[spacing]), doubled)
+            gain = np.full_like(gain, MERGE_GAIN)
         net, bias = drives[spacing], matrices["bias"][:, t] - matrices["bias"][:, 0]
         if t:
             net = graph("Add", graph("Conv", active, recurrent * gain[:, None, None], bias, pads=[1] * 4), net)
@@ -126,7 +129,8 @@ def _decode(graph: _Graph, model: Operator, outputs: str, planes: str) -> dict[s
     """Add the graph's outputs, and give their names and channels."""
     coding = model.coding
     if isinstance(coding, Tones):
-        linear, scale = np.array(coding.linear) * full_scale(coding.dtype), coding.spread * full_scale(coding.dtype)
+        linear = np.array(coding.linear) * full_scale(coding.dtype)
+        scale = coding.spread * full_scale(coding.dtype)
         tones = graph("Add", graph("Mul", outputs, scale), graph.mix(planes, linear[:, :-1], linear[:, -1]))
         if np.dtype(coding.dtype).kind in "iu":
             limits = np.iinfo(np.dtype(coding.dtype))

@@ -135,7 +135,8 @@ class Operator:
 
     def process(self, pixels: np.ndarray, constants: np.ndarray, inner: Tile, probabilities: bool) -> np.ndarray:
         """The result on the part ``inner`` of a piece of an image whose standardising constants are known."""
-        planes, step = self.standardisation.apply(pixels, constants), max(self.network.spacings)
+        planes = self.standardisation.apply(pixels, constants)
+        step = max(self.network.spacings)
         margins = [(0, 0), *((0, -side % step) for side in pixels.shape[:2])]
         padded = np.pad(planes, margins, "symmetric") if np.any(margins) else planes
         outputs = self.network.run(self.weights, padded[None])[0][:, *inner]
@@ -165,10 +166,8 @@ class Operator:
         extra, dtype = self.result_form(probabilities)
         threads = thread_count(threads)
         with thread_map(threads) as each:
-            compute, result = (
-                self.tile_function(image, probabilities, name, each),
-                np.empty(image.shape[:2] + extra, dtype),
-            )
+            compute = self.tile_function(image, probabilities, name, each)
+            result = np.empty(image.shape[:2] + extra, dtype)
 
             def fill(tile: Tile) -> None:
                 result[tile] = compute(tile)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ommatid.intensity import channel_count, to_planes
-from ommatid.operators.examples import Pair
 
 _LEVELS, _MOST_PIXELS, _LEAST_POOL = 128, 2**21, 200
 # White noise has less correlation than this with anything around it, and is about as strong in every image.
@@ -36,14 +35,14 @@ def _levels(clean: np.ndarray, tones: tuple[float, float]) -> np.ndarray:
     return ((clean - tones[0]) * (_LEVELS / (tones[1] - tones[0]))).astype(np.intp).clip(0, _LEVELS - 1)
 
 
-def find_white_noise(pairs: Sequence[Pair], channels: int) -> WhiteNoise | None:
-    """None unless the middle of every pair bears it out."""
-    if any(channel_count(image) != channels for pair in pairs for image in (pair.input, pair.target)):
+def find_white_noise(pairs: Sequence[tuple[np.ndarray, np.ndarray]], channels: int) -> WhiteNoise | None:
+    """None unless the middle of every pair of input and target bears it out."""
+    if any(channel_count(image) != channels for pair in pairs for image in pair):
         return None
     half = max(16, int((_MOST_PIXELS / len(pairs) / channels) ** 0.5 / 2))
-    middles = [tuple(slice(max(0, n // 2 - half), n // 2 + half) for n in pair.input.shape[:2]) for pair in pairs]
-    noisy = [to_planes(pair.input[middle], channels) for pair, middle in zip(pairs, middles, strict=True)]
-    clean = [to_planes(pair.target[middle], channels) for pair, middle in zip(pairs, middles, strict=True)]
+    middles = [tuple(slice(max(0, n // 2 - half), n // 2 + half) for n in pair[0].shape[:2]) for pair in pairs]
+    noisy = [to_planes(pair[0][middle], channels) for pair, middle in zip(pairs, middles, strict=True)]
+    clean = [to_planes(pair[1][middle], channels) for pair, middle in zip(pairs, middles, strict=True)]
     inputs, targets = (np.concatenate([planes.ravel() for planes in own]) for own in (noisy, clean))
     tones = (float(targets.min()), float(targets.max()))
     if len(targets) < 50 * _LEAST_POOL or tones[0] == tones[1] or min(min(own.shape[1:]) for own in clean) < 8:
@@ -51,7 +50,8 @@ def find_white_noise(pairs: Sequence[Pair], channels: int) -> WhiteNoise | None:
     levels = _levels(targets, tones)
     counts = np.bincount(levels, minlength=_LEVELS)
     means, squares = (np.bincount(levels, (inputs - targets) ** k, _LEVELS) / counts.clip(1) for k in (1, 2))
-    deviations, width = np.sqrt((squares - means**2).clip(0)), (tones[1] - tones[0]) / _LEVELS
+    deviations = np.sqrt((squares - means**2).clip(0))
+    width = (tones[1] - tones[0]) / _LEVELS
     # Within a level, a mere change of tones would pass for noise of about the level's width.
     if np.average(deviations, weights=counts) < 3 * width:
         return None

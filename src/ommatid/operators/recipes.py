@@ -82,7 +82,7 @@ _FOR_CLASSES = {
 _FOR_IMAGES = {
     "quick": Recipe(steps=1200, trainer=_bptt(0.02), spacings=_FINE, crop=48),
     "standard": Recipe(steps=2600, trainer=_bptt(0.012), spacings=_FINE, crop=48, nodes=32),
-    "thorough": Recipe(steps=12000, trainer=_bptt(0.005), spacings=_FINE, crop=48, nodes=48),
+    "thorough": Recipe(steps=10000, trainer=_bptt(0.009), spacings=_FINE, crop=48, nodes=64),
 }
 
 

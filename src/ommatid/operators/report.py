@@ -25,7 +25,8 @@ def draw_report(model: Operator, pair: Pair, path: Path, title: str) -> None:
     source, target = _viewable(pair.input[top, left]), pair.target[top, left]
     coding = model.coding
     if isinstance(coding, Classes):
-        true, found = (coding.labels(pair.target, pair.target_name)[top, left], coding.labels(result, "the result"))
+        true = coding.labels(pair.target, pair.target_name)[top, left]
+        found = coding.labels(result, "the result")
         # The last colour is for unlabelled pixels.
         shades = (
             [[0.0] * 3, [1.0] * 3]
@@ -38,10 +39,8 @@ def draw_report(model: Operator, pair: Pair, path: Path, title: str) -> None:
     else:
         error = np.abs(to_planes(result, coding.outputs) - to_planes(target, coding.outputs)).mean(axis=0) / coding.peak
         errors = colormaps["Reds"](error / 0.2)
-        panels, scale = (
-            [source, _viewable(target), _viewable(result, like=target), errors],
-            "Errors (darkest: 20% of the range)",
-        )
+        panels = [source, _viewable(target), _viewable(result, like=target), errors]
+        scale = "Errors (darkest: 20% of the range)"
     figure = Figure(figsize=(15, 3.6), layout="constrained")
     *views, curve = figure.subplots(1, 5)
     for view, panel, name in zip(views, panels, ("Input", "Target", "Result", scale), strict=True):

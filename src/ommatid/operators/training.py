@@ -116,10 +116,8 @@ class Training:
         """Train, and score on the held-out pixels."""
         recipe, options, rivals = self._recipe, self._options, len(self._candidates)
         turns, turn_steps = [0], max(recipe.trial_steps, recipe.steps // 40)
-        self._progress, self._total = (
-            progress,
-            (rivals > 1) * rivals * recipe.trial_steps + 2 * turn_steps + recipe.steps,
-        )
+        self._progress = progress
+        self._total = (rivals > 1) * rivals * recipe.trial_steps + 2 * turn_steps + recipe.steps
         with thread_map(min(self._threads, recipe.batch)) as each:
             trials = Trials(self.examples, recipe, options.seed, each, self._count, Run(self._candidates[0]))
             try:
@@ -158,7 +156,8 @@ class Training:
                 f"the model to go on from gives {old.describe()}, which the targets do not; give the earlier labels too"
             )
         network = replace(start.network, cell=replace(start.network.cell, outputs=new.outputs))
-        matrices, readout = (start.network.layout.split(start.weights), np.zeros(network.layout.masks["readout"].shape))
+        matrices = start.network.layout.split(start.weights)
+        readout = np.zeros(network.layout.masks["readout"].shape)
         readout[[values.index(list(value)) for value in old.values]] = matrices["readout"]
         return Operator(network, network.layout.join(matrices | {"readout": readout}), start.standardisation, new)
 
@@ -214,6 +213,7 @@ def _fit_tones(examples: Examples, standard: Standardisation) -> Tones:
     linear = np.linalg.lstsq(products, crossed, rcond=1e-6)[0].T
     spread = max(float((y - np.einsum("ij,jn->in", linear, x)).std()), 1e-3 * float(y.std())) or 1e-6
     dtype = np.result_type(*(pair.target for pair in examples.pairs), np.uint8)
-    low, high = (min(float(p.target.min()) for p in examples.pairs), max(float(p.target.max()) for p in examples.pairs))
+    low = min(float(p.target.min()) for p in examples.pairs)
+    high = max(float(p.target.max()) for p in examples.pairs)
     peak = 1.0 if full_scale(dtype) > 1 or 0 <= low <= high <= 1 else high - low or 1.0
     return Tones(dtype.name, linear.tolist(), spread, peak)

@@ -57,7 +57,8 @@ class Trials:
         recipe = self.recipe.for_trial(self.recipe.trial_steps)
         best = self.advance(Run(candidates[0]), recipe, [0])
         for candidate in candidates[1:]:
-            rival, colour = self.advance(Run(candidate), recipe, [0]), candidate.standardisation.relative
+            rival = self.advance(Run(candidate), recipe, [0])
+            colour = candidate.standardisation.relative
             # An absolute model trains without jitter, so only plain crops compare it fairly.
             loss, best_loss = (self._losses(run, [0], jitter=colour)[0] for run in (rival, best))
             best = rival if loss < (_COLOUR_WINS if colour else _ABSOLUTE_WINS) * best_loss - _NEGLIGIBLE else best
@@ -77,7 +78,8 @@ class Trials:
     def _losses(self, run: Run, turns: Sequence[int], *, jitter: bool = True) -> np.ndarray:
         """The mean loss under each of ``turns``, on crops that are always the same."""
         rng = np.random.default_rng([self.seed, 0])
-        problem, losses = (CropProblem(self.examples, run.model, self.recipe, [0], rng, self.each, jitter=jitter), [])
+        problem = CropProblem(self.examples, run.model, self.recipe, [0], rng, self.each, jitter=jitter)
+        losses = []
         for _ in range(_CHECK_BATCHES):
             problem.next_batch()
             losses.append([problem.loss(run.model.weights, turn) for turn in turns])

@@ -23,14 +23,16 @@ def evidence(pairing: Pairing, matrix: np.ndarray) -> float:
         a, b, voting = views.a[0], views.b[0], views.voting[0]
         inner = eroded(eroded(voting))
         if voting.mean() >= _LEAST_OVERLAP and inner.any():
-            peak = _peak(directions(a, voting), directions(b, voting))
+            peak = _peak(directions(a, voting), directions(b, voting), voting)
             found = max(found, peak / _PEAK, peak / _PEAK_UNIT + _likeness(a, b, inner) / _LIKENESS_UNIT)
     return found
 
 
-def _peak(a: np.ndarray, b: np.ndarray) -> float:
+def _peak(a: np.ndarray, b: np.ndarray, where: np.ndarray) -> float:
     """By how many deviations the edges agree better as aligned than under other shifts."""
     matches = fft.ifft2(fft.fft2(a).conj() * fft.fft2(b)).real
+    # A shift that leaves less overlap has less room for chance.
+    matches /= np.sqrt((fft.ifft2(np.abs(fft.fft2(where)) ** 2).real / where.sum()).clip(0.05))
     rows, columns = (np.abs(fft.fftfreq(side, 1 / side)) for side in a.shape)
     rivals = matches[
         np.outer(rows <= max(4, len(rows) / 4), columns <= max(4, len(columns) / 4))
@@ -44,7 +46,8 @@ def _likeness(a: np.ndarray, b: np.ndarray, where: np.ndarray) -> float:
 
     Smooth or sparse images have too few features for a high peak, but can be all but identical.
     """
-    slopes_a, slopes_b = gradients(a)[:, where].astype(float), gradients(b)[:, where].astype(float)
+    slopes_a = gradients(a)[:, where].astype(float)
+    slopes_b = gradients(b)[:, where].astype(float)
     power = (slopes_a @ slopes_a.T + slopes_b @ slopes_b.T) / 2
     shared = (slopes_a @ slopes_b.T + slopes_b @ slopes_a.T) / 2
     correlations = np.linalg.eigvals(np.linalg.solve(power + (0.002 * power.trace() + 1e-6) * np.eye(2), shared)).real

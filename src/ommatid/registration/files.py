@@ -38,12 +38,10 @@ class Frames(Sequence[np.ndarray]):
     """The files of a folder, read when needed; the first axis of a stack; or one image."""
 
     def __init__(self, source: Path, output: Path, channel: int | None, axes: str | None) -> None:
-        self.listing, self._output, self._channel, self._axes = (
-            find_images(source, leave_out=output),
-            output,
-            channel,
-            axes,
-        )
+        self.listing = find_images(source, leave_out=output)
+        self._output = output
+        self._channel = channel
+        self._axes = axes
         self._in_folder = self.listing.is_folder
         self._stacked = not self._in_folder and bool(self._file.stack_shape)
         if self._in_folder:

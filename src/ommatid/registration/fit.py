@@ -41,33 +41,34 @@ def _sums(votes: np.ndarray, origins: np.ndarray, unit: float, steps: np.ndarray
             for column in range(0, votes.shape[3], stride):
                 x = (column + origins[view, 0]) / unit
                 vx, vy = votes[0, view, row, column], votes[1, view, row, column]
-                xx, xy, yy = (votes[2, view, row, column], votes[3, view, row, column], votes[4, view, row, column])
+                xx = votes[2, view, row, column]
+                xy = votes[3, view, row, column]
+                yy = votes[4, view, row, column]
                 rx, ry = t[0] + t[2] * x + t[3] * y - vx, t[1] + t[4] * x + t[5] * y - vy
                 square = xx * rx * rx + 2 * xy * rx * ry + yy * ry * ry
                 weight = (xx > 0) / (1 + square / scales[view])
                 squares, count = squares + weight * square, count + weight
                 xx, xy, yy = weight * xx, weight * xy, weight * yy
                 bx, by = xx * vx + xy * vy, xy * vx + yy * vy
-                xx0, xx1, xx2, xy0, xy1, xy2 = (
-                    xx0 + xx,
-                    xx1 + xx * x,
-                    xx2 + xx * x * x,
-                    xy0 + xy,
-                    xy1 + xy * x,
-                    xy2 + xy * x * x,
-                )
-                yy0, yy1, yy2, bx0, bx1, by0, by1 = (
-                    yy0 + yy,
-                    yy1 + yy * x,
-                    yy2 + yy * x * x,
-                    bx0 + bx,
-                    bx1 + bx * x,
-                    by0 + by,
-                    by1 + by * x,
-                )
+                xx0 = xx0 + xx
+                xx1 = xx1 + xx * x
+                xx2 = xx2 + xx * x * x
+                xy0 = xy0 + xy
+                xy1 = xy1 + xy * x
+                xy2 = xy2 + xy * x * x
+                yy0 = yy0 + yy
+                yy1 = yy1 + yy * x
+                yy2 = yy2 + yy * x * x
+                bx0 = bx0 + bx
+                bx1 = bx1 + bx * x
+                by0 = by0 + by
+                by1 = by1 + by * x
             # Each entry of the step multiplies one axis by one of 1, x and y.
-            axis, x_power, y_factor = (0, 1, 0, 0, 1, 1), (0, 0, 1, 0, 1, 0), (1.0, 1.0, 1.0, y, 1.0, y)
-            moments, pulls = (xx0, xx1, xx2, xy0, xy1, xy2, yy0, yy1, yy2), (bx0, bx1, by0, by1)
+            axis = (0, 1, 0, 0, 1, 1)
+            x_power = (0, 0, 1, 0, 1, 0)
+            y_factor = (1.0, 1.0, 1.0, y, 1.0, y)
+            moments = (xx0, xx1, xx2, xy0, xy1, xy2, yy0, yy1, yy2)
+            pulls = (bx0, bx1, by0, by1)
             for i in range(6):
                 total[6, i] += pulls[2 * axis[i] + x_power[i]] * y_factor[i]
                 for j in range(6):
@@ -114,5 +115,6 @@ def step_matrices(displacements: np.ndarray, centre: np.ndarray, unit: float, mo
     if motion == "rigid":
         linear /= np.sqrt(np.linalg.det(linear))[:, None, None]
     matrices = np.tile(np.eye(3), (len(t), 1, 1))
-    matrices[:, :2, :2], matrices[:, :2, 2] = linear, centre + unit * t[:, :2] - linear @ centre
+    matrices[:, :2, :2] = linear
+    matrices[:, :2, 2] = centre + unit * t[:, :2] - linear @ centre
     return matrices

@@ -21,7 +21,9 @@ class Pyramid:
         self.levels = [base]
         while min(self.levels[-1].shape) >= 11:
             self.levels.append(imaging.halve(self.levels[-1]))
-        self.shape, self.side, self.centre = base.shape, base.size**0.5, imaging.centre_of(base.shape)
+        self.shape = base.shape
+        self.side = base.size**0.5
+        self.centre = imaging.centre_of(base.shape)
 
     def level_near(self, side: float) -> int:
         """The level whose mean side is nearest ``side``."""
@@ -33,7 +35,8 @@ class Pyramid:
         """`imaging.warp`, by matrices into the full image, from the levels at which they do not alias."""
         levels = np.log2(scale_of(matrices).clip(1e-9)) + 0.3
         levels = levels.clip(0, len(self.levels) - 1).astype(int)
-        samples, inside = (np.empty((len(matrices), *shape), np.float32), np.empty((len(matrices), *shape), bool))
+        samples = np.empty((len(matrices), *shape), np.float32)
+        inside = np.empty((len(matrices), *shape), bool)
         for level in set(levels.tolist()):
             chosen = levels == level
             samples[chosen], inside[chosen] = imaging.warp(

@@ -87,19 +87,21 @@ class Pairing:
         last_level = int(np.clip(np.ceil(np.log2(0.55 / max(float(scale_of(matrix)), 1e-9))), 0, first_level))
         least = np.inf
         for level in range(first_level, last_level - 1, -1):
-            polished, uncertainty = self.polish(matrix, level, *((5, 0.04) if level == last_level else (4, 0.1)))
+            polished, uncertainty = self.polish(matrix, level, *((4, 0.06) if level == last_level else (4, 0.1)))
             if uncertainty > 1.5 * least:
-                return self.polish(matrix, level + 1, 4, 0.02)[0]
+                return self.polish(matrix, level + 1, 2, 0.04)[0]
             matrix, least = polished, min(least, uncertainty)
         return matrix
 
     def _patches(self, matrix: np.ndarray, level: int) -> tuple[np.ndarray, np.ndarray]:
         """The (x, y) origins and pixels of patches where the template has corners and the other image covers it."""
-        coarse, image = max(level, self.template.level_near(256)), self.template.levels[level]
+        coarse = max(level, self.template.level_near(256))
+        image = self.template.levels[level]
         inside = self.other.sample((matrix @ zoom(2**coarse))[None], self.template.levels[coarse].shape)[1][0]
         x, y = gradients(self.template.levels[coarse]) * inside
         xx, xy, yy = imaging.blur(np.stack([x * x, x * y, y * y]), 2.0)
-        strength, size = (xx * yy - xy * xy + 0.01 * (xx + yy) ** 2) * inside, np.minimum(_PATCH, image.shape)
+        strength = (xx * yy - xy * xy + 0.01 * (xx + yy) ** 2) * inside
+        size = np.minimum(_PATCH, image.shape)
         spans = [np.flatnonzero(inside.any(axis=axis) | ~inside.any()) for axis in (1, 0)]
         corners = []
         for rows in filter(len, np.array_split(spans[0], _GRID)):

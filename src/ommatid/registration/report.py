@@ -18,7 +18,9 @@ def draw_registration(
     figure = Figure(figsize=(13 if len(frames) > 1 else 8.5, 4.2), layout="constrained")
     views = figure.subplots(1, 3 if len(frames) > 1 else 2)
     index = max(good, key=lambda index: np.abs(good[index].matrix - np.eye(3)).sum(), default=0)
-    fixed, moving, step = _stretched(reference), _stretched(frames[index]), 1 + max(reference.shape) // 1000
+    fixed = _stretched(reference)
+    moving = _stretched(frames[index])
+    step = 1 + max(reference.shape) // 1000
     for view, title, outcome in (
         (views[0], "Before", Registration(np.eye(3), 1, fixed.shape)),
         (views[1], "After", good.get(index)),

@@ -10,9 +10,10 @@ from ommatid.imaging import similarity
 from ommatid.registration.confidence import evidence
 from ommatid.registration.refine import Pairing
 from ommatid.registration.sweep import sweep
+from ommatid.registration.views import Views
 
 # Evidence beyond which no further attempt is made.
-_SURE = 1.2
+_SURE = 1.5
 _SCALE_STEP = 1.14
 
 
@@ -26,13 +27,20 @@ class Found(NamedTuple):
 
 def search(pairing: Pairing) -> Found:
     """The best alignment, polished only at a coarse level. Its pairing may have the two images exchanged."""
-    best = Found(-1.0, pairing, np.eye(3))
+    found = []
     for own, rivals in _attempts(pairing):
         matrix = own.polish(own.compete(rivals, 64, 3, 1)[0], own.template.level_near(128), 5, 0.12)[0]
-        best = max(best, Found(evidence(own, matrix), own, matrix), key=lambda found: found.evidence)
-        if best.evidence >= _SURE:
+        found.append(Found(evidence(own, matrix), own, matrix))
+        if found[-1].evidence >= _SURE:
             break
-    return best
+    # On a repeating texture, evidence is low even where the images agree best, so agreement decides.
+    passed = [own for own in found if own.evidence >= 1]
+    return max(passed, key=_merit) if len(passed) > 1 else max(found, key=lambda own: own.evidence)
+
+
+def _merit(found: Found) -> float:
+    template = found.pairing.template
+    return float(Views.whole(template, found.pairing.other, template.level_near(128), found.matrix[None]).merit()[0])
 
 
 def _attempts(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:
@@ -40,7 +48,8 @@ def _attempts(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:
     if pairing.template.side > pairing.other.side:
         pairing, exchanged = exchanged, pairing
     template, other = pairing.template, pairing.other
-    turns, zooms = pairing.motion != "translation", pairing.motion in ("similarity", "affine")
+    turns = pairing.motion != "translation"
+    zooms = pairing.motion in ("similarity", "affine")
 
     def starts(scales: tuple[float, ...], degrees: range) -> np.ndarray:
         return np.array([similarity(s, np.radians(d), template.centre, other.centre) for s in scales for d in degrees])

@@ -44,10 +44,8 @@ def register_stack(
         if index == anchor and (onto is fixed or reference == "previous"):
             return Registration(np.eye(3), 1.0, fixed.shape, motion)
         try:
-            moving, target = (
-                prepare(frames[index], "it"),
-                onto if isinstance(onto, Pyramid) else prepare(frames[onto], "it"),
-            )
+            moving = prepare(frames[index], "it")
+            target = onto if isinstance(onto, Pyramid) else prepare(frames[onto], "it")
         except InputError as error:
             return FailedRegistration(str(error))
         return register_pyramids(target, moving, motion, votes)
@@ -75,7 +73,8 @@ def _chained(steps: list[Outcome], register: Callable[[int, int], Outcome]) -> l
     for index in range(1, len(steps)):
         step = steps[index] if last == index - 1 else register(index, last)
         if isinstance(step, Registration) and isinstance(so_far, Registration):
-            last, step = index, replace(step, matrix=step.matrix @ so_far.matrix, shape=so_far.shape)
+            last = index
+            step = replace(step, matrix=step.matrix @ so_far.matrix, shape=so_far.shape)
             so_far = step
         outcomes.append(step)
     return outcomes

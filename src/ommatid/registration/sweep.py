@@ -73,7 +73,9 @@ def _sweep_scale(
     matches = (fft.fft2(spectra, overwrite_x=True).real * weights).reshape(count, -1)
 
     # Shifts wrap around; take the one that puts the two middles nearest.
-    peaks, gap, period = matches.argmax(axis=1), imaging.centre_of(image.shape) - middle, np.array(size[::-1])
+    peaks = matches.argmax(axis=1)
+    gap = imaging.centre_of(image.shape) - middle
+    period = np.array(size[::-1])
     shifts = (np.column_stack(np.unravel_index(peaks, size)[::-1]) - gap + period / 2) % period - period / 2 + gap
     return [
         (float(match[peak]), scale, angle, (middle + shift) / factor)

@@ -35,10 +35,8 @@ def read_transforms(path: Path, shape: tuple[int, ...]) -> list[Outcome]:
         raise table.error(
             table.header, "it needs the columns frame and m00 to m12; give a table that --transforms wrote"
         )
-    status, sides = (
-        table.column("status"),
-        [place for name in ("height", "width") if (place := table.column(name)) is not None],
-    )
+    status = table.column("status")
+    sides = [place for name in ("height", "width") if (place := table.column(name)) is not None]
     outcomes: dict[float, Outcome] = {}
     for row in table.rows:
         if (frame := table.number(row, places[0])) in outcomes:

@@ -28,17 +28,17 @@ def lucas_kanade(views: Views) -> np.ndarray:
 def _solve(planes: np.ndarray, voting: np.ndarray) -> None:
     """Turn pooled products into votes, in place."""
     for i in range(len(voting)):
-        xx, xy, yy = planes[0, i] + np.float32(0.001), planes[1, i], planes[2, i] + np.float32(0.001)
+        xx = planes[0, i] + np.float32(0.001)
+        xy = planes[1, i]
+        yy = planes[2, i] + np.float32(0.001)
         xe, ye, determinant = planes[3, i], planes[4, i], xx * yy - xy * xy
         x, y = (yy * xe - xy * ye) / determinant, (xx * ye - xy * xe) / determinant
         trust = np.float32(voting[i]) / (max(planes[5, i] - x * xe - y * ye, np.float32(0)) + np.float32(0.1))
-        planes[0, i], planes[1, i], planes[2, i], planes[3, i], planes[4, i] = (
-            x,
-            y,
-            xx * trust,
-            xy * trust,
-            yy * trust,
-        )
+        planes[0, i] = x
+        planes[1, i] = y
+        planes[2, i] = xx * trust
+        planes[3, i] = xy * trust
+        planes[4, i] = yy * trust
 
 
 def cell_inputs(views: Views) -> np.ndarray:

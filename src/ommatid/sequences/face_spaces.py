@@ -26,7 +26,8 @@ def as_frames(sequence: Any, name: str) -> np.ndarray:
 
 def jittered(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """As if the faces had been cropped a little differently."""
-    centre, changes = imaging.centre_of((SIDE, SIDE)), rng.normal(0, [0.03, 0.04, 1.2, 1.2], (len(frames), 4))
+    centre = imaging.centre_of((SIDE, SIDE))
+    changes = rng.normal(0, [0.03, 0.04, 1.2, 1.2], (len(frames), 4))
     matrices = [imaging.similarity(np.exp(zoom), angle, centre, centre + shift) for zoom, angle, *shift in changes]
     each = zip(frames, matrices, strict=True)
     return np.concatenate([imaging.warp(frame, matrix[None], frame.shape, imaging.CUBIC)[0] for frame, matrix in each])

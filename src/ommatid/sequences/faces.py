@@ -101,7 +101,8 @@ class FaceRecogniser:
     def save(self, path: PathLike) -> None:
         """Write the model as one safetensors file. It holds each person's name and mean features."""
         units = [person.unit for person in self.people.values()]
-        settings, arrays = {"names": list(self.people), "units": units, "threshold": self.threshold}, {}
+        settings = {"names": list(self.people), "units": units, "threshold": self.threshold}
+        arrays = {}
         for number, person in enumerate(self.people.values()):
             file = person.chain.to_file(f"{number}.")
             settings |= file.settings

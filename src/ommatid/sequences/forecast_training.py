@@ -157,7 +157,10 @@ def train_forecaster(
     networks = _networks(Graph(series.shape[1], edges), horizon)
     check_size(method, networks[0].layout.size, "use a shorter horizon")
     networks = [network for network in networks if network.layout.size <= method.max_weights]
-    history, levels, rng, done = scaling.history(series), scaling.levels(series), np.random.default_rng(seed), count(1)
+    history = scaling.history(series)
+    levels = scaling.levels(series)
+    rng = np.random.default_rng(seed)
+    done = count(1)
 
     def advance(weights: np.ndarray) -> None:
         if progress:

@@ -54,7 +54,8 @@ class _Moments:
     def __init__(self, mask: np.ndarray) -> None:
         self.used = np.flatnonzero(mask.reshape(-1, mask.shape[-1]).any(axis=0))
         self.mean, self.square = np.zeros((2, *mask.shape[:-1], len(self.used)))
-        self.row_covariance, self.column_covariance = self.mean @ self.mean.mT, self.mean.mT @ self.mean
+        self.row_covariance = self.mean @ self.mean.mT
+        self.column_covariance = self.mean.mT @ self.mean
         self.left, self.right = np.eye(mask.shape[-2]), np.eye(len(self.used))
         self.count = 0
 
@@ -78,7 +79,8 @@ class _Moments:
         return direction / (1 - _MEAN_DECAY**self.count)
 
     def _turn(self) -> None:
-        left, right = np.linalg.eigh(self.row_covariance)[1], np.linalg.eigh(self.column_covariance)[1]
+        left = np.linalg.eigh(self.row_covariance)[1]
+        right = np.linalg.eigh(self.column_covariance)[1]
         from_left, from_right = left.mT @ self.left, self.right.mT @ right
         self.mean = from_left @ self.mean @ from_right
         self.square = from_left**2 @ self.square @ from_right**2  # This takes the old coordinates as independent.

@@ -151,10 +151,8 @@ class InputEKF(EKF):
         seen = [self._observe(problem.blocks(own), weights, root) for own in streams]
         noise = self._noise(sum(evidence.squared_error for evidence in seen))
         solved = [self._solve(evidence, noise) for evidence in seen]
-        step, taken = (
-            np.sum([own for own, _ in solved], axis=0),
-            np.sum([identity - kept for _, kept in solved], axis=0),
-        )
+        step = np.sum([own for own, _ in solved], axis=0)
+        taken = np.sum([identity - kept for _, kept in solved], axis=0)
         if self.safeguard and step.any():
             gain = -sum(evidence.projection for evidence in seen) @ step
             curvature = sum(step @ evidence.gram @ step for evidence in seen) + noise * step @ step
@@ -176,6 +174,7 @@ class UKF(EKF):
     kappa: float = 0.0
     initial_variance: float = 1e-3
     process_noise: float = 1e-4
+    relative_noise: float = 5e-4
     max_weights: ClassVar[float] = 500
 
     def _observe(self, blocks: Iterable[Block], weights: np.ndarray, root: np.ndarray) -> Evidence:

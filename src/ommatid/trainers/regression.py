@@ -56,7 +56,8 @@ class Regression:
         self._all = np.asarray(inputs, np.float32), np.asarray(targets, np.float32)
         self.batched = batch is not None and batch < len(self._all[0])
         self.streams = batch if batch and self.batched else len(self._all[0])
-        self._tape, self._rng = (network.tape((self.streams, *self._all[0].shape[1:])), np.random.default_rng(rng))
+        self._tape = network.tape((self.streams, *self._all[0].shape[1:]))
+        self._rng = np.random.default_rng(rng)
         wanted = list(self._all[0].shape)
         wanted[-1 - network.lattice.axes] = network.cell.outputs
         if self._all[1].shape != tuple(wanted):
@@ -67,7 +68,9 @@ class Regression:
 
     def use(self, inputs: np.ndarray, targets: np.ndarray) -> None:
         """Make these, which have the shape of a batch, the current one."""
-        self._inputs, self._targets, self._used = inputs, np.nan_to_num(targets), ~np.isnan(targets)
+        self._inputs = inputs
+        self._targets = np.nan_to_num(targets)
+        self._used = ~np.isnan(targets)
 
     def next_batch(self) -> None:
         if self.batched:
@@ -75,10 +78,8 @@ class Regression:
             self.use(*(array[chosen] for array in self._all))
 
     def _errors(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        errors, count = (
-            (self._tape.forward(weights, self._inputs) - self._targets) * self._used,
-            max(1, self._used.sum()),
-        )
+        errors = (self._tape.forward(weights, self._inputs) - self._targets) * self._used
+        count = max(1, self._used.sum())
         return float(np.square(errors).sum(dtype=float) / count), errors * np.float32(2 / count)
 
     def loss(self, weights: np.ndarray) -> float:
@@ -98,7 +99,8 @@ class Regression:
 def split_measurements(whole: Measurements) -> Iterator[Measurements]:
     """Groups of small items, or tiles of large ones with a halo that makes their Jacobian rows exact."""
     network, axes = whole.network, whole.network.lattice.axes
-    shape, times = whole.inputs.shape[-axes:], whole.inputs.shape[1] if whole.inputs.ndim - axes == 3 else 1
+    shape = whole.inputs.shape[-axes:]
+    times = whole.inputs.shape[1] if whole.inputs.ndim - axes == 3 else 1
     floats = network.layout.size * (network.cell.size + times * network.cell.outputs)
     halo, step = network.halo * times, max(network.spacings)
     side = max(2 * halo, (int((_TILE_FLOATS / floats) ** 0.5) - 2 * halo) // step * step)

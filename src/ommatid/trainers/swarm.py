@@ -41,7 +41,9 @@ class PSO:
             return np.nan_to_num([problem.loss(point) for point in points], nan=np.inf, posinf=np.inf)
 
         shape = (self.particles, len(weights))
-        bests, best_losses, leader = np.tile(weights, (self.particles, 1)), np.full(self.particles, np.inf), 0
+        bests = np.tile(weights, (self.particles, 1))
+        best_losses = np.full(self.particles, np.inf)
+        leader = 0
         for step in count():
             problem.next_batch()
             if problem.batched or step == 0:
@@ -50,10 +52,8 @@ class PSO:
                 best_losses[known] = losses(bests[known])
             if step == 0 or (self.restart and step % self.restart == 0):
                 scatter = self.scatter * (1 - step / (budget + 1)) ** 2
-                positions, velocities = (
-                    bests[leader] + rng.normal(0, scatter, shape),
-                    rng.normal(0, scatter / 2, shape),
-                )
+                positions = bests[leader] + rng.normal(0, scatter, shape)
+                velocities = rng.normal(0, scatter / 2, shape)
             now = losses(positions)
             better = now < best_losses
             bests[better], best_losses[better] = positions[better], now[better]

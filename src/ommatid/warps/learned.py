@@ -52,7 +52,8 @@ class LearnedWarp:
 
     def movements(self, parameter: float, shape: Sequence[int] | None = None) -> np.ndarray:
         """Like `ommatid.warps.movements`. Without neighbours, a rotation or scaling takes any square ``shape``."""
-        shape, trained = tuple(self.task.shape if shape is None else shape), tuple(self.task.shape)
+        shape = tuple(self.task.shape if shape is None else shape)
+        trained = tuple(self.task.shape)
         free = self.task.kind != "translation" and self.axes[0].network.lattice == Grid(0) and trained[0] == trained[1]
         if shape != trained and not (free and shape[0] == shape[1]):
             raise InputError(

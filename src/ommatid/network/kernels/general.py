@@ -127,7 +127,8 @@ class GeneralTape:
         self._record = []
         for step in self._steps():
             time, layer, before, spacing = step
-            wiring, now = self._wirings[spacing], self._respace(now, saved, before, spacing, _times_blocks)
+            wiring = self._wirings[spacing]
+            now = self._respace(now, saved, before, spacing, _times_blocks)
             after = outputs[time] if layer == _READOUT else np.empty_like(now)
             wires = wiring.unlinked if layer == _READOUT else wiring.wires
             arrays = (self._inputs[spacing][time].ravel(), now.ravel(), after.ravel())

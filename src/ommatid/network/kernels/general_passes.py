@@ -161,7 +161,8 @@ def backward(
             store(seen, (first_own + row) * LANES, load(after, (block * rows + row) * LANES))
             store(by_seen, (first_own + row) * LANES, load(by_after, (block * rows + row) * LANES))
         for row in range(rows - 1, -1, -1):
-            gain, delta = splat(layer.gain[own, row]), _flushed(load(by_seen, (first_own + row) * LANES))
+            gain = splat(layer.gain[own, row])
+            delta = _flushed(load(by_seen, (first_own + row) * LANES))
             active = load(seen, (first_own + row) * LANES) / gain
             add_to(sums, (row * width + columns + 1) * LANES, delta * active)
             delta = delta * gain * _slope(active, layer.activation)
@@ -209,7 +210,8 @@ def tangents(
     for block, own in enumerate(wires.sets):
         _gather(layer, wires, block, inputs, before, seen)
         for row in range(rows):
-            state, gain = load(after, (block * rows + row) * LANES), splat(layer.gain[own, row])
+            state = load(after, (block * rows + row) * LANES)
+            gain = splat(layer.gain[own, row])
             store(seen, (first_own + row) * LANES, state)
             store(slopes, row * LANES, gain * _slope(state / gain, layer.activation))
         for first in range(0, LANES, 4):
@@ -220,10 +222,8 @@ def tangents(
                 store(of_seen, at, splat(0.0))
             for node in range(layer.connectors):
                 for link in range(wires.starts[lane], wires.starts[lane + 4]):
-                    weight, column = (
-                        splat(wires.weight[link]),
-                        layer.inputs + wires.slot[link] * layer.connectors + node,
-                    )
+                    weight = splat(wires.weight[link])
+                    column = layer.inputs + wires.slot[link] * layer.connectors + node
                     source = (wires.source[link] * layer.size + layer.first_connector + node) * width
                     target = column * pitch + (wires.target[link] - lane) * width
                     for at in range(0, width, LANES):
@@ -240,7 +240,9 @@ def tangents(
                 for k in range(4 if places.bias[own, row] >= 0 else 0):
                     of_seen[(first_own + row) * pitch + k * width + places.bias[own, row]] = 1
             for row in range(rows):
-                result, start, stop = (first_own + row) * pitch, layer.spans[row, 0], layer.spans[row, 1]
+                result = (first_own + row) * pitch
+                start = layer.spans[row, 0]
+                stop = layer.spans[row, 1]
                 matrix = layer.matrix[own, row]
                 for at in range(0, width, LANES):
                     sums = load_four_sums(of_seen, result + at, width)

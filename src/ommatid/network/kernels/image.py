@@ -90,8 +90,10 @@ class ImageTape:
         self._deltas = [aligned_zeros(self._plan.size) for _ in range(shape[0])]
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        plan, images = self._plan, np.require(inputs, np.float32, ["C", "W"]).reshape(self._shape)
-        self._packed, self._mirrored = self._packer.pack(weights), aligned(weights[self._packer.mirrored])
+        plan = self._plan
+        images = np.require(inputs, np.float32, ["C", "W"]).reshape(self._shape)
+        self._packed = self._packer.pack(weights)
+        self._mirrored = aligned(weights[self._packer.mirrored])
         outputs = np.empty(self._output_shape, np.float32)
 
         def one(i: int) -> None:

@@ -72,7 +72,8 @@ def _load_pixels(stages: Array, work: Array, inputs: Array) -> None:
             height, finer = stage.height, stages[stage.source]
             for plane in range(planes):
                 for y in range(height):
-                    row, upper = work[_pixel_row(stage, y, plane) :], work[_pixel_row(finer, 2 * y, plane) :]
+                    row = work[_pixel_row(stage, y, plane) :]
+                    upper = work[_pixel_row(finer, 2 * y, plane) :]
                     lower = upper[finer.columns :]
                     for x in range(stage.width):
                         four = upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]
@@ -125,7 +126,9 @@ def _update(stages: Array, stage: Any, y: int, work: Array, weights: Packed, pla
 @helper
 def _pool(stage: Any, finer: Any, y: int, work: Array) -> None:
     for group in range(stage.groups):
-        at, upper, lower = _row(stage, y, group), _row(finer, 2 * y, group), _row(finer, 2 * y + 1, group)
+        at = _row(stage, y, group)
+        upper = _row(finer, 2 * y, group)
+        lower = _row(finer, 2 * y + 1, group)
         for x in range(0, stage.width * LANES, LANES):
             left = load(work, upper + 2 * x) + load(work, lower + 2 * x)
             right = load(work, upper + 2 * x + LANES) + load(work, lower + 2 * x + LANES)
@@ -135,7 +138,9 @@ def _pool(stage: Any, finer: Any, y: int, work: Array) -> None:
 @helper
 def _merge(stage: Any, coarser: Any, skip: Any, y: int, work: Array) -> None:
     for group in range(stage.groups):
-        at, coarse, saved = _row(stage, y, group), _row(coarser, y // 2, group), _row(skip, y, group)
+        at = _row(stage, y, group)
+        coarse = _row(coarser, y // 2, group)
+        saved = _row(skip, y, group)
         for x in range(stage.width):
             both = load(work, coarse + x // 2 * LANES) + load(work, saved + x * LANES)
             store(work, at + x * LANES, splat(MERGE_GAIN) * both)
@@ -148,7 +153,8 @@ def _read_out(stage: Any, y: int, work: Array, readout: Array, outputs: Array) -
         row = outputs[output, y]
         row[:] = readout[output * (nodes + 1) + nodes]
         for group in range(stage.groups):
-            at, weight = _row(stage, y, group), load(readout, output * (nodes + 1) + group * LANES)
+            at = _row(stage, y, group)
+            weight = load(readout, output * (nodes + 1) + group * LANES)
             for x in range(stage.width):
                 row[x] += total(weight * load(work, at + x * LANES))
 
@@ -216,7 +222,8 @@ def _taps_back(stages: Array, stage: Any, y: int, work: Array, deltas: Array, pl
     for group in range(stage.groups):
         at = _row(stage, y, group) - LANES
         for plane in range(planes):
-            taps_at, pixel = (group * planes + plane) * 3 * _TAPS, _pixel_row(stage, y - 1, plane)
+            taps_at = (group * planes + plane) * 3 * _TAPS
+            pixel = _pixel_row(stage, y - 1, plane)
             pixel_sums = load_pixel_taps(gradient.pixel, taps_at, LANES)
             for x in range(stage.width):
                 pixel_sums = correlate(pixel_sums, work, pixel + x, stage.columns, deltas, at + x * LANES)
@@ -248,7 +255,9 @@ def _pool_back(stage: Any, finer: Any, deltas: Array) -> None:
 def _merge_back(stage: Any, coarser: Any, skip: Any, deltas: Array) -> None:
     for y in range(stage.height):
         for group in range(stage.groups):
-            at, coarse, saved = _row(stage, y, group), _row(coarser, y // 2, group), _row(skip, y, group)
+            at = _row(stage, y, group)
+            coarse = _row(coarser, y // 2, group)
+            saved = _row(skip, y, group)
             for x in range(stage.width):
                 delta = splat(MERGE_GAIN) * load(deltas, at + x * LANES)
                 add_to(deltas, coarse + x // 2 * LANES, delta)

@@ -251,7 +251,9 @@ def count_outside(_: Any, values: Any, at: Any, low: Any, high: Any, bounds_at: 
             address = builder.gep(emit.context.make_array(row)(emit.context, builder, array).data, [at])
             return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
 
-        value, least, most = bytes_at(values, at), bytes_at(low, bounds_at), bytes_at(high, bounds_at)
+        value = bytes_at(values, at)
+        least = bytes_at(low, bounds_at)
+        most = bytes_at(high, bounds_at)
         outside = builder.icmp_unsigned(">", builder.sub(value, least), builder.sub(most, least))
         return builder.ctpop(builder.lshr(builder.bitcast(outside, _INDEX), skipped))
 

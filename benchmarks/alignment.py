@@ -18,6 +18,9 @@ from skimage import data as pictures
 
 import ommatid
 from ommatid.io import read_image
+from ommatid.registration.pyramid import Pyramid
+from ommatid.registration.refine import Pairing
+from ommatid.registration.search import search
 
 cv2.setNumThreads(1)
 SEEDS = (0, 3, 4)  # 1 and 2 served for tuning.
@@ -101,6 +104,14 @@ def view(source, shape, rng, matrix=None):
     return [own + rng.normal(0, 0.1 * views[0].std(), shape) for own in views]
 
 
+def best_guess(reference, moving):
+    """What the search finds, whether or not it would be accepted."""
+    pyramid = Pyramid(reference)
+    _, pairing, matrix = search(Pairing(pyramid, Pyramid(moving), "similarity", "lucas-kanade"))
+    matrix = pairing.finish(matrix, max(0, pairing.template.level_near(128) - 1))
+    return matrix if pairing.template is pyramid else np.linalg.inv(matrix)
+
+
 def limits(data):
     names = (
         "astronaut",
@@ -117,9 +128,16 @@ def limits(data):
     sources = [getattr(pictures, name)() / 255 for name in names]
     sources = [color.rgb2gray(own) if own.ndim == 3 else own for own in sources]
     rng = np.random.default_rng(3)
-    rows = [["Size", "Unrelated pairs accepted", "Related pairs accepted", "Of those, over 3 px off"]]
+    rows = [
+        [
+            "Size",
+            "Unrelated pairs accepted",
+            "Good results (under 1 px) accepted, of 200 related pairs",
+            "Accepted, but over 3 px off",
+        ]
+    ]
     for shape in ((64, 64), (256, 256), (768, 1024)):
-        false, errors = 0, []
+        false, errors, accepted = 0, [], []
         for _ in range(200):
             a, b = rng.choice(len(sources), 2, replace=False)
             false += bool(ommatid.register(*view(sources[a], shape, rng), *view(sources[b], shape, rng)))
@@ -127,9 +145,12 @@ def limits(data):
             centre = np.divide(shape[::-1], 2)
             truth = transform.SimilarityTransform(**motion).params
             truth[:2, 2] = centre * rng.uniform(0.92, 1.08, 2) - truth[:2, :2] @ centre
-            errors.append(corner_error(with_ommatid(*view(sources[a], shape, rng, truth), "similarity"), truth, shape))
-        accepted = np.array(errors)[np.isfinite(errors)]
-        rows.append([f"{shape[1]}x{shape[0]}", f"{false} of 200", f"{len(accepted)} of 200", np.sum(accepted > 3)])
+            pair = view(sources[a], shape, rng, truth)
+            result = ommatid.register(*pair)
+            accepted.append(bool(result))
+            errors.append(corner_error(result.matrix if result else best_guess(*pair), truth, shape))
+        good, wrong = np.less(errors, 1), np.sum(np.greater(errors, 3) & accepted)
+        rows.append([f"{shape[1]}x{shape[0]}", f"{false} of 200", f"{np.sum(good & accepted)} of {good.sum()}", wrong])
         print(rows[-1], flush=True)
     truth = transform.SimilarityTransform(rotation=0.1, translation=(200, -150)).params
     pair = [(255 * own).clip(0, 255).astype(np.uint8) for own in view(sources[5], (4096, 4096), rng, truth)]

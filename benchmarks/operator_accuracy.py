@@ -1,5 +1,8 @@
 """Test scores on the four sets of pairs. Everything trains on one thread, on the training part alone."""
 
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
 import numpy as np
 from measuring import read_pairs, timed
 
@@ -17,18 +20,21 @@ def mean_score(coding, apply, inputs, targets):
     return np.mean([next(iter(coding.scores(tally).values())) for tally in tallies])
 
 
-def _effort(data, effort, seeds):
-    row = [f"ommatid `{effort}`"]
+def _run(data, effort, name, seed):
     ommatid.train(np.eye(8), np.eye(8), progress=_stop)  # Compiles.
-    for name in SETS:
-        runs = [
-            timed(ommatid.train, *read_pairs(data, name, "train"), effort=effort, seed=seed, threads=1)
-            for seed in seeds
-        ]
-        scores = [mean_score(model.coding, model.apply, *read_pairs(data, name, "test")) for model, _ in runs]
+    model, seconds = timed(ommatid.train, *read_pairs(data, name, "train"), effort=effort, seed=seed, threads=1)
+    score = mean_score(model.coding, partial(model.apply, threads=1), *read_pairs(data, name, "test"))
+    print(effort, name, seed, score, seconds, flush=True)
+    return score, seconds
+
+
+def _effort(data, effort, seeds):
+    with ProcessPoolExecutor() as pool:
+        runs = [[pool.submit(_run, data, effort, name, seed) for seed in seeds] for name in SETS]
+    row = [f"ommatid `{effort}`"]
+    for scores, seconds in (np.transpose([run.result() for run in own]) for own in runs):
         spread = f" ± {np.std(scores, ddof=1):.2f}" if len(seeds) > 1 else ""
-        row.append(f"{np.mean(scores):.2f}{spread} ({np.mean([seconds for _, seconds in runs]):.0f} s)")
-        print(effort, name, row[-1], np.round(scores, 2), flush=True)
+        row.append(f"{scores.mean():.2f}{spread} ({seconds.mean():.0f} s)")
     return row
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import twin
@@ -7,8 +9,10 @@ import ommatid
 from ommatid import InputError
 from ommatid.intensity import measure
 from ommatid.operators.codings import Classes, Tones
-from ommatid.operators.examples import Examples, Pair
+from ommatid.operators.crops import CropProblem
+from ommatid.operators.examples import Examples, Pair, pairs_from_arrays
 from ommatid.operators.kinds import find_classes
+from ommatid.operators.recipes import Design, find_recipe
 
 pytestmark = pytest.mark.usefixtures("brief")
 MASK = discs(0) > 0
@@ -178,3 +182,17 @@ def test_bad_training_input_is_named(inputs, targets, options, cause):
 def test_images_that_a_model_cannot_serve_are_refused(model, image, cause):
     with pytest.raises(InputError, match=cause):
         model.apply(image)
+
+
+@pytest.mark.parametrize("shape", [(96, 96), (9, 40)])
+def test_zoomed_crops_keep_their_labels_and_leave_out_what_is_held_out(shape):
+    mask, rng = clouds(0, shape, 4) > 0.5, np.random.default_rng(0)
+    model = ommatid.train(mask * 1.0, mask, effort="thorough")
+    model = replace(model, standardisation=replace(model.standardisation, relative=True))
+    examples = Examples(pairs_from_arrays(mask * 1.0, mask), model.coding, rng)
+    examples.used[0] &= mask
+    problem = CropProblem(examples, model, find_recipe("thorough", True, Design()), [0], rng, map)
+    crops = [problem._zoomed(*problem._place(seek=False)) for _ in range(20)]
+    planes, labels, used = map(np.array, zip(*crops, strict=True))
+    assert np.mean((planes > (planes.min() + planes.max()) / 2) == labels) > 0.995
+    assert labels[used].mean() > 0.97

@@ -4,29 +4,20 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
-from ommatid import imaging
 from ommatid.intensity import to_planes
 from ommatid.operators.examples import Examples
 from ommatid.operators.model import Operator
 from ommatid.operators.noise import WhiteNoise
 from ommatid.operators.recipes import Recipe
+from ommatid.operators.variations import View, blank, jitter, random_zoom, unevenly_lit
 from ommatid.threads import Map
-from ommatid.tiles import with_halo
+from ommatid.tiles import Tile
 from ommatid.trainers.regression import Measurements, split_measurements
 
 ALL_TURNS = tuple(range(8))
-# The deviation of the log contrast.
-_CONTRAST = 0.3
-# Deviations of the brightness, one of which a crop draws. Several classes lean more on their grey levels.
-_BRIGHTNESS_FOR_MASKS, _BRIGHTNESS_FOR_CLASSES = (0.1, 0.1, 0.1, 0.4, 0.4), (0.12,)
-# The share of crops that are blurred, and of those given noise; the most blur, in pixels; the most noise.
-_DEGRADED, _BLUR, _NOISE = 1 / 3, 1.2, 0.35
-# The share of crops that show a blank image, and its most noise.
-_BLANK, _BLANK_NOISE = 1 / 40, 0.6
-# The largest log zoom.
-_ZOOM = 0.4
+# The share of crops that show a blank image.
+_BLANK = 1 / 40
 
 
 class Batch(NamedTuple):
@@ -97,7 +88,7 @@ class CropProblem:
             Measurements(self._model.network, planes, wanted, np.broadcast_to(used, wanted.shape))
         )
 
-    def _place(self, seek: bool) -> tuple[int, tuple[slice, ...]]:
+    def _place(self, seek: bool) -> tuple[int, Tile]:
         rng, side, spots = self._rng, self._side, self._examples.spots
         if seek and spots:
             among = spots[rng.integers(len(spots))]
@@ -110,48 +101,52 @@ class CropProblem:
         starts = [
             max(0, min(int(at), size - side)) for at, size in zip(corner, self._examples.used[index].shape, strict=True)
         ]
-        return index, tuple(slice(start, start + side) for start in starts)
+        return index, (slice(starts[0], starts[0] + side), slice(starts[1], starts[1] + side))
 
     def _crop(self, seek: bool) -> list[np.ndarray]:
         index, tile = self._place(seek)
-        parts = self._with_fresh_noise(self._noise, index, tile) if self._noise else self._cut(index, tile)
+        if self._noise:
+            crop = self._with_fresh_noise(self._noise, index, tile)
+        else:
+            zoomed = self._jitter and self._recipe.varied and self._rng.random() < 0.5
+            crop = self._zoomed(index, tile) if zoomed else self._cut(index, tile)
+        crop = self._jittered(crop) if self._jitter else crop
         turn = self._turns[int(self._rng.integers(len(self._turns)))]
-        return [turned(part, turn) for part in parts]
+        return [turned(part, turn) for part in crop]
 
-    def _cut(self, index: int, tile: tuple[slice, ...]) -> Batch:
-        examples, model, rng = self._examples, self._model, self._rng
+    def _cut(self, index: int, tile: Tile) -> Batch:
+        examples, model = self._examples, self._model
         planes = model.standardisation.apply(examples.pairs[index].input[tile], self._constants[index])
         answer, used = examples.answers[index][tile], examples.used[index][tile][None]
         answer = answer[None] if examples.classes else to_planes(answer, model.coding.outputs)
-        if planes.shape[1:] != (self._side, self._side):
-            margin = [(0, 0), *((0, self._side - size) for size in planes.shape[1:])]
-            planes = np.pad(planes, margin, "symmetric")
-            answer = np.pad(answer, margin)
-            used = np.pad(used, margin)
-        if self._blank is not None and rng.random() < _BLANK:
-            planes = np.float32(_BLANK_NOISE * rng.random()) * rng.standard_normal(planes.shape, np.float32)
-            answer = np.full_like(answer, self._blank)
-        elif self._jitter:
-            planes = _jitter(
-                planes, rng, _BRIGHTNESS_FOR_MASKS if model.coding.outputs == 2 else _BRIGHTNESS_FOR_CLASSES
-            )
-        return Batch(planes, answer, used)
+        if planes.shape[1:] == (self._side, self._side):
+            return Batch(planes, answer, used)
+        margin = [(0, 0), *((0, self._side - size) for size in planes.shape[1:])]
+        return Batch(np.pad(planes, margin, "symmetric"), np.pad(answer, margin), np.pad(used, margin))
 
-    def _with_fresh_noise(self, noise: WhiteNoise, index: int, tile: tuple[slice, ...]) -> Batch:
+    def _zoomed(self, index: int, tile: Tile) -> Batch:
+        """For classes. Each is interpolated by itself, which keeps their outlines smooth."""
+        examples = self._examples
+        view = View(tile, examples.used[index].shape, self._side, random_zoom(self._rng))
+        planes = self._model.standardisation.apply(examples.pairs[index].input[view.region], self._constants[index])
+        shares = view.of(examples.answers[index][view.region] == np.arange(self._model.coding.outputs)[:, None, None])
+        return Batch(view.of(planes), shares.argmax(axis=0)[None].astype(np.int8), view.kept(examples.used[index]))
+
+    def _with_fresh_noise(self, noise: WhiteNoise, index: int, tile: Tile) -> Batch:
         """Any view of a target then makes a pair, so half are zoomed and, if direction does not matter, rotated."""
-        rng, shape, used = self._rng, (self._side, self._side), self._examples.used[index]
-        zoom, angle = np.exp(rng.uniform(-_ZOOM, _ZOOM)), rng.uniform(0, 2 * np.pi) * (len(self._turns) == 8)
-        outer, inner = with_halo((tile[0], tile[1]), self._side, used.shape)
-        centre = imaging.centre_of(shape)
-        target = centre + np.array([inner[1].start, inner[0].start])
-        plain = rng.random() < 0.5
-        matrix = imaging.similarity(1 if plain else zoom, 0 if plain else angle, centre, target)[None]
-        source = to_planes(self._examples.answers[index][outer], self._model.coding.outputs)
-        clean = np.concatenate([imaging.warp(plane, matrix, shape, imaging.CUBIC)[0] for plane in source])
-        clean = clean.clip(source.min(), source.max())
-        trained, inside = imaging.warp(used[outer], matrix, shape, imaging.NEAREST)
+        rng, used = self._rng, self._examples.used[index]
+        change = (random_zoom(rng), rng.uniform(0, 2 * np.pi) * (len(self._turns) == 8)) if rng.random() < 0.5 else ()
+        view = View(tile, used.shape, self._side, *change)
+        clean = view.of(to_planes(self._examples.answers[index][view.region], self._model.coding.outputs))
         mean, deviation = self._constants[index]
-        return Batch((noise.added(clean, rng) - mean) / deviation, clean, inside & (trained > 0))
+        return Batch((noise.added(clean, rng) - mean) / deviation, clean, view.kept(used))
+
+    def _jittered(self, crop: Batch) -> Batch:
+        rng = self._rng
+        if self._blank is not None and rng.random() < _BLANK:
+            return Batch(blank(crop.planes.shape, rng), np.full_like(crop.answers, self._blank), crop.used)
+        planes = jitter(crop.planes, rng, self._model.coding.outputs)
+        return crop._replace(planes=unevenly_lit(planes, rng) if self._recipe.varied and rng.random() < 0.5 else planes)
 
 
 def _usual_class(examples: Examples) -> int | None:
@@ -164,14 +159,3 @@ def _usual_class(examples: Examples) -> int | None:
         return None
     share = np.mean([np.mean(labels == classes.background) for labels in examples.answers])
     return classes.background if share > 0.7 else None
-
-
-def _jitter(planes: np.ndarray, rng: np.random.Generator, deviations: Sequence[float]) -> np.ndarray:
-    """Change a standardised crop as another exposure, focus or sensor would."""
-    brightness = deviations[int(rng.integers(len(deviations)))] * rng.normal()
-    planes = planes * np.float32(np.exp(_CONTRAST * rng.normal())) + np.float32(brightness)
-    if rng.random() < _DEGRADED:
-        planes = ndimage.gaussian_filter(planes, _BLUR * rng.random(), axes=(1, 2))
-    if rng.random() < _DEGRADED:
-        planes += np.float32(_NOISE * rng.random()) * rng.standard_normal(planes.shape, np.float32)
-    return planes

@@ -35,7 +35,10 @@ class Design:
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """``steps`` of the main run, and of each trial, on ``batch`` square crops of side ``crop``."""
+    """``steps`` of the main run, and of each trial, on ``batch`` square crops of side ``crop``.
+
+    A long run would learn its few images by heart, so its crops are ``varied`` in zoom and light too.
+    """
 
     steps: int
     trainer: Trainer
@@ -44,6 +47,7 @@ class Recipe:
     crop: int = 64
     batch: int = 4
     trial_steps: int = 100
+    varied: bool = False
     design: Design = Design()
 
     def network(self, channels: int, outputs: int) -> Network:
@@ -67,7 +71,7 @@ class Recipe:
     def for_trial(self, steps: int) -> "Recipe":
         """A short run on small crops."""
         trainer = _bptt(0.02) if isinstance(self.trainer, BPTT) else self.trainer
-        return replace(self, steps=steps, crop=min(self.crop, 40), trainer=trainer)
+        return replace(self, steps=steps, crop=min(self.crop, 40), trainer=trainer, varied=False)
 
 
 def _bptt(rate: float) -> BPTT:
@@ -77,7 +81,7 @@ def _bptt(rate: float) -> BPTT:
 _FOR_CLASSES = {
     "quick": Recipe(steps=750, trainer=_bptt(0.02), spacings=_DEEP),
     "standard": Recipe(steps=5200, trainer=_bptt(0.012), spacings=_DEEP),
-    "thorough": Recipe(steps=17000, trainer=_bptt(0.006), spacings=_DEEP, nodes=32),
+    "thorough": Recipe(steps=17000, trainer=BPTT(rate=0.006, decay=0.15), spacings=_DEEP, nodes=32, varied=True),
 }
 _FOR_IMAGES = {
     "quick": Recipe(steps=1200, trainer=_bptt(0.02), spacings=_FINE, crop=48),

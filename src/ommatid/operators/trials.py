@@ -77,8 +77,8 @@ class Trials:
 
     def _losses(self, run: Run, turns: Sequence[int], *, jitter: bool = True) -> np.ndarray:
         """The mean loss under each of ``turns``, on crops that are always the same."""
-        rng = np.random.default_rng([self.seed, 0])
-        problem = CropProblem(self.examples, run.model, self.recipe, [0], rng, self.each, jitter=jitter)
+        rng, plain = np.random.default_rng([self.seed, 0]), replace(self.recipe, varied=False)
+        problem = CropProblem(self.examples, run.model, plain, [0], rng, self.each, jitter=jitter)
         losses = []
         for _ in range(_CHECK_BATCHES):
             problem.next_batch()

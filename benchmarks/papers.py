@@ -9,7 +9,7 @@ from ommatid.network.cell import CORES
 from ommatid.trainers import TRAINERS
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
-SHOWN = ("edges", "rotation", "trainers-learning", "maze", "connectedness", "registration", "pads")
+SHOWN = ("rotation", "trainers-learning", "maze", "pads")
 
 
 def table(names, runs, data=None):

@@ -14,6 +14,7 @@ def cluster_map(address: str) -> Iterator[Map]:
     """Yield a ``map`` that runs on the cluster of this scheduler. Dask gives a dead worker's tasks to the others."""
     distributed = optional("distributed", "large", "--scheduler needs Dask")
     try:
+        distributed.comm.get_address_host_port(address)
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}; start one, or check the address") from error

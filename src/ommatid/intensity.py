@@ -118,11 +118,19 @@ class Standardisation:
         pair = [moments[0], np.maximum(moments[1], self.deviation)] if self.relative else [self.mean, self.deviation]
         return np.array(pair, np.float32)[..., None, None]
 
-    def check(self, image: np.ndarray, name: str) -> None:
-        """Refuse what `constants_for` refuses. Integers of a type that was trained on need no pass over them."""
+    def excess(self, image: np.ndarray, name: str) -> float:
+        """How many times too large an image's values are, if they are on another scale than in training; otherwise 1.
+
+        Anything else that `constants_for` refuses is refused: faint noise cannot be told from values too small.
+        """
         self.check_form(image, name)
-        if not (self.relative and image.dtype.kind != "f" and image.dtype.name in self.types):
-            self.constants_for(image, name)
+        if image.dtype.kind != "f" and image.dtype.name in self.types:
+            return 1.0
+        moments = measure(image, self.channels, name)
+        if (ratio := _level(moments) / self.levels[1]) > _OTHER_SCALE:
+            return ratio
+        self.constants_from(moments, image.dtype, name)
+        return 1.0
 
     def check_form(self, image: np.ndarray, name: str) -> None:
         """Refuse an image by its shape, type and channels."""

@@ -83,7 +83,7 @@ def test_false_alarms_can_be_marked_as_background():
 @pytest.mark.parametrize("shape", [(1, 1), (9, 300), (200, 200)])
 def test_a_picture_without_objects_gives_no_boxes(shape):
     noise = as_bytes(np.random.default_rng(0).normal(0.3, 0.02, shape))
-    for image in (noise, np.full(shape, 255, np.uint8), np.zeros(shape, np.uint8)):
+    for image in (noise, np.full(shape, 255, np.uint8), np.zeros(shape, np.uint8), np.full(shape, 6e4)):
         assert len(pad_detector().apply(image)) == 0
 
 
@@ -94,6 +94,7 @@ def test_depth_pieces_threads_and_saving_change_nothing(tmp_path, monkeypatch):
     np.testing.assert_array_equal(ommatid.load(tmp_path / "model").apply(image, threads=1).scores, found.scores)
     for copy in (image * np.uint16(257), image / 255, np.dstack([image] * 3)):
         np.testing.assert_allclose(detector.apply(copy).boxes, found.boxes, atol=0.01)
+    assert detector.score(image * np.float32(200), found)["f1"] > 0.94
     monkeypatch.setattr(scenes, "_WORKING_SIDE", 100)
     assert detector.score(image, found)["f1"] > 0.94
     with pytest.raises(ommatid.InputError, match="far from the range"):

@@ -65,12 +65,14 @@ class Detector:
     ) -> Boxes:
         """The objects in ``image``, best first. Scores count from the threshold; ``weak`` adds finds below it."""
         image = np.asarray(image)
-        self.standardisation.check(image, name)
+        excess = self.standardisation.excess(image, name)
 
         def look(job: tuple[list[Finder], Tile]) -> list[tuple[str, Finds]]:
             finders, tile = job
             first = finders[0]
-            scene = make_scene(image, tile, first.geometry, self.standardisation.channels, first.floor, first.raw)
+            scene = make_scene(
+                image, tile, first.geometry, self.standardisation.channels, first.floor * excess, first.raw
+            )
             seen = levels(scene, first.geometry, first.features, first.output.cells)
             return [
                 (own.label, finds) for own, finds in zip(finders, scan(finders, scene, seen, weak=weak), strict=True)

@@ -1,7 +1,7 @@
 """An image operator as an ONNX graph, with free height and width and its standardisation inside."""
 
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from ommatid.intensity import full_scale
 from ommatid.io.outputs import PathLike, replacing
 from ommatid.network.lattice import MERGE_GAIN, OFFSETS
 from ommatid.operators.codings import Tones
-from ommatid.operators.model import Operator
+
+if TYPE_CHECKING:
+    from ommatid.operators.model import Operator
 
 _OPSET, _FILE_VERSION = 17, 8
 ABOUT = (
@@ -48,7 +50,7 @@ class _Graph:
         return self("AveragePool", planes, kernel_shape=[2, 2], strides=[2, 2])
 
 
-def _standardised(graph: _Graph, model: Operator) -> str:
+def _standardised(graph: _Graph, model: "Operator") -> str:
     def mean(planes: str) -> str:
         """One axis at a time, which keeps float32 sums accurate."""
         return graph("ReduceMean", graph("ReduceMean", planes, axes=[3]), axes=[2])
@@ -72,7 +74,7 @@ def _padded(graph: _Graph, planes: str, step: int) -> str:
     return planes
 
 
-def _kernels(model: Operator, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _kernels(model: "Operator", matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cell's matrix as 3x3 kernels: over the inputs, and over the last state."""
     cell, offsets = model.network.cell, OFFSETS[model.network.lattice.neighbours]
     pixels = np.zeros((cell.size, cell.pixels, 3, 3))
@@ -87,7 +89,7 @@ def _kernels(model: Operator, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return pixels, state
 
 
-def _activated(graph: _Graph, model: Operator, net: str, earlier: np.ndarray) -> str:
+def _activated(graph: _Graph, model: "Operator", net: str, earlier: np.ndarray) -> str:
     """Nodes that see ``earlier`` ones of this iteration wait for them."""
     cell = model.network.cell
     activation = {"relu": "Relu", "tanh": "Tanh"}[cell.activation]
@@ -99,7 +101,7 @@ def _activated(graph: _Graph, model: Operator, net: str, earlier: np.ndarray) ->
     return active
 
 
-def _outputs(graph: _Graph, model: Operator, planes: str) -> str:
+def _outputs(graph: _Graph, model: "Operator", planes: str) -> str:
     """The state is ``gain`` times the tensor ``active``. The gain goes into whichever weights come next."""
     network = model.network
     matrices = model.network.layout.split(model.weights.astype(float))
@@ -125,7 +127,7 @@ def _outputs(graph: _Graph, model: Operator, planes: str) -> str:
     return graph("Slice", outputs, [0, 0], graph("Shape", "image", start=2), [2, 3])
 
 
-def _decode(graph: _Graph, model: Operator, outputs: str, planes: str) -> dict[str, int]:
+def _decode(graph: _Graph, model: "Operator", outputs: str, planes: str) -> dict[str, int]:
     """Add the graph's outputs, and give their names and channels."""
     coding = model.coding
     if isinstance(coding, Tones):
@@ -143,7 +145,7 @@ def _decode(graph: _Graph, model: Operator, outputs: str, planes: str) -> dict[s
     return {"result": len(coding.values[0]), "probabilities": coding.outputs}
 
 
-def export_onnx(model: Operator, path: PathLike) -> None:
+def export_onnx(model: "Operator", path: PathLike) -> None:
     """Write the model as `ABOUT` describes. One that gives classes also has the output ``probabilities``."""
     onnx = optional("onnx", "onnx", "exporting needs ONNX")
     graph, helper = _Graph(onnx), onnx.helper

@@ -57,7 +57,7 @@ def maze(setting: Setting) -> Iterator[Measure]:
         inputs, steps = random_mazes(rng, count, side)
         values = replace(_NETWORK, iterations=3 * side).run(weights, inputs)[:, 0]
         yield Measure(f"goodness_{side}", goodness(values, steps))
-        best = np.isfinite(steps).sum(axis=(1, 2)).argmax()
+        best = np.isfinite(steps[:6]).sum(axis=(1, 2)).argmax()
         shown.append(
             (~inputs[best, 0], *(v.clip(0, 1) ** (7 / side) for v in (_DISCOUNT ** steps[best], values[best])))
         )

@@ -9,7 +9,7 @@ from ommatid.registration.sweep import directions
 from ommatid.registration.views import Views, eroded, gradients
 
 # Searching unrelated images reaches neither this peak, nor 1 for the peak and the likeness in the other two units.
-_PEAK, _PEAK_UNIT, _LIKENESS_UNIT = 6.9, 9.0, 1.3
+_PEAK, _PEAK_UNIT, _LIKENESS_UNIT = 6.35, 8.3, 1.2
 _LEAST_OVERLAP = 0.15
 
 

@@ -13,7 +13,7 @@ from ommatid.registration.sweep import sweep
 from ommatid.registration.views import Views
 
 # Evidence beyond which no further attempt is made.
-_SURE = 1.5
+_SURE = 1.6
 _SCALE_STEP = 1.14
 
 

@@ -26,9 +26,9 @@ class PSO:
     """
 
     particles: int = 30
-    inertia: float = 0.73
-    own_pull: float = 1.5
-    swarm_pull: float = 1.5
+    inertia: float = 0.85
+    own_pull: float = 0.8
+    swarm_pull: float = 0.8
     scatter: float = 0.1
     restart: int | None = None
     max_weights: ClassVar[float] = 1500
@@ -70,5 +70,8 @@ class SPPSO(PSO):
     """Small-population PSO (8.5.2): few particles, regenerated often. The scatter narrows as the budget runs out."""
 
     particles: int = 5
+    inertia: float = 0.73
+    own_pull: float = 1.5
+    swarm_pull: float = 1.5
     scatter: float = 0.03
     restart: int | None = 20

@@ -78,7 +78,9 @@ class Detector:
                 (own.label, finds) for own, finds in zip(finders, scan(finders, scene, seen, weak=weak), strict=True)
             ]
 
-        jobs = [(group, tile) for group in self._groups for tile in pieces(image.shape, group[0].geometry)]
+        jobs = [
+            (group, tile) for group in self._groups for tile in pieces(image.shape, group[0].geometry, group[0].raw)
+        ]
         parts: dict[str, list[Finds]] = {label: [] for label in self.labels}
         with one_blas_thread(), thread_map(min(thread_count(threads), len(jobs))) as each:
             for label, part in chain.from_iterable(each(look, jobs)):

@@ -40,7 +40,7 @@ class Lesson:
         raw: bool,
     ) -> None:
         self.geometry, self.floor = geometry, floor
-        parts = [(own, tile) for own in marked for tile in pieces(own.image.shape, geometry)]
+        parts = [(own, tile) for own in marked for tile in pieces(own.image.shape, geometry, raw)]
         # Pieces with marks come first, where not all can be kept.
         parts.sort(
             key=lambda part: (

@@ -11,7 +11,7 @@ from ommatid.intensity import to_planes
 from ommatid.tiles import Tile, tiles, with_halo
 
 # The most working pixels, and the most of the image's own, along a piece's side.
-_WORKING_SIDE, _INPUT_SIDE = 900, 4000
+_WORKING_SIDE, _INPUT_SIDE = 1400, 4000
 _SIGMA = 16
 
 
@@ -43,8 +43,9 @@ def holds(tile: Tile, points: np.ndarray) -> np.ndarray:
     return np.all((points >= (tile[1].start, tile[0].start)) & (points < (tile[1].stop, tile[0].stop)), axis=1)
 
 
-def pieces(shape: tuple[int, ...], geometry: Geometry) -> Iterator[Tile]:
-    side = int(min(_WORKING_SIDE / geometry.scale, max(_INPUT_SIDE, 200 / geometry.scale)))
+def pieces(shape: tuple[int, ...], geometry: Geometry, raw: bool) -> Iterator[Tile]:
+    """The paper's layers, which take ``raw`` scenes, need more memory and get smaller pieces."""
+    side = int(min(_WORKING_SIDE / (1 + raw) / geometry.scale, max(_INPUT_SIDE, 200 / geometry.scale)))
     rows, columns = (-(-length // -(-length // side)) for length in shape[:2])
     return tiles(shape, (rows, columns))
 

@@ -10,7 +10,7 @@ from ommatid.errors import InputError
 from ommatid.network import Network
 
 # The derivatives that a tile carries stay near this many floats. Small items are grouped to fit in cache.
-_TILE_FLOATS, _GROUP_FLOATS = 2**22, 2**19
+_TILE_FLOATS, _GROUP_FLOATS = 2**22, 2**18
 
 
 @dataclass(frozen=True)

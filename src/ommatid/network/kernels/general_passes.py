@@ -10,6 +10,7 @@ import numpy as np
 from ommatid.network.kernels.compiler import helper, inlined, kernel
 from ommatid.network.kernels.vectors import (
     LANES,
+    absolute,
     add_scaled,
     add_to,
     aligned_zeros,
@@ -83,7 +84,7 @@ def _slope(active: Any, activation: int) -> Any:
 @helper
 def _flushed(value: Any) -> Any:
     """Zero in place of values so small that they would soon be denormal, which is slow."""
-    return where_greater(value, splat(1e-25), value, where_greater(value, splat(-1e-25), splat(0.0), value))
+    return where_greater(splat(1e-25), absolute(value), splat(0.0), value)
 
 
 @inlined

@@ -84,15 +84,17 @@ def accuracy(data):
 
 
 def speed(data):
-    rows, rates = [["Training, CPU-s; scanning, MP/s", *SETS]], {}
-    for method, train in METHODS.items():
+    """The methods take turns, so that a busy spell of the machine slows all alike."""
+    rows, rates = [["Training, CPU-s; scanning, MP/s", *SETS], *([method] for method in METHODS)], {}
+    for train in METHODS.values():
         train(*read_set(data, "nuclei", "train"), True, 0)  # Compiles.
-        rows.append([method])
-        for name in SETS:
-            apply, seconds = timed(train, *read_set(data, name, "train"), True, 0)
-            images = read_set(data, name, "test")[0][:5]
-            rates[method, name] = sum(own.size for own in images) / 1e6 / sum(fastest(apply, own) for own in images)
-            rows[-1].append(f"{seconds:.2f}; {rates[method, name]:.1f}")
+    for name in SETS:
+        trained = [timed(train, *read_set(data, name, "train"), True, 0) for train in METHODS.values()]
+        images = read_set(data, name, "test")[0][:5]
+        turns = [[[fastest(apply, own, repeats=2) for apply, _ in trained] for own in images] for _ in range(3)]
+        for row, (_, training), scanning in zip(rows[1:], trained, np.min(turns, axis=0).sum(axis=0), strict=True):
+            rates[row[0], name] = sum(own.size for own in images) / 1e6 / scanning
+            row.append(f"{training:.2f}; {rates[row[0], name]:.1f}")
     rows.append(["Scanning, ommatid over template matching"])
     rows[-1] += [f"{rates['ommatid', name] / rates['Template matching', name]:.1f}x" for name in SETS]
     rows.append(["Ten times the pixels and objects"])

@@ -52,7 +52,7 @@ def pieces(shape: tuple[int, ...], geometry: Geometry, raw: bool) -> Iterator[Ti
 
 def make_scene(image: np.ndarray, own: Tile, geometry: Geometry, channels: int, floor: float, raw: bool) -> Scene:
     """Take out the local mean, and even out contrast above ``floor``. If ``raw``, only divide by that."""
-    halo = int((max(geometry.size) * max(geometry.zooms) + 2 * _SIGMA) / geometry.scale)
+    halo = int((0.8 * max(geometry.size) * max(geometry.zooms) + 1.5 * _SIGMA) / geometry.scale)
     outer, _ = with_halo(own, halo, image.shape)
     planes = to_planes(image[outer], channels)
     size = np.rint(np.array(planes.shape[:0:-1]) * geometry.scale).clip(1).astype(int)

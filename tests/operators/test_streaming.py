@@ -206,7 +206,8 @@ def test_a_cluster_in_which_a_worker_dies(ommatid_command, tmp_path):
     for number in range(6):
         tifffile.imwrite(f"batch/{number}.tif", np.roll(GREY, 20 * number, 0))
     Path("batch/broken.tif").write_text("no image")
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "silence_logs": 60}
+    options |= {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         client.register_plugin(Mortal())
         for source, output, status in (("one.zarr", "out.zarr", 0), ("batch", "out", 1)):

@@ -8,6 +8,7 @@ import typer
 
 from ommatid.cli import terminal
 from ommatid.cli.terminal import Json, Model, ModelOutput, Seed, Threads, count
+from ommatid.errors import InputError
 
 if TYPE_CHECKING:
     from ommatid.io import Boxes
@@ -42,6 +43,8 @@ def train(
     from ommatid.io.folders import find_images
     from ommatid.io.outputs import check_outputs
 
+    if clustering != "forel" and method != "paper":
+        raise InputError("--clustering belongs to the paper's network; add --method paper, or leave it out")
     listing = find_images(images)
     check_outputs([output], [*listing.images, *box_files(boxes)])
     pictures, marks, names = read_examples(listing, boxes, all_marked)

@@ -26,13 +26,14 @@ def test_fresh_noise_keeps_its_dependence_on_the_level():
     "spoil",
     [
         lambda clean, rng: clean**2,
+        lambda clean, rng: clean / 2 + white(rng),
         lambda clean, rng: ndimage.gaussian_filter(clean, 1.5) + white(rng),
         lambda clean, rng: np.roll(clean, 1, 0) + white(rng),
         lambda clean, rng: clean + 3 * ndimage.gaussian_filter(white(rng), 0.7),
         lambda clean, rng: clean + white(rng) + white(rng, (128, 1)) / 2,
         lambda clean, rng: clean + white(rng) * rng.choice([0.3, 1, 3]),
     ],
-    ids=["tones", "blur", "shift", "grain", "stripes", "uneven"],
+    ids=["tones", "exposure", "blur", "shift", "grain", "stripes", "uneven"],
 )
 def test_anything_else_is_not_taken_for_white_noise(spoil):
     rng = np.random.default_rng(0)

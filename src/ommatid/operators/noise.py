@@ -53,7 +53,11 @@ def find_white_noise(pairs: Sequence[tuple[np.ndarray, np.ndarray]], channels: i
     deviations = np.sqrt((squares - means**2).clip(0))
     width = (tones[1] - tones[0]) / _LEVELS
     # Within a level, a mere change of tones would pass for noise of about the level's width.
-    if np.average(deviations, weights=counts) < 3 * width:
+    strength = np.average(deviations, weights=counts)
+    if strength < 3 * width:
+        return None
+    # Rare levels draw their neighbours' noise, so no level may have an offset of its own.
+    if (np.abs(means) > strength * (1 + 6 / np.sqrt(counts.clip(1)))).any():
         return None
     whitened = [
         (a - b - means[_levels(b, tones)]) / deviations.clip(width)[_levels(b, tones)]

@@ -107,9 +107,7 @@ def view(source, shape, rng, matrix=None):
 def best_guess(reference, moving):
     """What the search finds, whether or not it would be accepted."""
     pyramid = Pyramid(reference)
-    _, pairing, matrix = search(Pairing(pyramid, Pyramid(moving), "similarity", "lucas-kanade"))
-    matrix = pairing.finish(matrix, max(0, pairing.template.level_near(128) - 1))
-    return matrix if pairing.template is pyramid else np.linalg.inv(matrix)
+    return search(Pairing(pyramid, Pyramid(moving), "similarity", "lucas-kanade")).finished(pyramid)
 
 
 def limits(data):

@@ -149,7 +149,7 @@ class Standardisation:
     def constants_from(self, moments: np.ndarray, dtype: np.dtype, name: str) -> np.ndarray:
         """`constants`, unless the values are on another scale than in training."""
         level = _level(moments)
-        (lowest, highest) = self.levels
+        lowest, highest = self.levels
         known = dtype.name in self.types
         too_low = 0 < level < lowest / _OTHER_SCALE and not known
         if too_low or (level > highest * _OTHER_SCALE and not (known and self.relative)):

@@ -6,7 +6,7 @@ made from them. Both are `sse`, `mse` and `accuracy`, on different arrays.
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +68,16 @@ def seconds(function: Callable[[], object], repeats: int = 1) -> float:
     for _ in range(repeats):
         function()
     return (time.process_time() - start) / repeats
+
+
+def mean_curve(curves: Sequence[np.ndarray]) -> np.ndarray:
+    """The mean of learning curves. One that stopped early stays at its last value.
+
+    >>> mean_curve([np.array([4.0, 2.0]), np.array([6.0, 4.0, 0.0])])
+    array([5., 3., 1.])
+    """
+    longest = max(map(len, curves))
+    return np.mean([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], axis=0)
 
 
 class Convergence(NamedTuple):

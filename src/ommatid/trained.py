@@ -9,6 +9,7 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.io.model_file import ModelFile
 from ommatid.io.outputs import PathLike
+from ommatid.metrics import mean_curve
 from ommatid.network import Grid, Network, Tiles
 from ommatid.trainers import Fit, Regression, Trainer, find_trainer, fit
 
@@ -124,7 +125,6 @@ def _joined(network: Network, single: Network, fits: list[Fit]) -> TrainedNetwor
     """One network from those of its tiles. It reports their mean loss, and the worst reason to stop."""
     matrices = [single.layout.split(result.weights) for result in fits]
     weights = network.layout.join({name: np.stack([own[name] for own in matrices]) for name in single.layout.masks})
-    longest = max(len(result.losses) for result in fits)
-    losses = np.mean([np.pad(result.losses, (0, longest - len(result.losses)), "edge") for result in fits], axis=0)
+    losses = mean_curve([result.losses for result in fits])
     stop = next(stop for stop in ("diverged", "budget", "converged") if any(result.stop == stop for result in fits))
     return TrainedNetwork(network, weights, losses, stop)

@@ -1,4 +1,4 @@
-"""``ommatid demo``, ``train``, ``apply`` and ``score``."""
+"""``ommatid demo``, ``train``, ``apply``, ``export`` and ``score``."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -51,9 +51,7 @@ class _Training:
         lesson.use(features or SoftFeatures(learn_prototypes(lesson.views(lesson.at, lesson.poses, shape), rng)), cells)
         self.spread = self._align(shape) if lesson.geometry.rotate else None
         self.turns = TURNS[:1]
-        marks, poses = self._copies(
-            max(2, _COPIES // len(lesson.at)), 2, 0.12 if len(lesson.geometry.zooms) > 1 else 0.06, 0.1
-        )
+        marks, poses = self._positive_copies(max(2, _COPIES // len(lesson.at)))
         at, ground = self._ground()
         positives = lesson.windows(lesson.at[marks], poses)
         negatives = lesson.windows(at, ground)
@@ -97,6 +95,10 @@ class _Training:
         return marks, self._jittered(
             self.lesson.poses[marks] @ self.turns[np.arange(len(marks)) % len(self.turns)], shift, zoom, tilt
         )
+
+    def _positive_copies(self, each: int) -> tuple[np.ndarray, np.ndarray]:
+        """`_copies` near enough to their marks to count as the object."""
+        return self._copies(each, 2, 0.12 if len(self.lesson.geometry.zooms) > 1 else 0.06, 0.1)
 
     def _ground(self) -> tuple[np.ndarray, np.ndarray]:
         lesson, rng = self.lesson, self.rng
@@ -152,11 +154,8 @@ class _Training:
         self.turns = turns[(reached >= _TURN_HOLDS * reached[0]) | (np.arange(len(turns)) == 0)]
         if len(self.turns) > 1:
             self.examples.used[self.positives] = False
-            marks, poses = self._copies(
-                max(2 * len(self.turns), _COPIES // len(lesson.at)) if len(lesson.at) <= 30 else 8,
-                2,
-                0.12 if len(lesson.geometry.zooms) > 1 else 0.06,
-                0.1,
+            marks, poses = self._positive_copies(
+                max(2 * len(self.turns), _COPIES // len(lesson.at)) if len(lesson.at) <= 30 else 8
             )
             self.examples.add(lesson.windows(lesson.at[marks], poses), 1, lesson.folds[marks])
 

@@ -57,9 +57,7 @@ def subjects(setting: Setting) -> dict[str, np.ndarray]:
 
 def mean_losses(warp: LearnedWarp) -> np.ndarray:
     """The two axes' learning curve, in square pixels."""
-    longest = max(len(axis.losses) for axis in warp.axes)
-    curves = [np.pad(axis.losses, (0, longest - len(axis.losses)), "edge") for axis in warp.axes]
-    return np.mean(curves, axis=0) * ((warp.task.shape[0] - 1) / 2) ** 2
+    return metrics.mean_curve([axis.losses for axis in warp.axes]) * ((warp.task.shape[0] - 1) / 2) ** 2
 
 
 def _transform(setting: Setting, family: Family, paper: dict[str, float]) -> Iterator[Measure]:

@@ -29,12 +29,11 @@ def swinging_graph(rng: np.random.Generator, nodes: int, rows: int) -> tuple[np.
     return 1 + 0.02 * series + rng.normal(0, 1e-4, series.shape), edges.tolist()
 
 
-def _fit(network: Network, inputs: np.ndarray, targets: np.ndarray, rate: float, seed: int) -> TrainedNetwork:
+def _fit(network: Network, inputs: np.ndarray, targets: np.ndarray, trainer: BPTT, seed: int) -> TrainedNetwork:
     """On overlapping windows of rows."""
     rows = np.arange(0, len(targets) - _WINDOW + 1, 3)[:, None] + np.arange(_WINDOW)
     wanted = targets[rows]
     wanted[:, :_BURN_IN] = np.nan
-    trainer = BPTT(rate=rate, decay=0.8 * (network.lattice.fixed_shape == (1,)))
     return train_network(network, inputs[rows], wanted, trainer=trainer, steps=800, batch=16, scale=0.5, seed=seed)
 
 
@@ -48,7 +47,13 @@ def _as_in_the_text(train: np.ndarray, test: np.ndarray, edges: list[list[int]],
     degree = int(np.bincount(np.ravel(edges).astype(int), minlength=1).max())
     cell = Cell(externals=1, core="elman", nodes=3, first_connector=3, outputs=_HORIZON)
     network = Network(cell, Graph(train.shape[1], edges, degree, shared=False), 1)
-    model = _fit(network, scaling.history(train)[LAGS:, None] / 4, _ahead(scaling.levels(train)) / 4, 0.02, seed)
+    model = _fit(
+        network,
+        scaling.history(train)[LAGS:, None] / 4,
+        _ahead(scaling.levels(train)) / 4,
+        BPTT(rate=0.02, decay=0.0),
+        seed,
+    )
     return scaling.mean + scaling.unit * 4 * model.run(scaling.history(test)[None, LAGS:, None] / 4)[0]
 
 
@@ -63,7 +68,7 @@ def _one_elman(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
     changes = _ahead(scaling.levels(train)) - scaling.history(train)[LAGS:-_HORIZON, None]
     targets = (changes / scaling.changes[:, None]).reshape(len(changes), -1, 1)
     cell = Cell(externals=2 * nodes, core="elman", nodes=42, outputs=_HORIZON * nodes, readout="linear")
-    model = _fit(Network(cell, Graph(1, [], 0), 1), inputs(train), targets, 0.005, seed)
+    model = _fit(Network(cell, Graph(1, [], 0), 1), inputs(train), targets, BPTT(rate=0.005, decay=0.8), seed)
     outputs = model.run(inputs(test)[None]).reshape(len(test), _HORIZON, nodes)
     return last_known(test)[:, None] + outputs * scaling.changes[:, None] * scaling.unit
 

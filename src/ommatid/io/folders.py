@@ -71,10 +71,10 @@ def find_images(root: Path, *, leave_out: Path | None = None) -> Listing:
             if not name.startswith((".", "__MACOSX"))
             and (not leave_out or Path(folder, name).resolve() != leave_out.resolve())
         ]
-        stores = [Path(folder, name) for name in subfolders if is_zarr(Path(folder, name))]
+        stores = {Path(folder, name) for name in subfolders if is_zarr(Path(folder, name))}
         subfolders[:] = [name for name in subfolders if Path(folder, name) not in stores]
         found = [Path(folder, name) for name in names if _is_image(Path(folder, name))]
-        images += found + stores
+        images += [*found, *stores]
         skipped += len(names) - len(found)
     if not images:
         raise InputError(f"{root} is empty of images; put PNG, TIFF or JPEG files in it")

@@ -61,6 +61,11 @@ class Image:
         """The lengths of the axes along which planes follow each other."""
         return self.pixels.shape[: sum(axis in "ITZ" for axis in self.axes)]
 
+    @property
+    def stack_axes(self) -> str:
+        """The names of the axes in `stack_shape`."""
+        return self.axes[: len(self.stack_shape)]
+
     def planes(self) -> list[np.ndarray]:
         """Each time and depth's picture, as (rows, columns) or (rows, columns, channels)."""
         planes = [self.pixels[index] for index in np.ndindex(self.stack_shape)]
@@ -71,9 +76,8 @@ class Image:
         pixels = planes[0][None] if len(planes) == 1 else np.stack(planes)
         axes = "YX" if pixels.ndim == 3 else "YXS" if colour else "CYX"
         pixels = np.moveaxis(pixels, 3, 1) if axes == "CYX" else pixels
-        outer = self.axes[: len(self.stack_shape)]
         return replace(
-            self, pixels=pixels.reshape(self.stack_shape + pixels.shape[1:]), axes=outer + axes, palette=None
+            self, pixels=pixels.reshape(self.stack_shape + pixels.shape[1:]), axes=self.stack_axes + axes, palette=None
         )
 
 

@@ -37,7 +37,8 @@ class Mark(NamedTuple):
 
 def read_marks(path: Path) -> list[Mark]:
     """The content tells the format."""
-    text = read_text(path).strip()
+    content = read_text(path)
+    text = content.strip()
     if text.startswith(("<", "{")):
         try:
             return _voc(path, text) if text[0] == "<" else _coco(path, text)
@@ -46,7 +47,7 @@ def read_marks(path: Path) -> list[Mark]:
                 f"{path} is not a whole {'Pascal VOC' if text[0] == '<' else 'COCO'} file ({error!r}); export it again"
             ) from error
     if path.suffix.lower() == ".txt" and (not text or _YOLO_LINE.fullmatch(text.splitlines()[0])):
-        return _yolo(path)
+        return _yolo(path, content.splitlines())
     names = {name for names in _COLUMNS.values() for name in names}
     return _table(read_table(path, lambda cell: column_key(cell) in names, "the columns x, y, width and height"))
 
@@ -116,17 +117,17 @@ def _coco(path: Path, text: str) -> list[Mark]:
     ]
 
 
-def _yolo(path: Path) -> list[Mark]:
+def _yolo(path: Path, lines: list[str]) -> list[Mark]:
     """A line has a class's number, which classes.txt names, and a box's centre and size as shares of the image."""
     names_file = path.with_name("classes.txt")
     names = [name.strip() for name in read_text(names_file).splitlines()] if names_file.is_file() else []
     marks = []
-    for line, text in enumerate(read_text(path).splitlines(), 1):
+    for line, text in enumerate(lines, 1):
         if not text.strip():
             continue
         try:
             number = int(text.split()[0])
-            (x, y, width, height) = map(float, text.split()[1:5])
+            x, y, width, height = map(float, text.split()[1:5])
         except ValueError:
             x = y = width = height = math.inf
         if max(x, y, width, height) > 1.5:

@@ -157,7 +157,7 @@ def writing_zarr(path: Path, source: Chunked, like: Image, side: int, job: str, 
 
 def _lengths(source: Chunked, like: Image) -> dict[str, int]:
     """OME-Zarr's axes, in its order. Pages of unstated meaning become depth, or else time."""
-    stacked = like.axes[: len(like.stack_shape)]
+    stacked = like.stack_axes
     if len(stacked) > 2:
         raise InputError(f"{source.path} has more axes than OME-Zarr holds; write a TIFF")
     names = ("TZ" if len(stacked) == 2 else stacked.replace("I", "Z")) + like.axes[len(stacked) :].replace("S", "C")

@@ -98,9 +98,8 @@ class Application:
         (extra, dtype), axes = self.model.result_form(self.probabilities), self._form()[1]
         shape = source.stack_shape + (extra + source.size if axes == "CYX" else source.size + extra)
         blank = np.broadcast_to(np.zeros((), dtype), shape)
-        stacked = source.axes[: len(source.stack_shape)]
         palette = None if self.probabilities else self.model.palette
-        return replace(source, pixels=blank, axes=stacked + axes, palette=palette)
+        return replace(source, pixels=blank, axes=source.stack_axes + axes, palette=palette)
 
 
 class _Job(NamedTuple):

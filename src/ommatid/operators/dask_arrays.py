@@ -16,7 +16,7 @@ def apply_lazily(model: "Operator", image: Any, name: str, probabilities: bool, 
     """The statistics are computed at once: one graph with both passes would keep every chunk between them."""
     standard = model.standardisation
     halo = model.network.halo
-    (extra, dtype) = model.result_form(probabilities)
+    extra, dtype = model.result_form(probabilities)
     standard.check_form(image, name)
     image = dask.array.atleast_3d(image)
     blocks = image.rechunk((*[measured_side(standard.channels)] * 2, -1)).to_delayed().ravel()

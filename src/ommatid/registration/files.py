@@ -45,7 +45,7 @@ class Frames(Sequence[np.ndarray]):
         self._in_folder = self.listing.is_folder
         self._stacked = not self._in_folder and bool(self._file.stack_shape)
         if self._in_folder:
-            self.names = [path.relative_to(source).as_posix() for path in self.listing.images]
+            self.names = [self.listing.name(path) for path in self.listing.images]
             self.results = list(name_results(self.listing, output, None).values())
         else:
             self.names = [source.name] * (self._file.stack_shape[0] if self._stacked else 1)

@@ -64,11 +64,8 @@ def register_pyramids(reference: Pyramid, moving: Pyramid, motion: str, votes: s
     """`register`, for images that are prepared."""
     if reference.flat or moving.flat:
         return FailedRegistration(f"the {'reference' if reference.flat else 'moving image'} is flat")
-    evidence, pairing, matrix = search(Pairing(reference, moving, motion, votes))
-    confidence = float(1 - 0.5 ** (evidence**2))
-    if evidence < 1:
+    found = search(Pairing(reference, moving, motion, votes))
+    confidence = float(1 - 0.5 ** (found.evidence**2))
+    if found.evidence < 1:
         return FailedRegistration(f"no {motion} motion makes the images agree better than chance would", confidence)
-    matrix = pairing.finish(matrix, max(0, pairing.template.level_near(128) - 1))
-    return Registration(
-        matrix if pairing.template is reference else np.linalg.inv(matrix), confidence, reference.shape, motion
-    )
+    return Registration(found.finished(reference), confidence, reference.shape, motion)

@@ -87,7 +87,7 @@ class Pairing:
         last_level = int(np.clip(np.ceil(np.log2(0.55 / max(float(scale_of(matrix)), 1e-9))), 0, first_level))
         least = np.inf
         for level in range(first_level, last_level - 1, -1):
-            polished, uncertainty = self.polish(matrix, level, *((4, 0.06) if level == last_level else (4, 0.1)))
+            polished, uncertainty = self.polish(matrix, level, 4, 0.06 if level == last_level else 0.1)
             if uncertainty > 1.5 * least:
                 return self.polish(matrix, level + 1, 2, 0.04)[0]
             matrix, least = polished, min(least, uncertainty)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ommatid.imaging import similarity
 from ommatid.registration.confidence import evidence
+from ommatid.registration.pyramid import Pyramid
 from ommatid.registration.refine import Pairing
 from ommatid.registration.sweep import sweep
 from ommatid.registration.views import Views
@@ -23,6 +24,12 @@ class Found(NamedTuple):
     evidence: float
     pairing: Pairing
     matrix: np.ndarray
+
+    def finished(self, reference: Pyramid) -> np.ndarray:
+        """The matrix at full precision, in the terms of ``reference``, which is one of the pairing's images."""
+        template = self.pairing.template
+        matrix = self.pairing.finish(self.matrix, max(0, template.level_near(128) - 1))
+        return matrix if template is reference else np.linalg.inv(matrix)
 
 
 def search(pairing: Pairing) -> Found:

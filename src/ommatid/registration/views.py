@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ommatid import imaging
 from ommatid.imaging import blur
 from ommatid.network.kernels.compiler import kernel
 from ommatid.registration.pyramid import Pyramid, zoom
@@ -56,12 +55,10 @@ class Views:
         return cls(a, b, eroded(inside))
 
     @classmethod
-    def whole(
-        cls, template: Pyramid, other: Pyramid, level: int, matrices: np.ndarray, order: int = imaging.LINEAR
-    ) -> "Views":
+    def whole(cls, template: Pyramid, other: Pyramid, level: int, matrices: np.ndarray) -> "Views":
         """One level of the template, against ``other`` under each matrix."""
         image = template.levels[level]
-        return cls.of(image, *other.sample(matrices @ zoom(2**level), image.shape, order))
+        return cls.of(image, *other.sample(matrices @ zoom(2**level), image.shape))
 
     @cached_property
     def correlation(self) -> np.ndarray:

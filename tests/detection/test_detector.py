@@ -71,13 +71,33 @@ def test_colour_tells_classes_of_one_grey_apart():
     assert ommatid.train_detector(*scene(0)).score(*scene(1))["f1"] > 0.9
 
 
-def test_false_alarms_can_be_marked_as_background():
+def corners_and_look_alikes(seed):
     notched = CORNER.copy()
     notched[17:21, 14:19] = 0.6
-    (image, boxes), (other, true) = (scattered(seed, [CORNER, notched]) for seed in (0, 1))
+    return scattered(seed, [CORNER, notched])
+
+
+def test_false_alarms_can_be_marked_as_background():
+    image, boxes = corners_and_look_alikes(0)
+    other, true = corners_and_look_alikes(1)
     assert len(ommatid.train_detector(image, boxes[:6:2]).apply(other)) > 12
     corrected = ommatid.train_detector(image, Boxes(boxes[:6], ["part", "background"] * 3))
     assert corrected.score(other, Boxes(true[::2], ["part"] * 8))["f1"] > 0.9
+
+
+def test_random_windows_on_unmarked_objects_do_not_spoil_the_detector():
+    image, boxes = corners_and_look_alikes(0)
+    other, _ = corners_and_look_alikes(1)
+    counts = [len(ommatid.train_detector(image, boxes[:6:2], seed=seed).apply(other)) for seed in range(8)]
+    assert counts == [16] * 8
+
+
+def test_rounding_hardly_changes_a_detector():
+    image, boxes = corners_and_look_alikes(0)
+    rounding = np.random.default_rng(0).normal(0, 1e-7, image.shape)
+    exact = ommatid.train_detector(image / 255, boxes[:6:2]).apply(image)
+    rounded = ommatid.train_detector(image / 255 + rounding, boxes[:6:2]).apply(image)
+    np.testing.assert_allclose(rounded.scores, exact.scores, atol=0.01)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (9, 300), (200, 200)])

@@ -19,23 +19,42 @@ _TURN_HOLDS, _SUSPECT, _GUARDED_THRESHOLD = 0.75, 0.5, 0.6
 _UNSEEN_SHARE = 0.2
 # Jittered copies of all marks together, and random windows.
 _COPIES, _GROUND = 400, 500
+# Patches that are drawn to learn the prototypes from.
+_PATCHES = 6000
+# A random window with this `_likeness` to the marks may show an unmarked object.
+_TOO_ALIKE = 0.65
 
 
 def learn_prototypes(views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """k-means on the patches with more contrast, in all flips and turns."""
+    """Cluster the patches with more contrast by k-means, in all flips and turns."""
     windows = np.lib.stride_tricks.sliding_window_view(views[:, 0], (PATCH, PATCH), axis=(1, 2))
-    patches = windows[tuple(rng.integers(count, size=(8, 750)) for count in windows.shape[:3])]
-    patches = np.concatenate(
-        [np.rot90(own if turn < 4 else own[:, ::-1], turn, (1, 2)) for turn, own in enumerate(patches)]
-    ).reshape(6000, -1)
-    points = normalised_patches(patches[np.argsort(patches.var(axis=1))[3000:]])
-    centres = points[rng.choice(len(points), PROTOTYPES, replace=False)]
+    places = tuple(rng.integers(count, size=(8, _PATCHES // 8)) for count in windows.shape[:3])
+    turned = []
+    for turn, patches in enumerate(windows[places]):
+        mirrored = patches if turn < 4 else patches[:, ::-1]
+        turned.append(np.rot90(mirrored, turn, (1, 2)))
+    patches = rng.permutation(np.concatenate(turned).reshape(_PATCHES, -1))
+
+    # The patches keep their random order. Flipped copies tie in contrast, so an order by contrast would
+    # depend on the processor's rounding and sorting, and so would the first centres and all that follows.
+    contrast = patches.var(axis=1)
+    points = normalised_patches(patches[contrast >= np.median(contrast)])
+    centres = points[:PROTOTYPES]
     for _ in range(10):
-        members = np.eye(PROTOTYPES, dtype=np.float32)[
-            ((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1)
-        ]
+        distances = (centres**2).sum(axis=1) - 2 * points @ centres.T
+        members = np.eye(PROTOTYPES, dtype=np.float32)[distances.argmin(axis=1)]
+        # A centre without members stays where it is.
         centres = (members.T @ points + 1e-3 * centres) / (members.sum(axis=0)[:, None] + 1e-3)
     return centres
+
+
+def _likeness(ground: np.ndarray, positives: np.ndarray) -> np.ndarray:
+    """How far each window of ``ground`` lies along the way from their mean (0) to that of the positives (1)."""
+    if len(ground) == 0:
+        return np.zeros(0)
+    origin = ground.mean(axis=0)
+    way = (positives.mean(axis=0) - origin).ravel()
+    return (ground - origin).reshape(len(ground), -1) @ way / max(way @ way, 1e-12)
 
 
 class _Training:
@@ -55,6 +74,11 @@ class _Training:
         at, ground = self._ground()
         positives = lesson.windows(lesson.at[marks], poses)
         negatives = lesson.windows(at, ground)
+        if guarded:
+            # One unmarked object among the negatives can turn the neuron against all of them, before
+            # `_mine` is able to notice. A mean is not swayed by one window, so it screens them first.
+            plain = _likeness(negatives, positives) < _TOO_ALIKE
+            at, ground, negatives = at[plain], ground[plain], negatives[plain]
         self.examples = Examples(np.concatenate([positives, negatives]))
         self.positives = self.examples.add(positives, 1, lesson.folds[marks])
         self.unsure = [(self.examples.add(negatives, -1, lesson.folds_of(at, ground)), at, ground)]

@@ -1,6 +1,7 @@
 """`ommatid apply` on a 40,000 x 40,000 image, beside the same model on an array in memory."""
 
 import itertools
+import math
 import os
 import subprocess
 import sys
@@ -41,7 +42,7 @@ def compare(data):
     with tempfile.TemporaryDirectory() as name:
         folder, shape = Path(name), (SIDE, SIDE)
         model.save(folder / "model")
-        pieces = itertools.islice(itertools.cycle(images), (-(-SIDE // 512)) ** 2)
+        pieces = itertools.islice(itertools.cycle(images), math.ceil(SIDE / 512) ** 2)
         tifffile.imwrite(folder / "in.tif", pieces, shape=shape, dtype="uint8", tile=(512, 512), bigtiff=True)
         store = zarr.create_array(folder / "in.zarr", shape=shape, dtype="uint8", chunks=(512, 512), compressors=None)
         for tile, image in zip(tiles(shape, (512, 512)), itertools.cycle(images)):

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import ndimage
 from skimage import data, draw
 
-from ommatid import TrainedNetwork, imaging
+from ommatid import TrainedNetwork
+from ommatid.compiled import imaging
 from ommatid.experiments.subjects import grey
 from ommatid.network import Network, Pyramid
 from ommatid.network.cell import image_cell

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from ommatid.errors import InputError, optional
-from ommatid.threads import Map, in_turn
+from ommatid.threads import Map, bounded_map
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def cluster_map(address: str) -> Iterator[Map]:
     with client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
-            yield partial(in_turn, client.get_executor(pure=False), 4 * max(16, sum(client.nthreads().values())))
+            yield partial(bounded_map, client.get_executor(pure=False), 4 * max(16, sum(client.nthreads().values())))
         except distributed.KilledWorker as error:
             raise InputError(
                 f"one task killed several workers at {address}; give them more memory, then --resume"

@@ -1,19 +1,92 @@
-"""Cutting an image into tiles."""
+"""Cutting an image into tiles. Sizes are in pixels, and (rows, columns)."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
+import numpy as np
+
+# The rows and the columns of a rectangle.
 Tile = tuple[slice, slice]
 
 
-def tiles(shape: tuple[int, ...], size: tuple[int, int]) -> Iterator[Tile]:
+class Source(Protocol):
+    """An image that can be read a tile at a time: an array, or one plane of a TIFF or a Zarr."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Rows and columns, and then the channels if there are several."""
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type in which the pixels are stored."""
+
+    def __getitem__(self, tile: Tile, /) -> np.ndarray: ...
+
+
+class Sink(Protocol):
+    """Where the results for a stack of planes go. Any thread may write any tile."""
+
+    def has(self, plane: int, tile: Tile) -> bool:
+        """Whether an earlier run has left this tile, so that it need not be computed."""
+
+    def write(self, plane: int, tile: Tile, pixels: np.ndarray) -> None:
+        """Store one tile's pixels, which have any channels last."""
+
+
+class ArraySink:
+    """A `Sink` that fills an ``array`` of shape (planes, rows, columns), or that and channels."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+
+    def has(self, plane: int, tile: Tile) -> bool:
+        """Never: an array starts out empty."""
+        return False
+
+    def write(self, plane: int, tile: Tile, pixels: np.ndarray) -> None:
+        """Copy one tile's pixels into the array."""
+        self.array[plane][tile] = pixels
+
+
+def round_up(number: int, step: int) -> int:
+    """The least multiple of ``step`` that is not below ``number``."""
+    return math.ceil(number / step) * step
+
+
+def even_side(length: int, longest: int, alignment: int = 1) -> int:
+    """The side of aligned tiles that share ``length`` evenly, and are at most about ``longest``.
+
+    Examples
+    --------
+    >>> even_side(1100, 1000, 8)
+    552
+    """
+    count = math.ceil(length / longest)
+    return round_up(math.ceil(length / count), alignment)
+
+
+def spans(length: int, side: int) -> list[slice]:
+    """Slices of at most ``side`` that cover ``length``."""
+    return [slice(start, min(start + side, length)) for start in range(0, length, side)]
+
+
+def tiles(shape: Sequence[int], size: tuple[int, int]) -> Iterator[Tile]:
     """Tiles of at most ``size`` that cover an image, in reading order."""
-    for top in range(0, shape[0], size[0]):
-        for left in range(0, shape[1], size[1]):
-            yield slice(top, min(top + size[0], shape[0])), slice(left, min(left + size[1], shape[1]))
+    for rows in spans(shape[0], size[0]):
+        for columns in spans(shape[1], size[1]):
+            yield rows, columns
 
 
-def with_halo(tile: Tile, halo: int, shape: tuple[int, ...]) -> tuple[Tile, Tile]:
-    """The tile grown by ``halo`` within the image, and the tile's place in that."""
-    rows, columns = (slice(max(0, s.start - halo), min(n, s.stop + halo)) for s, n in zip(tile, shape, strict=False))
-    inner = [slice(s.start - outer.start, s.stop - outer.start) for s, outer in zip(tile, (rows, columns), strict=True)]
-    return (rows, columns), (inner[0], inner[1])
+def span_with_halo(span: slice, halo: int, length: int) -> tuple[slice, slice]:
+    """A span grown by ``halo`` as far as ``length`` allows, and the span's place within that."""
+    outer = slice(max(0, span.start - halo), min(length, span.stop + halo))
+    inner = slice(span.start - outer.start, span.stop - outer.start)
+    return outer, inner
+
+
+def with_halo(tile: Tile, halo: int, shape: Sequence[int]) -> tuple[Tile, Tile]:
+    """A tile grown by ``halo`` as far as the image reaches, and the tile's place within that."""
+    outer_rows, inner_rows = span_with_halo(tile[0], halo, shape[0])
+    outer_columns, inner_columns = span_with_halo(tile[1], halo, shape[1])
+    return (outer_rows, outer_columns), (inner_rows, inner_columns)

@@ -11,6 +11,7 @@ from ommatid.io.model_file import ModelFile
 from ommatid.io.outputs import PathLike
 from ommatid.metrics import mean_curve
 from ommatid.network import Grid, Network, Tiles
+from ommatid.network.settings import network_from_settings, network_to_settings
 from ommatid.trainers import Fit, Regression, Trainer, find_trainer, fit
 
 
@@ -37,7 +38,7 @@ class TrainedNetwork:
 
     def to_file(self, name: str = "") -> ModelFile:
         """Its entries start with ``name``, so that several networks can share a file."""
-        settings = {f"{name}network": self.network.to_settings(), f"{name}stop": self.stop}
+        settings = {f"{name}network": network_to_settings(self.network), f"{name}stop": self.stop}
         return ModelFile("network", settings, {f"{name}weights": self.weights, f"{name}losses": self.losses})
 
     def save(self, path: PathLike) -> None:
@@ -46,7 +47,7 @@ class TrainedNetwork:
 
     @classmethod
     def from_file(cls, file: ModelFile, name: str = "") -> "TrainedNetwork":
-        network = Network.from_settings(file.settings[f"{name}network"])
+        network = network_from_settings(file.settings[f"{name}network"])
         return cls(network, file.arrays[f"{name}weights"], file.arrays[f"{name}losses"], file.settings[f"{name}stop"])
 
 

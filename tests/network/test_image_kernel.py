@@ -69,7 +69,7 @@ def test_threads_do_not_change_the_gradient():
     gradients = []
     for threads in (1, 3):
         with thread_map(threads) as each:
-            tape = network.tape(inputs.shape, each=each)
+            tape = network.tape(inputs.shape, parallel_map=each)
             tape.forward(weights, inputs)
             gradients.append(tape.backward(errors))
     np.testing.assert_array_equal(*gradients)

@@ -5,7 +5,7 @@ from scipy import ndimage
 from skimage import transform
 
 import ommatid
-from ommatid import imaging
+from ommatid.compiled import imaging
 from ommatid.registration import Registration, fit, votes
 from ommatid.registration.views import Views, gradients
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ommatid.network import Cell, Grid, Layout, Network
-from ommatid.trainers import EKF, UKF, GroupEKF, InputEKF, Regression, fit, regression
+from ommatid.trainers import EKF, UKF, GroupEKF, InputEKF, Regression, fit, measurements
 
 RNG = np.random.default_rng(0)
 SIZE, NOISE = 6, 0.3
@@ -147,7 +147,7 @@ def image_problem(side):
 def test_tiles_of_a_large_image_give_the_same_update(monkeypatch):
     problem, weights = image_problem(20)
     whole = EKF().update(problem, None, weights, np.eye(len(weights)) / 100)
-    monkeypatch.setattr(regression, "_TILE_FLOATS", 50_000)
+    monkeypatch.setattr(measurements, "_TILE_FLOATS", 50_000)
     assert len(list(problem.blocks())) > 8
     np.testing.assert_allclose(EKF().update(problem, None, weights, np.eye(len(weights)) / 100)[0], whole[0], atol=1e-9)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import ndimage
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 from ommatid.detection.fuzzy import FuzzyFeatures
 from ommatid.detection.geometry import Geometry, moves
 from ommatid.detection.overlap import centres, suppress

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from ommatid.network.kernels.compiler import kernel
-from ommatid.network.kernels.vectors import BYTES, count_outside
+from ommatid.compiled.compiler import kernel
+from ommatid.compiled.vectors import BYTES, count_outside
 
 Array = np.ndarray
 

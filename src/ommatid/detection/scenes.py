@@ -1,14 +1,15 @@
 """The receptor layer: an image at a class's working size, in overlapping pieces of bounded size."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 from ommatid.detection.geometry import Geometry
 from ommatid.intensity import to_planes
-from ommatid.tiles import Tile, tiles, with_halo
+from ommatid.tiles import Tile, even_side, tiles, with_halo
 
 # The most working pixels, and the most of the image's own, along a piece's side.
 _WORKING_SIDE, _INPUT_SIDE = 1400, 4000
@@ -46,7 +47,7 @@ def holds(tile: Tile, points: np.ndarray) -> np.ndarray:
 def pieces(shape: tuple[int, ...], geometry: Geometry, raw: bool) -> Iterator[Tile]:
     """The paper's layers, which take ``raw`` scenes, need more memory and get smaller pieces."""
     side = int(min(_WORKING_SIDE / (1 + raw) / geometry.scale, max(_INPUT_SIDE, 200 / geometry.scale)))
-    rows, columns = (-(-length // -(-length // side)) for length in shape[:2])
+    rows, columns = (even_side(length, side) for length in shape[:2])
     return tiles(shape, (rows, columns))
 
 
@@ -70,6 +71,6 @@ def make_scene(image: np.ndarray, own: Tile, geometry: Geometry, channels: int, 
 
 def _local_mean(planes: np.ndarray) -> np.ndarray:
     """A wide Gaussian, computed at a quarter of the size."""
-    small = imaging.resize(planes, [-(-side // 4) for side in planes.shape[1:]])
+    small = imaging.resize(planes, [math.ceil(side / 4) for side in planes.shape[1:]])
     blurred = imaging.blur(np.concatenate([small, np.ones_like(small[:1])]), _SIGMA / 4)
     return imaging.resize(blurred[:-1] / blurred[-1], planes.shape[1:])

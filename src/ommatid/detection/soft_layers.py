@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from ommatid.network.kernels.compiler import kernel
-from ommatid.network.kernels.vectors import (
+from ommatid.compiled.compiler import kernel
+from ommatid.compiled.vectors import (
     LANES,
     absolute,
     aligned_zeros,

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 from ommatid.errors import InputError
 from ommatid.experiments.setting import Measure, Setting
 from ommatid.io import read_image

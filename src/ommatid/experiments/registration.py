@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 from ommatid.experiments.affine import ROTATION, TRANSLATION, Family, subjects
 from ommatid.experiments.pooled import train_pooled
 from ommatid.experiments.setting import Measure, Setting

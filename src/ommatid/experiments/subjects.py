@@ -1,5 +1,6 @@
 """The pictures that the dissertation's experiments work on. Its faces are not free, so others stand in."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def find_pictures(folder: Path | None) -> list[np.ndarray]:
     paths = find_images(folder).images
     if len(paths) < 2:
         raise InputError(f"{folder} has one image; give at least two, so that one stays unseen")
-    return [resized(grey(read_stack(path).planes()[0]), 35) for path in paths[:: -(-len(paths) // 200)]]
+    return [resized(grey(read_stack(path).planes()[0]), 35) for path in paths[:: math.ceil(len(paths) / 200)]]
 
 
 def resized(picture: np.ndarray, side: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from ommatid.network.lattice import OFFSETS
 
 CORES = ("gmlp", "elman", "elman-feedback")
 ACTIVATIONS = ("tanh", "relu", "saturate")
+READOUTS = ("scaled", "linear")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +46,7 @@ class Cell:
     per_iteration : bool
         Give each iteration its own bias and gain. Otherwise the gain is 1.
     outputs : int
+        Planes that the read-out gives.
     readout : {"scaled", "linear"}
         Each output node times a learned scaling weight, or an affine map of all nodes.
         A plain Elman core with a linear read-out needs no output layer, and has none.
@@ -52,6 +54,11 @@ class Cell:
         Let a linear read-out see the cell's inputs too.
     hard_limit : bool
         Give 1 where an output is above 0.5, and 0 elsewhere. Training sees the output before the limiter.
+
+    Raises
+    ------
+    InputError
+        If a choice is unknown, or a count does not fit the cell's nodes.
     """
 
     pixels: int = 0
@@ -74,25 +81,28 @@ class Cell:
         check_choice("core", self.core, CORES)
         check_choice("window", self.window, tuple(OFFSETS))
         check_choice("activation", self.activation, ACTIVATIONS)
-        check_choice("readout", self.readout, ("scaled", "linear"))
-        for name, least in (("pixels", 0), ("externals", 0), ("connectors", 0), ("outputs", 1), ("nodes", 1)):
-            check_at_least(name, getattr(self, name), least)
+        check_choice("readout", self.readout, READOUTS)
+        check_at_least("pixels", self.pixels, 0)
+        check_at_least("externals", self.externals, 0)
+        check_at_least("connectors", self.connectors, 0)
+        check_at_least("outputs", self.outputs, 1)
+        check_at_least("nodes", self.nodes, 1)
         check_at_least("pixels + externals", self.inputs, 1)
         check_at_least("first_connector", self.first_connector, 0)
-        if self.first_connector + self.connectors > self.size:
-            raise InputError(
-                f"connectors reach node {self.first_connector + self.connectors} but the cell has {self.size} nodes; "
-                "add nodes"
-            )
         check_at_least("recurrent", self.recurrent or 0, 0)
+
+        last_connector = self.first_connector + self.connectors
+        if last_connector > self.size:
+            raise InputError(f"connectors reach node {last_connector} but the cell has {self.size} nodes; add nodes")
         if self.shortcut and self.readout != "linear":
             raise InputError(f"readout is {self.readout!r}, but a shortcut needs 'linear'")
-        among_nodes = {"recurrent": self.recurrent or 0}
+        self._check_among_nodes("recurrent", self.recurrent or 0)
         if self.core == "gmlp" and self.readout == "scaled":
-            among_nodes["outputs"] = self.outputs
-        for name, count in among_nodes.items():
-            if count > self.nodes:
-                raise InputError(f"{name} is {count} but the cell has {self.nodes} nodes; add nodes")
+            self._check_among_nodes("outputs", self.outputs)
+
+    def _check_among_nodes(self, name: str, count: int) -> None:
+        if count > self.nodes:
+            raise InputError(f"{name} is {count} but the cell has {self.nodes} nodes; add nodes")
 
     @property
     def inputs(self) -> int:
@@ -102,12 +112,13 @@ class Cell:
     @property
     def size(self) -> int:
         """Nodes in all, which are the rows of the matrix."""
-        has_output_layer = self.core == "elman-feedback" or (self.core, self.readout) == ("elman", "scaled")
-        return self.nodes + self.outputs * has_output_layer
+        if self.core == "gmlp" or (self.core == "elman" and self.readout == "linear"):
+            return self.nodes
+        return self.nodes + self.outputs
 
     @property
     def window_offsets(self) -> list[tuple[int, int]]:
-        """(row, column) steps to the pixels of the window, in reading order."""
+        """The (row, column) steps to the pixels of the window, in reading order."""
         return sorted([(0, 0), *OFFSETS[self.window]])
 
     @property
@@ -116,23 +127,50 @@ class Cell:
         return self.pixels * (self.window + 1) + self.externals
 
     def mask(self, neighbours: int) -> np.ndarray:
-        """The free entries of the matrix, on a lattice where a cell has ``neighbours`` neighbours."""
-        outer = np.zeros((self.size, self.input_columns + neighbours * self.connectors), bool)
-        last, earlier = np.zeros((2, self.size, self.size), bool)
-        outer[: self.nodes] = True
-        last[: self.nodes, : self.nodes if self.recurrent is None else self.recurrent] = True
+        """Tell which entries of the cell's matrix are free.
+
+        Parameters
+        ----------
+        neighbours : int
+            How many neighbours a cell has on its lattice.
+
+        Returns
+        -------
+        ndarray of bool, of shape (size, input_columns + neighbours * connectors + 2 * size)
+            A row for each node, and a column for each entry of ``z``.
+        """
+        hidden = slice(0, self.nodes)
+        output_layer = slice(self.nodes, self.size)
+
+        from_outside = np.zeros((self.size, self.input_columns + neighbours * self.connectors), bool)
+        from_outside[hidden] = True
+
+        recurrent = self.nodes if self.recurrent is None else self.recurrent
+        from_last_iteration = np.zeros((self.size, self.size), bool)
+        from_last_iteration[hidden, :recurrent] = True
+        if self.core == "elman-feedback":
+            from_last_iteration[hidden, output_layer] = True
+
         if self.core == "gmlp":
-            earlier = np.tri(self.size, k=-1, dtype=bool)
+            from_this_iteration = np.tri(self.size, k=-1, dtype=bool)
         else:
-            earlier[self.nodes :, : self.nodes] = True
-            last[: self.nodes, self.nodes :] = self.core == "elman-feedback"
-        return np.hstack([outer, last, earlier])
+            from_this_iteration = np.zeros((self.size, self.size), bool)
+            from_this_iteration[output_layer, hidden] = True
+        return np.hstack([from_outside, from_last_iteration, from_this_iteration])
 
     def readout_mask(self) -> np.ndarray:
-        """The read-out's free entries. Its columns are the inputs if it has a shortcut, the nodes, and a 1."""
+        """Tell which entries of the read-out's matrix are free.
+
+        Returns
+        -------
+        ndarray of bool
+            A row for each output. The columns are the inputs if there is a shortcut, the nodes, and the bias.
+        """
         if self.readout == "scaled":
-            return np.eye(self.outputs, self.size + 1, self.size - self.outputs, dtype=bool)
-        mask = np.ones((self.outputs, self.shortcut * self.input_columns + self.size + 1), bool)
+            first_output_node = self.size - self.outputs
+            return np.eye(self.outputs, self.size + 1, first_output_node, dtype=bool)
+        shortcut_columns = self.input_columns if self.shortcut else 0
+        mask = np.ones((self.outputs, shortcut_columns + self.size + 1), bool)
         mask[:, -1] = self.bias
         return mask
 

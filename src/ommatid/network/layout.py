@@ -4,8 +4,24 @@ import numpy as np
 
 
 class Layout:
-    """Named boolean masks. The flat vector holds their true entries, one mask after another.
+    """Where the free entries of some matrices lie in a flat vector of weights.
 
+    Parameters
+    ----------
+    **masks : ndarray of bool
+        Each matrix's free entries, under its name. The vector holds them mask after mask, and row by row.
+
+    Attributes
+    ----------
+    masks : dict of ndarray
+        The masks as they were given.
+    slices : dict of slice
+        Each matrix's part of the vector.
+    size : int
+        The length of the vector.
+
+    Examples
+    --------
     >>> layout = Layout(cell=np.eye(2, dtype=bool))
     >>> layout.split(np.array([3.0, 4.0]))["cell"]
     array([[3., 0.],
@@ -14,17 +30,43 @@ class Layout:
 
     def __init__(self, **masks: np.ndarray) -> None:
         self.masks = masks
-        ends = np.cumsum([mask.sum() for mask in masks.values()]).tolist()
-        self.slices = {name: slice(*span) for name, *span in zip(masks, [0, *ends], ends, strict=False)}
-        self.size: int = ends[-1]
+        self.slices: dict[str, slice] = {}
+        self.size = 0
+        for name, mask in masks.items():
+            count = int(mask.sum())
+            self.slices[name] = slice(self.size, self.size + count)
+            self.size += count
 
     def split(self, weights: np.ndarray) -> dict[str, np.ndarray]:
-        """The matrices, with zeros where their masks are false."""
-        matrices = {name: np.zeros(mask.shape, weights.dtype) for name, mask in self.masks.items()}
+        """Turn a flat vector into matrices.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (size,)
+            The free entries.
+
+        Returns
+        -------
+        dict of ndarray
+            New matrices of the masks' shapes, with zeros where the masks are false.
+        """
+        matrices = {}
         for name, mask in self.masks.items():
+            matrices[name] = np.zeros(mask.shape, weights.dtype)
             matrices[name][mask] = weights[self.slices[name]]
         return matrices
 
     def join(self, matrices: dict[str, np.ndarray]) -> np.ndarray:
-        """The flat vector. Entries outside the masks are dropped."""
+        """Turn matrices into a flat vector.
+
+        Parameters
+        ----------
+        matrices : dict of ndarray
+            One for each mask, of its shape. Entries outside the masks are dropped.
+
+        Returns
+        -------
+        ndarray of shape (size,)
+            The free entries.
+        """
         return np.concatenate([matrices[name][mask] for name, mask in self.masks.items()])

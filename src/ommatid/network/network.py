@@ -1,15 +1,19 @@
-"""A network: one kind of cell, iterated on a lattice."""
+"""A network: one kind of cell, iterated on a lattice.
 
-from dataclasses import asdict, dataclass, field
+The kernels are imported where they are used, since Numba takes a while to load.
+"""
+
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from ommatid.errors import InputError, check_at_least
 from ommatid.network.cell import Cell
-from ommatid.network.lattice import LATTICES, Grid, Lattice, Pyramid
+from ommatid.network.lattice import Grid, Lattice, Pyramid
 from ommatid.network.layout import Layout
+from ommatid.network.program import Program
 from ommatid.threads import Map
 
 if TYPE_CHECKING:
@@ -37,11 +41,18 @@ class Network:
     Parameters
     ----------
     cell : Cell
+        What each cell computes.
     lattice : Grid, Pyramid, Tiles, Graph or Chain
+        Who neighbours whom.
     iterations : int
         For each input. A pyramid has one for each of its spacings; leave this out for it.
     initial_state : float
         Every node's value before the first iteration.
+
+    Raises
+    ------
+    InputError
+        If there is no iteration, or the cell has a window of pixels on a graph.
 
     Examples
     --------
@@ -69,112 +80,196 @@ class Network:
         cell = f"{self.cell.core} cell of {self.cell.nodes} nodes"
         return f"{cell}, {lattice}, {self.iterations} iterations, {self.layout.size:,} weights"
 
+    @cached_property
+    def program(self) -> Program:
+        """The steps that it takes for one input."""
+        return Program(self.cell, self.lattice, self.spacings, self.initial_state)
+
     @property
     def spacings(self) -> tuple[int, ...]:
         """The distance between cells at each iteration. An image's sides must be multiples of the largest."""
-        return self.lattice.spacings if isinstance(self.lattice, Pyramid) else (1,) * self.iterations
+        if isinstance(self.lattice, Pyramid):
+            return self.lattice.spacings
+        return (1,) * self.iterations
 
     @property
     def halo(self) -> int:
-        """How far beyond an aligned tile its outputs can see, rounded up to the largest spacing."""
-        reach = 0
-        for spacing in reversed(self.spacings):
-            reach = -(-reach // spacing) * spacing + spacing
-        return -(-reach // max(self.spacings)) * max(self.spacings)
+        """How many pixels beyond an aligned tile its outputs can see, rounded up to the largest spacing."""
+        return self.program.halo
 
-    @cached_property
+    @property
     def layout(self) -> Layout:
         """The matrices ``cell``, ``bias``, ``gain`` and ``readout``. The first three have a row for each node.
 
         Where the lattice has several sets of weights, each matrix has a first axis for them.
         """
-        cell, sets = self.cell, self.lattice.weight_sets
-        shape = (cell.size, self.iterations if cell.per_iteration else 1)
-        masks = {
-            "cell": cell.mask(self.lattice.neighbours),
-            "bias": np.full(shape, cell.bias),
-            "gain": np.full(shape, cell.per_iteration),
-            "readout": cell.readout_mask(),
-        }
-        return Layout(**{name: np.tile(mask, (sets, 1, 1)) if sets > 1 else mask for name, mask in masks.items()})
+        return self.program.layout
 
     def initial_weights(self, rng: np.random.Generator | int | None = None, *, scale: float = 1.0) -> np.ndarray:
-        """Random weights that neither blow up nor fade. ``scale`` is the first scaling weight."""
+        """Draw random weights under which the states neither blow up nor fade.
+
+        Parameters
+        ----------
+        rng : numpy.random.Generator or int, optional
+            A generator, or its seed.
+        scale : float
+            The first scaling weight, in the outputs' units. A linear read-out is multiplied by it.
+
+        Returns
+        -------
+        ndarray of shape (layout.size,)
+            The flat weights.
+        """
         rng = np.random.default_rng(rng)
-        masks, inputs = self.layout.masks, self.cell.input_columns
-        deviation = 0.6 / np.sqrt(masks["cell"].sum(-1, keepdims=True)) * masks["cell"]
-        deviation[..., :inputs] = 0.6 / np.sqrt(inputs)
-        linear = rng.normal(0, 0.1 / np.sqrt(self.cell.size), masks["readout"].shape)
-        return self.layout.join(
-            {
-                "cell": rng.normal(0, deviation),
-                "bias": np.zeros(masks["bias"].shape),
-                "gain": np.ones(masks["gain"].shape),
-                "readout": scale * (linear if self.cell.readout == "linear" else masks["readout"]),
-            }
-        )
+        masks = self.layout.masks
+
+        fan_in = masks["cell"].sum(axis=-1, keepdims=True)
+        deviation = 0.6 / np.sqrt(fan_in) * masks["cell"]
+        # The inputs are few beside the neighbours' nodes, and would otherwise be drowned by them.
+        deviation[..., : self.cell.input_columns] = 0.6 / np.sqrt(self.cell.input_columns)
+
+        linear_readout = rng.normal(0, 0.1 / np.sqrt(self.cell.size), masks["readout"].shape)
+        readout = linear_readout if self.cell.readout == "linear" else masks["readout"]
+        matrices = {
+            "cell": rng.normal(0, deviation),
+            "bias": np.zeros(masks["bias"].shape),
+            "gain": np.ones(masks["gain"].shape),
+            "readout": scale * readout,
+        }
+        return self.layout.join(matrices)
 
     def run(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """The outputs for ``inputs``, as float32."""
+        """Compute the outputs.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (layout.size,)
+            The flat weights.
+        inputs : array_like of shape (batch, [time,] planes, cells...)
+            The cells are (rows, columns) on a grid, and one axis on a graph.
+
+        Returns
+        -------
+        ndarray of float32
+            Of the inputs' shape, with the cell's outputs for planes.
+
+        Raises
+        ------
+        InputError
+            If the inputs or the weights have another shape than the network takes.
+        """
         from ommatid.network.kernels import image
 
         inputs = np.asarray(inputs)
-        if self._check(inputs.shape, weights) and image.serves(self):
-            return image.run(self, weights, inputs)
-        return self.resume(weights, inputs)[0]
+        self._check(inputs.shape, weights)
+        if image.serves(self.program, inputs.shape):
+            return image.run(self.program, weights, inputs)
+        outputs, _ = self.resume(weights, inputs)
+        return outputs
 
     def resume(
         self, weights: np.ndarray, inputs: np.ndarray, state: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`run` from ``state``, which has the cell's nodes for planes. Returns the outputs and the last state."""
-        tape = self._general(inputs.shape, keep=False, weights=weights)
-        outputs = tape.forward(weights, inputs, state)
-        return (outputs > 0.5).astype(np.float32) if self.cell.hard_limit else outputs, tape.last_state()
+        """Compute the outputs from a given state, and give the last state too.
 
-    def tape(self, shape: tuple[int, ...], *, each: Map = map) -> Tape:
-        """Working memory to train on batches of ``shape``. ``each`` may spread a batch over threads."""
+        Parameters
+        ----------
+        weights, inputs : ndarray
+            As `run` takes them.
+        state : ndarray of shape (batch, cell.size, cells...), optional
+            By default every node starts at ``initial_state``.
+
+        Returns
+        -------
+        outputs : ndarray of float32
+            As `run` gives them.
+        state : ndarray of float32, of shape (batch, cell.size, cells...)
+            The nodes after the last iteration.
+
+        Raises
+        ------
+        InputError
+            If an argument has another shape than the network takes.
+        """
+        self._check(inputs.shape, weights)
+        tape = self._general_tape(inputs.shape, keep=False)
+        outputs = tape.forward(weights, inputs, state)
+        if self.cell.hard_limit:
+            outputs = (outputs > 0.5).astype(np.float32)
+        return outputs, tape.last_state()
+
+    def tape(self, shape: tuple[int, ...], *, parallel_map: Map = map) -> Tape:
+        """Set aside the working memory to train on batches of one shape.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            That of the inputs.
+        parallel_map : callable
+            Like `map`. It may spread the items of a batch over threads.
+
+        Returns
+        -------
+        Tape
+            Its ``forward(weights, inputs)`` gives the outputs, and then its ``backward(errors)``
+            gives the gradient of ``sum(errors * outputs)``.
+
+        Raises
+        ------
+        InputError
+            If the network does not take that shape.
+        """
         from ommatid.network.kernels import image
 
-        if self._check(shape) and image.serves(self):
-            return image.ImageTape(self, shape, each)
-        return self._general(shape, keep=True)
+        self._check(shape)
+        if image.serves(self.program, shape):
+            return image.ImageTape(self.program, shape, parallel_map)
+        return self._general_tape(shape, keep=True)
 
     def jacobian(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The outputs, and the derivative of each by each weight along one more axis.
+        """Compute the derivative of each output by each weight.
 
         A cell's output depends on the weights through its neighbours too; this includes that.
+
+        Parameters
+        ----------
+        weights, inputs : ndarray
+            As `run` takes them.
+
+        Returns
+        -------
+        outputs : ndarray of float32
+            Before any hard limiter.
+        jacobian : ndarray of float32
+            Of the outputs' shape, with one more axis for the weights.
+
+        Raises
+        ------
+        InputError
+            If the inputs or the weights have another shape than the network takes.
         """
-        return self._general(inputs.shape, keep=False, weights=weights).jacobian(weights, inputs)
+        self._check(inputs.shape, weights)
+        return self._general_tape(inputs.shape, keep=False).jacobian(weights, inputs)
 
-    def to_settings(self) -> dict[str, Any]:
-        """The architecture as plain values, for a model file."""
-        return asdict(self) | {"lattice_kind": type(self.lattice).__name__.lower(), "border": "zero"}
-
-    @classmethod
-    def from_settings(cls, settings: dict[str, Any]) -> "Network":
-        lattice = LATTICES[settings["lattice_kind"]](**settings["lattice"])
-        return cls(Cell(**settings["cell"]), lattice, settings["iterations"], settings["initial_state"])
-
-    def _general(self, shape: tuple[int, ...], *, keep: bool, weights: np.ndarray | None = None) -> "GeneralTape":
+    def _general_tape(self, shape: tuple[int, ...], *, keep: bool) -> "GeneralTape":
         from ommatid.network.kernels.general import GeneralTape
 
-        self._check(shape, weights)
-        return GeneralTape(self, shape, keep)
+        return GeneralTape(self.program, shape, keep=keep)
 
-    def _check(self, shape: tuple[int, ...], weights: np.ndarray | None = None) -> bool:
-        """Refuse what the kernels, which check no bounds, cannot take. Tells whether there is no time axis."""
-        axes, fixed = self.lattice.axes, self.lattice.fixed_shape
-        cells = shape[-axes:]
-        if (
-            len(shape) - axes not in (2, 3)
-            or shape[-axes - 1] != self.cell.inputs
-            or 0 in shape
-            or fixed not in (None, cells)
-        ):
-            wanted = ", ".join(map(str, fixed)) if fixed else "rows, columns"
+    def _check(self, shape: tuple[int, ...], weights: np.ndarray | None = None) -> None:
+        """Refuse what the kernels, which check no bounds, cannot take."""
+        leading = shape[: -self.lattice.axes]
+        cells = shape[-self.lattice.axes :]
+        fixed_shape = self.lattice.fixed_shape
+
+        has_the_planes = len(leading) in (2, 3) and leading[-1] == self.cell.inputs
+        has_the_cells = fixed_shape is None or cells == fixed_shape
+        if not has_the_planes or not has_the_cells or 0 in shape:
+            wanted = ", ".join(map(str, fixed_shape)) if fixed_shape else "rows, columns"
             raise InputError(f"inputs has shape {shape}; give (batch, {self.cell.inputs}, {wanted})")
-        if any(side % max(self.spacings) for side in cells):
-            raise InputError(f"inputs has shape {shape}; pad its sides to multiples of {max(self.spacings)}")
+
+        alignment = self.program.alignment
+        if any(side % alignment for side in cells):
+            raise InputError(f"inputs has shape {shape}; pad its sides to multiples of {alignment}")
         if weights is not None and np.shape(weights) != (self.layout.size,):
             raise InputError(f"weights has shape {np.shape(weights)}; this network has {self.layout.size}")
-        return len(shape) - axes == 2

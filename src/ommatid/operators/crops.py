@@ -13,7 +13,7 @@ from ommatid.operators.recipes import Recipe
 from ommatid.operators.variations import View, blank, jitter, random_zoom, unevenly_lit
 from ommatid.threads import Map
 from ommatid.tiles import Tile
-from ommatid.trainers.regression import Measurements, split_measurements
+from ommatid.trainers.measurements import Measurements
 
 ALL_TURNS = tuple(range(8))
 # The share of crops that show a blank image.
@@ -66,7 +66,7 @@ class CropProblem:
         self._sparse = examples.classes is not None and examples.classes.rule == "scribbles"
         self._blank = _usual_class(examples) if self._jitter else None
         self._noise = examples.noise if standard.channels == examples.channels else None
-        self._tape = model.network.tape((recipe.batch, standard.channels, self._side, self._side), each=each)
+        self._tape = model.network.tape((recipe.batch, standard.channels, self._side, self._side), parallel_map=each)
 
     def next_batch(self) -> None:
         crops = [self._crop(seek=i % 4 == 0 or self._sparse) for i in range(self._recipe.batch)]
@@ -84,9 +84,7 @@ class CropProblem:
         """The Kalman filters fit the outputs by least squares."""
         planes, answers, used = (part if stream is None else part[stream : stream + 1] for part in self.batch)
         wanted = self._model.coding.wanted_outputs(planes, answers)
-        return split_measurements(
-            Measurements(self._model.network, planes, wanted, np.broadcast_to(used, wanted.shape))
-        )
+        return Measurements(self._model.network, planes, wanted, np.broadcast_to(used, wanted.shape)).blocks(None)
 
     def _place(self, seek: bool) -> tuple[int, Tile]:
         rng, side, spots = self._rng, self._side, self._examples.spots

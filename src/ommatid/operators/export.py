@@ -8,7 +8,8 @@ import numpy as np
 from ommatid.errors import optional
 from ommatid.intensity import full_scale
 from ommatid.io.outputs import PathLike, replacing
-from ommatid.network.lattice import MERGE_GAIN, OFFSETS
+from ommatid.network.lattice import OFFSETS
+from ommatid.network.program import MERGE_GAIN
 from ommatid.operators.codings import Tones
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from ommatid.intensity import Standardisation, channel_count
 from ommatid.io.model_file import ModelFile
 from ommatid.io.outputs import PathLike
 from ommatid.network import Network
+from ommatid.network.settings import network_from_settings, network_to_settings
 from ommatid.operators.codings import Classes, Coding, Tones, softmax
 from ommatid.operators.examples import Pair
 from ommatid.threads import Map, thread_count, thread_map
@@ -195,7 +196,7 @@ class Operator:
     def save(self, path: PathLike) -> None:
         """Write the model as one safetensors file."""
         settings = {
-            "network": self.network.to_settings(),
+            "network": network_to_settings(self.network),
             "standardisation": asdict(self.standardisation),
             "coding": asdict(self.coding),
             "summary": asdict(self.summary),
@@ -210,7 +211,7 @@ class Operator:
         settings: dict[str, Any] = file.settings
         coding = (Tones if settings["coding"]["kind"] == "image" else Classes)(**settings["coding"])
         return cls(
-            Network.from_settings(settings["network"]),
+            network_from_settings(settings["network"]),
             file.arrays["weights"],
             Standardisation(**settings["standardisation"]),
             coding,

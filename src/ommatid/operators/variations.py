@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 from ommatid.tiles import Tile, with_halo
 
 # The deviation of the log contrast.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ommatid.network.kernels.compiler import kernel
+from ommatid.compiled.compiler import kernel
 
 _EYE = np.eye(6)
 _TURN, _GROW = _EYE[4] - _EYE[3], _EYE[2] + _EYE[5]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 
 
 class Pyramid:

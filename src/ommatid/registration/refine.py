@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 from ommatid.registration import votes
 from ommatid.registration.fit import fit_votes, step_matrices
 from ommatid.registration.pyramid import Pyramid, scale_of, zoom

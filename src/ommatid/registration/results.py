@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 from ommatid.intensity import check_image
 
 if TYPE_CHECKING:

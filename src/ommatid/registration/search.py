@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ommatid.imaging import similarity
+from ommatid.compiled.imaging import similarity
 from ommatid.registration.confidence import evidence
 from ommatid.registration.pyramid import Pyramid
 from ommatid.registration.refine import Pairing

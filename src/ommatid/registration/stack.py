@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 from ommatid.errors import InputError
 from ommatid.registration.pair import DEFAULT_VOTER, check_options, prepare, register_pyramids
 from ommatid.registration.pyramid import Pyramid

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import fft
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 from ommatid.registration.pyramid import Pyramid, zoom
 from ommatid.registration.views import eroded, gradients, normalised
 

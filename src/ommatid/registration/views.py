@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ommatid.imaging import blur
-from ommatid.network.kernels.compiler import kernel
+from ommatid.compiled.compiler import kernel
+from ommatid.compiled.imaging import blur
 from ommatid.registration.pyramid import Pyramid, zoom
 
 _WINDOW = 3.0

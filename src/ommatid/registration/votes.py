@@ -8,9 +8,9 @@ from importlib import resources
 
 import numpy as np
 
-from ommatid.imaging import blur
+from ommatid.compiled.compiler import kernel
+from ommatid.compiled.imaging import blur
 from ommatid.io import model_file
-from ommatid.network.kernels.compiler import kernel
 from ommatid.registration.views import Views
 from ommatid.trained import TrainedNetwork
 

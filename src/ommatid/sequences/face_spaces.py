@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 from ommatid.errors import InputError
 from ommatid.intensity import channel_count, check_image, to_planes
 

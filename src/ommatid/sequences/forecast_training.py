@@ -1,5 +1,6 @@
 """Learning to forecast. Shared and per-node weights compete on the last rows; the winner then learns from all."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -49,11 +50,14 @@ class _WindowProblem(Regression):
         self._windows, self._stop = windows, stop
         inputs, targets = windows.cut(np.zeros(_BATCH, int), 0, stop)
         super().__init__(network, inputs, np.nan_to_num(targets), rng=rng)
-        self.batched = True
+
+    @property
+    def batched(self) -> bool:
+        return True
 
     def next_batch(self) -> None:
         starts = self._rng.integers(-_BURN_IN, self._stop - _BURN_IN - 1, self.streams)
-        self.use(*self._windows.cut(starts, 0, self._stop))
+        self._set_batch(*self._windows.cut(starts, 0, self._stop))
 
 
 def _networks(graph: Graph, horizon: int) -> list[Network]:
@@ -106,9 +110,9 @@ class _Candidate:
     @classmethod
     def judged(cls, trained: TrainedNetwork, windows: Windows, first: int) -> "_Candidate":
         stop, sums = len(windows.levels), np.full((3, trained.network.cell.outputs), 1e-12)
-        number = min(_HELD_OUT_WINDOWS, -(-(stop - first) // (_WINDOW - _BURN_IN)))
+        number = min(_HELD_OUT_WINDOWS, math.ceil((stop - first) / (_WINDOW - _BURN_IN)))
         starts = np.linspace(first, stop, number, endpoint=False).astype(int) - _BURN_IN
-        for batch in np.array_split(starts, -(-number // _BATCH)):
+        for batch in np.array_split(starts, math.ceil(number / _BATCH)):
             inputs, targets = windows.cut(batch, first, stop)
             outputs = np.where(np.isnan(targets), np.nan, trained.run(inputs))
             sums += np.nansum([outputs**2, outputs * targets, targets**2], axis=(1, 2, 4), dtype=float)

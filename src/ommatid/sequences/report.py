@@ -1,5 +1,6 @@
 """The picture of a forecast."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,7 +19,7 @@ def draw_forecast(path: Path, series: np.ndarray, forecast: np.ndarray, names: S
     past, latest = series[-max(40, 4 * len(forecast)) :], last_known(series)[-1]
     shown = np.sort(np.argsort(-np.abs(forecast[-1] - latest))[:_MOST_NODES])
     columns = min(4, len(shown))
-    rows = -(-len(shown) // columns)
+    rows = math.ceil(len(shown) / columns)
     figure = Figure(figsize=(3 * columns + 0.5, 1.9 * rows + 0.7), layout="constrained")
     for place, node in enumerate(shown, 1):
         view = figure.add_subplot(rows, columns, place)

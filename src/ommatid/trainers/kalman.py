@@ -15,11 +15,12 @@ import numpy as np
 from scipy import linalg
 
 from ommatid.network import Layout
+from ommatid.trainers.base import Trainer
 from ommatid.trainers.problem import Block, Problem
 
 
-class Evidence(NamedTuple):
-    """``Z``, ``D'D``, ``D'e`` and ``e'e``."""
+class _Evidence(NamedTuple):
+    """What a measurement tells: ``Z``, ``D'D``, ``D'e`` and ``e'e``."""
 
     root: np.ndarray
     gram: np.ndarray
@@ -27,18 +28,40 @@ class Evidence(NamedTuple):
     squared_error: float
 
 
-def _gather(pieces: Iterable[tuple[np.ndarray, np.ndarray]], columns: int) -> tuple[np.ndarray, np.ndarray, float]:
-    gram, projection, squared_error = np.zeros((columns, columns)), np.zeros(columns), 0.0
-    for residuals, changes in pieces:
-        residuals, changes = np.asarray(residuals, float), np.asarray(changes, float)
+def _sum_products(
+    blocks: Iterable[tuple[np.ndarray, np.ndarray]], columns: int
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """``D'D``, ``D'e`` and ``e'e`` in double precision, from each block's ``e`` and ``D``."""
+    gram = np.zeros((columns, columns))
+    projection = np.zeros(columns)
+    squared_error = 0.0
+    for residuals, changes in blocks:
+        residuals = np.asarray(residuals, float)
+        changes = np.asarray(changes, float)
         gram += changes.T @ changes
         projection += residuals @ changes
         squared_error += residuals @ residuals
     return gram, projection, squared_error
 
 
+def _solve(evidence: _Evidence, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    """The step and the new covariance, in the coordinates of the root's columns."""
+    identity = np.eye(len(evidence.gram))
+    factor = linalg.cho_factor(identity + evidence.gram / noise, check_finite=False)
+    right_sides = np.column_stack([evidence.projection / -noise, identity])
+    solved = linalg.cho_solve(factor, right_sides, check_finite=False)
+    return solved[:, 0], solved[:, 1:]
+
+
+def _in_weight_space(root: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """A covariance in the coordinates of the root's columns, as one of the weights."""
+    product = root @ covariance @ root.T
+    # Rounding would let it drift away from symmetry.
+    return (product + product.T) / 2
+
+
 @dataclass(frozen=True, kw_only=True)
-class EKF:
+class EKF(Trainer):
     """The extended Kalman filter, equations (8.5) to (8.8), with the true Jacobian.
 
     Parameters
@@ -63,47 +86,61 @@ class EKF:
     default_steps: ClassVar[int] = 50
 
     def steps(
-        self, problem: Problem, weights: np.ndarray, budget: int, rng: np.random.Generator
+        self, problem: Problem, weights: np.ndarray, budget: int | None, rng: np.random.Generator
     ) -> Iterator[tuple[np.ndarray, float]]:
-        covariance = self.initial_variance * np.eye(len(weights))
+        identity = np.eye(len(weights))
+        covariance = self.initial_variance * identity
         while True:
             problem.next_batch()
             yield weights, problem.loss(weights)
             streams = rng.permutation(problem.streams).tolist() if self.sequential else [None]
             for stream in streams:
                 weights, covariance = self.update(problem, stream, weights, covariance)
-                covariance += self.process_noise / len(streams) * np.eye(len(weights))
+                covariance += self.process_noise / len(streams) * identity
 
     def update(
         self, problem: Problem, stream: int | None, weights: np.ndarray, covariance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and their covariance after one measurement, before the process noise."""
+        """Correct the weights by one measurement.
+
+        Parameters
+        ----------
+        problem : Problem
+            Its current batch is measured.
+        stream : int or None
+            One item of that batch, or all.
+        weights : ndarray of shape (weights,)
+            The estimate so far.
+        covariance : ndarray of shape (weights, weights)
+            Its uncertainty.
+
+        Returns
+        -------
+        weights : ndarray of shape (weights,)
+            The new estimate.
+        covariance : ndarray of shape (weights, weights)
+            Its uncertainty, before the process noise.
+
+        Raises
+        ------
+        numpy.linalg.LinAlgError
+            If the covariance is no longer positive definite.
+        """
         evidence = self._observe(problem.blocks(stream), weights, np.linalg.cholesky(covariance))
         # A single stream counts as much as it would among all, or each would be fitted at the others' cost.
-        step, shrunk = self._solve(
-            evidence, self._noise(evidence.squared_error * (1 if stream is None else problem.streams))
-        )
-        return weights + evidence.root @ step, _between(evidence.root, shrunk)
+        streams_like_it = 1 if stream is None else problem.streams
+        noise = self._measurement_noise(evidence.squared_error * streams_like_it)
+        step, remaining = _solve(evidence, noise)
+        return weights + evidence.root @ step, _in_weight_space(evidence.root, remaining)
 
-    def _noise(self, squared_error: float) -> float:
+    def _measurement_noise(self, squared_error: float) -> float:
         return max(self.least_noise, self.relative_noise * squared_error)
 
-    def _observe(self, blocks: Iterable[Block], weights: np.ndarray, root: np.ndarray) -> Evidence:
-        gram, projection, squared_error = _gather((block.linearise(weights) for block in blocks), len(weights))
-        return Evidence(root, root.T @ gram @ root, projection @ root, squared_error)
-
-    @staticmethod
-    def _solve(evidence: Evidence, noise: float) -> tuple[np.ndarray, np.ndarray]:
-        """The step and the covariance, in the coordinates of the root's columns."""
-        identity = np.eye(len(evidence.gram))
-        factor = linalg.cho_factor(identity + evidence.gram / noise, check_finite=False)
-        solved = linalg.cho_solve(factor, np.column_stack([evidence.projection / -noise, identity]), check_finite=False)
-        return solved[:, 0], solved[:, 1:]
-
-
-def _between(root: np.ndarray, middle: np.ndarray) -> np.ndarray:
-    product = root @ middle @ root.T
-    return (product + product.T) / 2
+    def _observe(self, blocks: Iterable[Block], weights: np.ndarray, root: np.ndarray) -> _Evidence:
+        """``D`` is the Jacobian times the root, which is cheaper to multiply in after the sums."""
+        linearised = (block.linearise(weights) for block in blocks)
+        gram, projection, squared_error = _sum_products(linearised, len(weights))
+        return _Evidence(root, root.T @ gram @ root, projection @ root, squared_error)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +148,13 @@ class GroupEKF(EKF):
     """The EKF decoupled by weight groups, equations (8.14) to (8.17). Each node's weights are a group.
 
     Those equations amount to a full update after which covariances between groups are dropped.
+
+    Parameters
+    ----------
+    sequential : bool
+        As for the `EKF`.
+    initial_variance, process_noise, relative_noise, least_noise : float
+        As for the `EKF`.
     """
 
     process_noise: float = 1e-4
@@ -119,17 +163,19 @@ class GroupEKF(EKF):
         self, problem: Problem, stream: int | None, weights: np.ndarray, covariance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         weights, covariance = super().update(problem, stream, weights, covariance)
-        groups = weight_groups(problem.layout)
-        return weights, covariance * (groups == groups[:, None])
+        groups = _weight_groups(problem.layout)
+        same_group = groups == groups[:, None]
+        return weights, covariance * same_group
 
 
-def weight_groups(layout: Layout) -> np.ndarray:
+def _weight_groups(layout: Layout) -> np.ndarray:
     """A number for each weight: one for each node, and a negative one for each output of the read-out."""
-    rows = {
-        name: np.arange(mask[..., 0].size).reshape(*mask.shape[:-1], 1) + 0 * mask
-        for name, mask in layout.masks.items()
-    }
-    return layout.join({name: ~row if name == "readout" else row for name, row in rows.items()})
+    groups = {}
+    for name, mask in layout.masks.items():
+        rows = np.arange(mask[..., 0].size).reshape(*mask.shape[:-1], 1)
+        numbers = -1 - rows if name == "readout" else rows
+        groups[name] = np.broadcast_to(numbers, mask.shape)
+    return layout.join(groups)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,8 +183,17 @@ class InputEKF(EKF):
     """The EKF decoupled by inputs, equations (8.18) to (8.21): each stream corrects from one shared covariance.
 
     As written, the corrections are summed. Streams that agree then overshoot by their number, and take
-    more from the covariance than it has. The ``safeguard`` shortens the step to the best length under
-    the linearised model, and scales the subtraction so that the covariance stays positive definite.
+    more from the covariance than it has.
+
+    Parameters
+    ----------
+    sequential : bool
+        As for the `EKF`.
+    initial_variance, process_noise, relative_noise, least_noise : float
+        As for the `EKF`.
+    safeguard : bool
+        Shorten the step to the best length under the linearised model, and scale the subtraction
+        so that the covariance stays positive definite.
     """
 
     safeguard: bool = True
@@ -146,27 +201,40 @@ class InputEKF(EKF):
     def update(
         self, problem: Problem, stream: int | None, weights: np.ndarray, covariance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        root, identity = np.linalg.cholesky(covariance), np.eye(len(weights))
+        root = np.linalg.cholesky(covariance)
+        identity = np.eye(len(weights))
         streams = range(problem.streams) if stream is None else [stream]
-        seen = [self._observe(problem.blocks(own), weights, root) for own in streams]
-        noise = self._noise(sum(evidence.squared_error for evidence in seen))
-        solved = [self._solve(evidence, noise) for evidence in seen]
-        step = np.sum([own for own, _ in solved], axis=0)
-        taken = np.sum([identity - kept for _, kept in solved], axis=0)
+        observed = [self._observe(problem.blocks(number), weights, root) for number in streams]
+        noise = self._measurement_noise(sum(evidence.squared_error for evidence in observed))
+
+        step = np.zeros(len(weights))
+        subtracted = np.zeros_like(identity)
+        for evidence in observed:
+            correction, remaining = _solve(evidence, noise)
+            step += correction
+            subtracted += identity - remaining
+
         if self.safeguard and step.any():
-            gain = -sum(evidence.projection for evidence in seen) @ step
-            curvature = sum(step @ evidence.gram @ step for evidence in seen) + noise * step @ step
-            step *= np.clip(gain / curvature, 0, 1)
-            taken *= np.clip(0.9 / np.linalg.eigvalsh(taken)[-1], 1 / len(seen), 1)
-        return weights + root @ step, _between(root, identity - taken)
+            descent = -sum(evidence.projection for evidence in observed) @ step
+            curvature = sum(step @ evidence.gram @ step for evidence in observed) + noise * step @ step
+            step *= np.clip(descent / curvature, 0, 1)
+            largest_eigenvalue = np.linalg.eigvalsh(subtracted)[-1]
+            subtracted *= np.clip(0.9 / largest_eigenvalue, 1 / len(observed), 1)
+        return weights + root @ step, _in_weight_space(root, identity - subtracted)
 
 
 @dataclass(frozen=True, kw_only=True)
 class UKF(EKF):
     """The unscented Kalman filter, equations (8.37) to (8.46). It needs no derivatives.
 
-    ``spread``, ``prior_shape`` and ``kappa`` are alpha, beta and k of (8.28) and (8.30).
-    The other settings are the `EKF`'s.
+    Parameters
+    ----------
+    sequential : bool
+        As for the `EKF`.
+    initial_variance, process_noise, relative_noise, least_noise : float
+        As for the `EKF`.
+    spread, prior_shape, kappa : float
+        The alpha, beta and k of (8.28) and (8.30).
     """
 
     spread: float = 0.02
@@ -177,18 +245,20 @@ class UKF(EKF):
     relative_noise: float = 5e-4
     max_weights: ClassVar[float] = 500
 
-    def _observe(self, blocks: Iterable[Block], weights: np.ndarray, root: np.ndarray) -> Evidence:
+    def _observe(self, blocks: Iterable[Block], weights: np.ndarray, root: np.ndarray) -> _Evidence:
         """Measured from the central point, (8.42) is a sum of squares with positive weights, as `_solve` needs."""
         reach = self.spread * (len(weights) + self.kappa) ** 0.5
-        offsets, share = reach * np.hstack([root, -root]), 1 / (2 * reach**2)
+        offsets = reach * np.hstack([root, -root])
+        point_weight = 1 / (2 * reach**2)
+        shift_weight = self.prior_shape - self.spread**2
 
         def probe(block: Block) -> tuple[np.ndarray, np.ndarray]:
+            """The mean residuals over the sigma points, and ``D``."""
             centre = block.residuals(weights).astype(float)
             changes = np.column_stack([block.residuals(weights + offset) - centre for offset in offsets.T])
-            shift = share * changes.sum(axis=1)
-            return centre + shift, np.column_stack(
-                [share**0.5 * changes, (self.prior_shape - self.spread**2) ** 0.5 * shift]
-            )
+            shift = point_weight * changes.sum(axis=1)
+            return centre + shift, np.column_stack([point_weight**0.5 * changes, shift_weight**0.5 * shift])
 
-        wide_root = np.column_stack([share**0.5 * offsets, np.zeros(len(weights))])
-        return Evidence(wide_root, *_gather(map(probe, blocks), wide_root.shape[1]))
+        # The last column stands for the shift of the mean, which moves no weight.
+        wide_root = np.column_stack([point_weight**0.5 * offsets, np.zeros(len(weights))])
+        return _Evidence(wide_root, *_sum_products(map(probe, blocks), wide_root.shape[1]))

@@ -12,10 +12,34 @@ class Block(Protocol):
     """Some of a batch's measurements: few enough that their Jacobian fits in memory."""
 
     def residuals(self, weights: np.ndarray) -> np.ndarray:
-        """Outputs minus targets, flat."""
+        """Compute the outputs minus the targets.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+            The flat weights.
+
+        Returns
+        -------
+        ndarray of shape (measurements,)
+            In the targets' units.
+        """
 
     def linearise(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The residuals, and their Jacobian with a column for each weight."""
+        """Compute the residuals and their derivatives.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+            The flat weights.
+
+        Returns
+        -------
+        residuals : ndarray of shape (measurements,)
+            As `residuals` gives them.
+        jacobian : ndarray of shape (measurements, weights)
+            Each one's derivative by each weight.
+        """
 
 
 class Problem(Protocol):
@@ -31,16 +55,51 @@ class Problem(Protocol):
 
     @property
     def streams(self) -> int:
-        """The items of a batch, such as images."""
+        """How many items, such as images, a batch has."""
 
     def next_batch(self) -> None:
         """Move on to another batch."""
 
     def loss(self, weights: np.ndarray) -> float:
-        """The loss."""
+        """Compute the loss.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+            The flat weights.
+
+        Returns
+        -------
+        float
+            Never negative.
+        """
 
     def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        """The loss and its gradient."""
+        """Compute the loss and its gradient.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+            The flat weights.
+
+        Returns
+        -------
+        loss : float
+            As `loss` gives it.
+        gradient : ndarray of shape (weights,)
+            Its derivative by each weight.
+        """
 
     def blocks(self, stream: int | None = None) -> Iterable[Block]:
-        """The measurements of one stream, or of all, for the Kalman filters."""
+        """Give the measurements that the Kalman filters fit.
+
+        Parameters
+        ----------
+        stream : int, optional
+            One item of the batch. By default all.
+
+        Returns
+        -------
+        iterable of Block
+            Each measurement is in exactly one.
+        """

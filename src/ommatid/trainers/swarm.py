@@ -7,22 +7,25 @@ from typing import ClassVar
 
 import numpy as np
 
+from ommatid.trainers.base import Trainer
 from ommatid.trainers.problem import Problem
 
 
 @dataclass(frozen=True, kw_only=True)
-class PSO:
+class PSO(Trainer):
     """Particle swarm optimisation, equations (8.22) and (8.23).
 
     Parameters
     ----------
     particles : int
+        How many sets of weights move at once.
     inertia, own_pull, swarm_pull : float
-        w, c1 and c2.
+        The equations' w, c1 and c2.
     scatter : float
         The deviation of the first positions around the given weights.
     restart : int or None
         Scatter the particles afresh around the swarm's best every so many steps, keeping all bests.
+        The scatter narrows as the budget runs out.
     """
 
     particles: int = 30
@@ -35,39 +38,59 @@ class PSO:
     default_steps: ClassVar[int] = 1000
 
     def steps(
-        self, problem: Problem, weights: np.ndarray, budget: int, rng: np.random.Generator
+        self, problem: Problem, weights: np.ndarray, budget: int | None, rng: np.random.Generator
     ) -> Iterator[tuple[np.ndarray, float]]:
-        def losses(points: np.ndarray) -> np.ndarray:
-            return np.nan_to_num([problem.loss(point) for point in points], nan=np.inf, posinf=np.inf)
-
         shape = (self.particles, len(weights))
         bests = np.tile(weights, (self.particles, 1))
         best_losses = np.full(self.particles, np.inf)
         leader = 0
         for step in count():
             problem.next_batch()
-            if problem.batched or step == 0:
-                # On a new batch, old losses mean nothing. All but the first best start out beatable.
-                known = slice(None) if step else slice(1)
-                best_losses[known] = losses(bests[known])
+            if step == 0:
+                # One particle remembers the given weights. The others take their first position as their best.
+                best_losses[:1] = _losses(problem, bests[:1])
+            elif problem.batched:
+                # On a new batch, old losses mean nothing.
+                best_losses = _losses(problem, bests)
+
             if step == 0 or (self.restart and step % self.restart == 0):
-                scatter = self.scatter * (1 - step / (budget + 1)) ** 2
+                remaining = 1 if budget is None else 1 - step / (budget + 1)
+                scatter = self.scatter * remaining**2
                 positions = bests[leader] + rng.normal(0, scatter, shape)
                 velocities = rng.normal(0, scatter / 2, shape)
-            now = losses(positions)
-            better = now < best_losses
-            bests[better], best_losses[better] = positions[better], now[better]
+
+            losses = _losses(problem, positions)
+            better = losses < best_losses
+            bests[better] = positions[better]
+            best_losses[better] = losses[better]
             leader = int(np.argmin(best_losses))
             yield bests[leader].copy(), float(best_losses[leader])
+
             velocities *= self.inertia
             velocities += self.own_pull * rng.random(shape) * (bests - positions)
             velocities += self.swarm_pull * rng.random(shape) * (bests[leader] - positions)
             positions = positions + velocities
 
 
+def _losses(problem: Problem, positions: np.ndarray) -> np.ndarray:
+    """The loss at each position. NaN counts as the worst."""
+    losses = [problem.loss(position) for position in positions]
+    return np.nan_to_num(losses, nan=np.inf, posinf=np.inf)
+
+
 @dataclass(frozen=True, kw_only=True)
 class SPPSO(PSO):
-    """Small-population PSO (8.5.2): few particles, regenerated often. The scatter narrows as the budget runs out."""
+    """Small-population PSO (8.5.2): few particles, regenerated often.
+
+    Parameters
+    ----------
+    particles : int
+        How many sets of weights move at once.
+    inertia, own_pull, swarm_pull, scatter : float
+        As for `PSO`.
+    restart : int or None
+        The steps between regenerations.
+    """
 
     particles: int = 5
     inertia: float = 0.73

@@ -1,199 +1,214 @@
-"""Drives the general kernel through a network's iterations, spacings and times."""
+"""Drives the general kernel through a program's steps, for one time after another.
 
-from collections.abc import Callable, Iterator
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+Names that start with ``by_`` are derivatives of the loss by something. Those that start with
+``of_`` are derivatives of something by all the weights.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ommatid.compiled.vectors import LANES, aligned_zeros
 from ommatid.errors import InputError
-from ommatid.network.cell import ACTIVATIONS
 from ommatid.network.kernels import general_passes as passes
-from ommatid.network.kernels.general_passes import IDENTITY, Layer, Weights
-from ommatid.network.kernels.vectors import LANES, SMALLEST_GAIN, aligned_zeros
-from ommatid.network.kernels.wiring import make_wiring
-from ommatid.network.lattice import MERGE_GAIN
-
-if TYPE_CHECKING:
-    from ommatid.network.network import Network
-
-_READOUT = -1
+from ommatid.network.kernels.layers import layer_places
+from ommatid.network.kernels.wiring import Wires, make_wiring
+from ommatid.network.program import MERGE_GAIN, Merge, Pool, Program, Readout, Step, Update
+from ommatid.tiles import round_up
 
 
-class _Places:
-    """For each iteration and, last, the read-out: where its weights lie in the flat vector, or -1."""
+class _Call(NamedTuple):
+    """One call of the forward kernel: the layer's number, and its flat arrays. The derivatives need them again."""
 
-    def __init__(self, network: "Network") -> None:
-        cell, sets = network.cell, network.lattice.weight_sets
-        split = network.layout.split(np.arange(1, network.layout.size + 1))
-        at = {name: (places - 1).reshape(sets, *places.shape[-2:]) for name, places in split.items()}
-        none = np.full((sets, cell.outputs, cell.outputs), -1)
-        per_step = [(at["cell"], at["bias"][..., t], at["gain"][..., t]) for t in range(at["bias"].shape[2])]
-        readout = (np.concatenate([at["readout"][..., :-1], none], axis=2), at["readout"][..., -1], none[..., 0])
-        self.layers = [Weights(*map(np.ascontiguousarray, parts)) for parts in (*per_step, readout)]
-        self._rest = [
-            (cell.input_columns, cell.connectors, cell.first_connector, cell.size, ACTIVATIONS.index(cell.activation))
-        ] * len(per_step)
-        self._rest.append((cell.input_columns * cell.shortcut, 0, 0, cell.size, IDENTITY))
-        free = [layer.matrix[0] >= 0 for layer in self.layers]
-        self._spans = [np.column_stack([mask.argmax(1), mask.shape[1] - mask[:, ::-1].argmax(1)]) for mask in free]
-
-    def fill(self, weights: np.ndarray) -> list[Layer]:
-        values = np.append(weights, 0).astype(np.float32)
-        gains = np.where(np.abs(values) < SMALLEST_GAIN, np.float32(SMALLEST_GAIN), values)
-        gains[-1] = 1
-        matrices = [values[self.layers[0].matrix]] * (len(self.layers) - 1) + [values[self.layers[-1].matrix]]
-        return [
-            Layer(matrix, values[places.bias], gains[places.gain], spans, *rest)
-            for matrix, places, spans, rest in zip(matrices, self.layers, self._spans, self._rest, strict=True)
-        ]
+    layer: int
+    wires: Wires
+    inputs: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
 
 
-_places = lru_cache(maxsize=16)(_Places)
+class _Record(NamedTuple):
+    """A step that was taken. Pooling and merging are linear, so they leave no ``call``."""
+
+    time: int
+    step: Step
+    call: _Call | None
 
 
 class GeneralTape:
-    """Forward pass, BPTT and Jacobian for inputs of one shape. Unless ``keep``, past states are dropped."""
+    """Forward pass, BPTT and Jacobian for inputs of one ``shape``. Unless ``keep``, past states are dropped."""
 
-    def __init__(self, network: "Network", shape: tuple[int, ...], keep: bool) -> None:
-        self._network, self._keep, self._places = network, keep, _places(network)
-        axes = network.lattice.axes
-        self._timed, self._cells = len(shape) - axes == 3, shape[-axes:]
-        self._shape = (shape[0], shape[1] if self._timed else 1, -1, *self._cells)
-        self._wirings = {
-            spacing: make_wiring(network.lattice, shape[0], tuple(side // spacing for side in self._cells))
-            for spacing in set(network.spacings)
-        }
-        self._poolings = {
-            s: self._wirings[s].pooling(self._wirings[2 * s]) for s in self._wirings if 2 * s in self._wirings
-        }
+    def __init__(self, program: Program, shape: tuple[int, ...], *, keep: bool) -> None:
+        self._program = program
+        self._keep = keep
+        self._places = layer_places(program)
 
-    def _steps(self) -> Iterator[tuple[int, int, int, int]]:
-        """(time, layer, spacing before, spacing) of each step."""
-        spacings = self._network.spacings
-        for time in range(self._shape[1]):
-            for iteration, spacing in enumerate(spacings):
-                yield time, iteration * self._network.cell.per_iteration, spacings[iteration - 1], spacing
-            yield time, _READOUT, 1, 1
+        axes = program.lattice.axes
+        self._has_time_axis = len(shape) - axes == 3
+        self._batch = shape[0]
+        self._times = shape[1] if self._has_time_axis else 1
+        self._cells = shape[-axes:]
 
-    def _windows(self, inputs: np.ndarray, spacing: int) -> np.ndarray:
-        """The matrix's input columns, in blocks."""
-        cell, inputs = self._network.cell, inputs.reshape(self._shape)
-        if spacing > 1:
-            inputs = inputs.reshape(*inputs.shape[:3], -1, spacing, self._cells[1] // spacing, spacing).mean(
-                axis=(4, 6)
-            )
-        if cell.window:
-            rows, columns = inputs.shape[3:]
-            padded = np.pad(inputs[:, :, : cell.pixels], [(0, 0)] * 3 + [(1, 1)] * 2)
-            windows = np.stack(
-                [padded[..., 1 + y : 1 + y + rows, 1 + x : 1 + x + columns] for y, x in cell.window_offsets], 3
-            )
-            inputs = np.concatenate(
-                [windows.reshape(*inputs.shape[:2], -1, rows, columns), inputs[:, :, cell.pixels :]], 2
-            )
-        return self._wirings[spacing].to_blocks(inputs)
+        self._wirings = {}
+        for spacing in program.levels:
+            cells = tuple(side // spacing for side in self._cells)
+            self._wirings[spacing] = make_wiring(program.lattice, self._batch, cells)
+        self._finest = self._wirings[1]
 
-    def _respace(
-        self, value: np.ndarray, saved: dict[int, np.ndarray], before: int, spacing: int, times: Any
-    ) -> np.ndarray:
-        """Move states or their tangents up or down the pyramid."""
-        if spacing > before:
-            saved[before] = value
-            return times(self._poolings[before], value)
-        return (
-            MERGE_GAIN * (times(4 * self._poolings[spacing].T, value) + saved[spacing]) if spacing < before else value
-        )
+        # Sparse matrices over lanes, by the spacing that they lead to.
+        self._averaging = {}
+        self._repeating = {}
+        for fine, coarse in pairwise(program.levels):
+            self._averaging[coarse] = self._wirings[fine].pooling(self._wirings[coarse])
+            self._repeating[fine] = 4 * self._averaging[coarse].T
 
-    def forward(
-        self,
-        weights: np.ndarray,
-        inputs: np.ndarray,
-        state: np.ndarray | None = None,
-        watch: Callable[..., None] | None = None,
-    ) -> np.ndarray:
-        cell, finest = self._network.cell, self._wirings[1]
-        self._layers = self._places.fill(weights)
-        self._inputs = {spacing: self._windows(inputs, spacing) for spacing in self._wirings}
-        if state is not None and state.shape != (self._shape[0], cell.size, *self._cells):
-            raise InputError(f"state has shape {state.shape}; give {(self._shape[0], cell.size, *self._cells)}")
-        now = (
-            finest.zeros(cell.size) + np.float32(self._network.initial_state)
-            if state is None
-            else finest.to_blocks(state[:, None])[0]
-        )
-        outputs = finest.zeros(self._shape[1], cell.outputs)
-        saved: dict[int, np.ndarray] = {}
-        self._record = []
-        for step in self._steps():
-            time, layer, before, spacing = step
-            wiring = self._wirings[spacing]
-            now = self._respace(now, saved, before, spacing, _times_blocks)
-            after = outputs[time] if layer == _READOUT else np.empty_like(now)
-            wires = wiring.unlinked if layer == _READOUT else wiring.wires
-            arrays = (self._inputs[spacing][time].ravel(), now.ravel(), after.ravel())
-            passes.forward(self._layers[layer], wires, *arrays)
-            if self._keep:
-                self._record.append((step, wires, arrays))
-            if watch:
-                watch(step, wires, arrays)
-            now = now if layer == _READOUT else after
-        self._last = now
-        return self._untimed(finest.from_blocks(outputs))
-
-    def _untimed(self, values: np.ndarray) -> np.ndarray:
-        return values if self._timed else values[:, 0]
+    def forward(self, weights: np.ndarray, inputs: np.ndarray, state: np.ndarray | None = None) -> np.ndarray:
+        """The outputs, starting from ``state`` or else from the program's initial state."""
+        self._records = [record for record in self._take_steps(weights, inputs, state) if self._keep]
+        return self._last_outputs()
 
     def last_state(self) -> np.ndarray:
-        return self._wirings[1].from_blocks(self._last[None])[:, 0]
+        """The state that the last forward pass left, as (batch, nodes, cells...)."""
+        return self._finest.from_blocks(self._state[None])[:, 0]
 
     def backward(self, errors: np.ndarray) -> np.ndarray:
-        by_outputs = self._wirings[1].to_blocks(errors.reshape(self._shape))
-        gradients = [Weights(*(np.zeros(part.shape, np.float32) for part in layer)) for layer in self._places.layers]
-        by_state = np.zeros_like(self._last)
-        by_saved: dict[int, np.ndarray] = {}
-        for (time, layer, before, spacing), wires, arrays in reversed(self._record):
-            by_after = by_outputs[time] if layer == _READOUT else by_state
-            by_state = by_state if layer == _READOUT else np.zeros_like(by_state)
-            passes.backward(self._layers[layer], wires, *arrays, by_after.ravel(), by_state.ravel(), gradients[layer])
-            if spacing > before:
-                by_state = _times_blocks(self._poolings[before].T, by_state) + by_saved.pop(before)
-            elif spacing < before:
-                by_saved[spacing] = MERGE_GAIN * by_state
-                by_state = _times_blocks(4 * self._poolings[spacing], by_saved[spacing])
-        gradient = np.zeros(self._network.layout.size + 1)
-        for places, values in zip(self._places.layers, gradients, strict=True):
-            for part, value in zip(places, values, strict=True):
-                gradient[part] += value  # Within a part only -1 repeats, and that entry is dropped.
-        return gradient[:-1]
+        """The gradient of ``sum(errors * outputs)`` by the weights, for the last forward pass."""
+        by_outputs = self._finest.to_blocks(self._with_time_axis(errors))
+        by_state = np.zeros_like(self._state)
+        by_stack: list[np.ndarray] = []
+        gradients = self._places.zero_gradients()
+
+        for time, step, call in reversed(self._records):
+            if call is not None:
+                if isinstance(step, Readout):
+                    by_after = by_outputs[time]
+                else:
+                    by_after = by_state
+                    by_state = np.zeros_like(by_after)
+                layer = self._layers[call.layer]
+                arrays = (call.inputs, call.before, call.after, by_after.ravel(), by_state.ravel())
+                passes.backward(layer, call.wires, *arrays, gradients[call.layer])
+            elif isinstance(step, Pool):
+                by_state = _times_blocks(self._averaging[step.spacing].T, by_state) + by_stack.pop()
+            else:
+                by_sum = MERGE_GAIN * by_state
+                by_stack.append(by_sum)
+                by_state = _times_blocks(self._repeating[step.spacing].T, by_sum)
+        return self._places.flat_gradient(gradients)
 
     def jacobian(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cell, finest = self._network.cell, self._wirings[1]
-        width, lanes = -(-len(weights) // LANES) * LANES, finest.blocks * LANES
-        of_outputs = np.empty((self._shape[1], lanes, cell.outputs * width), np.float32)
-        of_state, spare = (aligned_zeros(lanes * cell.size * width).reshape(lanes, -1) for _ in range(2))
-        saved: dict[int, np.ndarray] = {}
+        """The outputs and their derivatives by the weights, which are carried forward beside the states."""
+        cell = self._program.cell
+        lanes = self._finest.blocks * LANES
+        width = round_up(len(weights), LANES)
+        of_outputs = np.empty((self._times, lanes, cell.outputs * width), np.float32)
+        of_state = aligned_zeros(lanes * cell.size * width).reshape(lanes, -1)
+        # Two arrays take turns to hold the derivatives of the last state and of the next.
+        spare = aligned_zeros(of_state.size).reshape(lanes, -1)
+        of_stack = []
 
-        def carry(step: tuple[int, int, int, int], wires: Any, arrays: tuple[np.ndarray, ...]) -> None:
-            nonlocal of_state, spare
-            time, layer, before, spacing = step
-            if spacing != before:
-                of_state = self._respace(of_state, saved, before, spacing, lambda matrix, values: matrix @ values)
-                spare = np.empty_like(of_state)
-            of_after = of_outputs[time] if layer == _READOUT else spare
-            passes.tangents(
-                self._layers[layer], wires, self._places.layers[layer], *arrays, of_state.ravel(), of_after.ravel()
-            )
-            if layer != _READOUT:
-                of_state, spare = spare, of_state
+        for time, step, call in self._take_steps(weights, inputs, None):
+            if call is not None:
+                of_after = of_outputs[time] if isinstance(step, Readout) else spare
+                layer = self._layers[call.layer]
+                places = self._places.layers[call.layer]
+                arrays = (call.inputs, call.before, call.after, of_state.ravel(), of_after.ravel())
+                passes.tangents(layer, call.wires, places, *arrays)
+                if isinstance(step, Update):
+                    of_state, spare = spare, of_state
+                continue
+            if isinstance(step, Pool):
+                of_stack.append(of_state)
+                of_state = self._averaging[step.spacing] @ of_state
+            else:
+                of_state = MERGE_GAIN * (self._repeating[step.spacing] @ of_state + of_stack.pop())
+            spare = np.empty_like(of_state)
 
-        outputs = self.forward(weights, inputs, watch=carry)
-        rows = of_outputs.reshape(-1, lanes, cell.outputs, width)[:, finest.lanes, :, : len(weights)]
-        return outputs, rows.transpose(1, 0, 3, 2, 4).reshape(*outputs.shape, -1)
+        outputs = self._last_outputs()
+        by_lane = of_outputs.reshape(self._times, lanes, cell.outputs, width)
+        by_cell = by_lane[:, self._finest.lanes, :, : len(weights)]
+        # From (time, batch, cells, outputs, weights) to the outputs' order.
+        return outputs, by_cell.transpose(1, 0, 3, 2, 4).reshape(*outputs.shape, -1)
+
+    def _take_steps(self, weights: np.ndarray, inputs: np.ndarray, start: np.ndarray | None) -> Iterator[_Record]:
+        """Run the forward pass, and yield after each step."""
+        self._layers = self._places.fill(weights)
+        self._outputs = self._finest.zeros(self._times, self._program.cell.outputs)
+        columns = {spacing: self._input_columns(inputs, spacing) for spacing in self._wirings}
+        state = self._first_state(start)
+        stack = []
+
+        for time in range(self._times):
+            for step in self._program.steps:
+                call = None
+                match step:
+                    case Pool(spacing):
+                        stack.append(state)
+                        state = _times_blocks(self._averaging[spacing], state)
+                    case Merge(spacing):
+                        state = MERGE_GAIN * (_times_blocks(self._repeating[spacing], state) + stack.pop())
+                    case Update(spacing):
+                        before = state
+                        state = np.empty_like(before)
+                        call = self._call(step, self._wirings[spacing].wires, columns[spacing][time], before, state)
+                    case Readout():
+                        call = self._call(step, self._finest.unlinked, columns[1][time], state, self._outputs[time])
+                yield _Record(time, step, call)
+        self._state = state
+
+    def _call(
+        self, step: Update | Readout, wires: Wires, inputs: np.ndarray, before: np.ndarray, after: np.ndarray
+    ) -> _Call:
+        """Fill ``after`` by the forward kernel."""
+        call = _Call(self._places.index(step), wires, inputs.ravel(), before.ravel(), after.ravel())
+        passes.forward(self._layers[call.layer], wires, call.inputs, call.before, call.after)
+        return call
+
+    def _first_state(self, state: np.ndarray | None) -> np.ndarray:
+        """The given state, or the program's initial one, in blocks."""
+        nodes = self._program.cell.size
+        if state is None:
+            return self._finest.zeros(1, nodes)[0] + np.float32(self._program.initial_state)
+        wanted = (self._batch, nodes, *self._cells)
+        if state.shape != wanted:
+            raise InputError(f"state has shape {state.shape}; give {wanted}")
+        return self._finest.to_blocks(state[:, None])[0]
+
+    def _input_columns(self, inputs: np.ndarray, spacing: int) -> np.ndarray:
+        """What the matrix's input columns multiply at one spacing, as (times, blocks, columns, 16)."""
+        cell = self._program.cell
+        wiring = self._wirings[spacing]
+        planes = self._with_time_axis(inputs)
+        if spacing > 1:
+            rows, columns = wiring.shape
+            squares = planes.reshape(*planes.shape[:3], rows, spacing, columns, spacing)
+            planes = squares.mean(axis=(4, 6))
+        if cell.window:
+            windows = _windows(planes[:, :, : cell.pixels], cell.window_offsets)
+            planes = np.concatenate([windows, planes[:, :, cell.pixels :]], axis=2)
+        return wiring.to_blocks(planes)
+
+    def _with_time_axis(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(self._batch, self._times, -1, *self._cells)
+
+    def _last_outputs(self) -> np.ndarray:
+        outputs = self._finest.from_blocks(self._outputs)
+        return outputs if self._has_time_axis else outputs[:, 0]
+
+
+def _windows(planes: np.ndarray, offsets: list[tuple[int, int]]) -> np.ndarray:
+    """Each of (batch, times, planes, rows, columns) shifted by each offset, as further planes."""
+    batch, times, _, rows, columns = planes.shape
+    framed = np.pad(planes, [(0, 0), (0, 0), (0, 0), (1, 1), (1, 1)])
+    shifted = [framed[..., 1 + down : 1 + down + rows, 1 + right : 1 + right + columns] for down, right in offsets]
+    return np.stack(shifted, axis=3).reshape(batch, times, -1, rows, columns)
 
 
 def _times_blocks(matrix: Any, blocks: np.ndarray) -> np.ndarray:
-    """A matrix over lanes, times values in blocks."""
+    """A sparse matrix over lanes, times values of shape (blocks, planes, 16)."""
     planes = blocks.shape[1]
-    product = matrix @ blocks.transpose(0, 2, 1).reshape(-1, planes)
-    return np.ascontiguousarray(product.reshape(-1, LANES, planes).transpose(0, 2, 1))
+    by_lane = blocks.transpose(0, 2, 1).reshape(-1, planes)
+    product = (matrix @ by_lane).reshape(-1, LANES, planes)
+    return np.ascontiguousarray(product.transpose(0, 2, 1))

@@ -1,53 +1,139 @@
-"""Drives the tuned kernel: packs a network's weights for it and keeps its workspaces."""
+"""Drives the tuned kernel: packs a program's weights for it and keeps its workspaces."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from itertools import accumulate, pairwise
 
 import numpy as np
 
+from ommatid.compiled.vectors import LANES, SMALLEST_GAIN, aligned, aligned_zeros
 from ommatid.network.cell import image_cell
 from ommatid.network.kernels import image_passes
 from ommatid.network.kernels.image_passes import Packed
 from ommatid.network.kernels.plan import make_plan
-from ommatid.network.kernels.vectors import LANES, SMALLEST_GAIN, aligned, aligned_zeros
 from ommatid.network.lattice import Grid, Pyramid
+from ommatid.network.program import Program
 from ommatid.threads import Map
 
-if TYPE_CHECKING:
-    from ommatid.network.network import Network
+
+def serves(program: Program, shape: tuple[int, ...]) -> bool:
+    """Whether the tuned kernel can run a program on inputs of this shape.
+
+    It takes the image cell, an Elman layer of whole vectors whose nodes all 8 neighbours see, without a time axis.
+    """
+    cell = program.cell
+    expected = image_cell(pixels=cell.inputs, nodes=cell.nodes, outputs=cell.outputs, activation=cell.activation)
+    return (
+        len(shape) == 4
+        and type(program.lattice) in (Grid, Pyramid)
+        and program.lattice.neighbours == 8
+        and program.initial_state == 0
+        and cell == expected
+        and cell.nodes % LANES == 0
+        and cell.activation in ("relu", "tanh")
+    )
+
+
+def run(program: Program, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """The forward pass alone, which keeps only a few rows of each state."""
+    batch, _, height, width = inputs.shape
+    plan = make_plan(program, height, width, keep=False)
+    work = aligned_zeros(plan.size)
+    packed = _packer(program).pack(weights)
+    relu = program.cell.activation == "relu"
+
+    outputs = np.empty((batch, program.cell.outputs, height, width), np.float32)
+    for image, output in zip(_as_floats(inputs), outputs, strict=True):
+        image_passes.forward(plan.stages, plan.stops, work, packed, relu, image, output)
+    return outputs
+
+
+class ImageTape:
+    """Forward pass and BPTT. Each image has its own workspace and gradient, so threads cannot change the result."""
+
+    def __init__(self, program: Program, shape: tuple[int, ...], parallel_map: Map) -> None:
+        batch, _, height, width = shape
+        self._shape = shape
+        self._output_shape = (batch, program.cell.outputs, height, width)
+        self._parallel_map = parallel_map
+        self._plan = make_plan(program, height, width, keep=True)
+        self._packer = _packer(program)
+        self._relu = program.cell.activation == "relu"
+        self._work = [aligned_zeros(self._plan.size) for _ in range(batch)]
+        self._deltas = [aligned_zeros(self._plan.size) for _ in range(batch)]
+
+    def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """The outputs. All states stay in the workspaces."""
+        plan = self._plan
+        images = _as_floats(inputs).reshape(self._shape)
+        self._packed = self._packer.pack(weights)
+        self._mirrored = aligned(weights[self._packer.mirrored_places])
+        outputs = np.empty(self._output_shape, np.float32)
+
+        def run_one(item: int) -> None:
+            work = self._work[item]
+            image_passes.forward(plan.stages, plan.stops, work, self._packed, self._relu, images[item], outputs[item])
+
+        list(self._parallel_map(run_one, range(len(images))))
+        return outputs
+
+    def backward(self, errors: np.ndarray) -> np.ndarray:
+        """The gradient of ``sum(errors * outputs)`` by the weights, for the last forward pass."""
+        errors = _as_floats(errors).reshape(self._output_shape)
+        places = self._packer.places
+
+        def packed_gradient(item: int) -> np.ndarray:
+            values = aligned_zeros(len(places))
+            image_passes.backward(
+                self._plan.stages,
+                self._work[item],
+                self._deltas[item],
+                self._packed,
+                self._mirrored,
+                self._relu,
+                errors[item],
+                self._packer.split(values),
+            )
+            return values
+
+        gradient = np.empty(len(places))
+        gradient[places] = sum(self._parallel_map(packed_gradient, range(len(errors))))
+        return gradient
 
 
 class _Packer:
-    """For each packed weight, its place in the flat vector."""
+    """Puts flat weights in the kernel's order, which `image_passes` describes.
 
-    def __init__(self, network: "Network") -> None:
-        cell = network.cell
-        nodes, groups, inputs = cell.nodes, cell.nodes // LANES, cell.input_columns
-        places = network.layout.split(np.arange(network.layout.size))
-        # The matrix lists eight neighbours and then the cell itself, which is the middle of the window.
-        state = places["cell"][:, inputs : inputs + 9 * nodes].reshape(nodes, 9, nodes)
-        state = state[:, [0, 1, 2, 3, 8, 4, 5, 6, 7]]
+    Attributes
+    ----------
+    places : ndarray of int
+        For each packed weight, its place in the flat vector.
+    mirrored_places : ndarray of int
+        The same for the state's filter with inputs and outputs exchanged, and its window turned by half.
+    """
 
-        def in_kernel_order(taps: np.ndarray) -> np.ndarray:
-            return taps.reshape(groups, LANES, 3, 3, groups, LANES).transpose(0, 4, 2, 5, 3, 1).ravel()
-
-        parts = [
-            in_kernel_order(state),
-            places["cell"][:, :inputs].reshape(groups, LANES, inputs).transpose(0, 2, 1).ravel(),
-            places["bias"].T.ravel(),
-            places["gain"].T.ravel(),
-            places["readout"].ravel(),
-        ]
+    def __init__(self, program: Program) -> None:
+        # Arranging the weights' numbers in place of their values tells where each one goes.
+        filters = program.filters(np.arange(program.layout.size))
+        groups = program.cell.nodes // LANES
+        parts = Packed(
+            state=_state_in_kernel_order(filters.state),
+            pixel=filters.inputs.reshape(groups, LANES, -1).transpose(0, 2, 1).ravel(),
+            bias=filters.bias.ravel(),
+            gain=filters.gain.ravel(),
+            readout=filters.readout.ravel(),
+        )
         self.places = np.concatenate(parts)
-        self.mirrored = in_kernel_order(state[:, ::-1].transpose(2, 1, 0))
-        ends = np.cumsum([len(part) for part in parts]).tolist()
-        self._slices = [slice(*span) for span in zip([0, *ends], ends, strict=False)]
+        self.mirrored_places = _state_in_kernel_order(filters.state.transpose(1, 0, 2, 3)[..., ::-1, ::-1])
+        ends = accumulate(map(len, parts), initial=0)
+        self._slices = [slice(start, stop) for start, stop in pairwise(ends)]
 
-    def view(self, values: np.ndarray) -> Packed:
+    def split(self, values: np.ndarray) -> Packed:
+        """Views of the parts of a vector that is in the kernel's order."""
         return Packed(*(values[part] for part in self._slices))
 
     def pack(self, weights: np.ndarray) -> Packed:
-        packed = self.view(aligned(weights[self.places]))
+        """A float32 copy of flat weights, in the kernel's order."""
+        packed = self.split(aligned(weights[self.places]))
         packed.gain[np.abs(packed.gain) < SMALLEST_GAIN] = SMALLEST_GAIN
         return packed
 
@@ -55,66 +141,13 @@ class _Packer:
 _packer = lru_cache(maxsize=16)(_Packer)
 
 
-def serves(network: "Network") -> bool:
-    """Whether this is the image cell: an Elman layer of whole vectors, each node of which all neighbours see."""
-    cell, lattice = network.cell, network.lattice
-    sizes = {"pixels": cell.inputs, "nodes": cell.nodes, "outputs": cell.outputs}
-    return (
-        type(lattice) in (Grid, Pyramid)
-        and (lattice.neighbours, cell.nodes % LANES, network.initial_state) == (8, 0, 0)
-        and cell.activation != "saturate"
-        and cell == image_cell(**sizes, activation=cell.activation)
-    )
+def _state_in_kernel_order(state: np.ndarray) -> np.ndarray:
+    """From (nodes out, nodes in, 3, 3) to flat (groups out, groups in, 3 rows, 16 in, 3 columns, 16 out)."""
+    groups = len(state) // LANES
+    grouped = state.reshape(groups, LANES, groups, LANES, 3, 3)
+    return grouped.transpose(0, 2, 4, 3, 5, 1).ravel()
 
 
-def run(network: "Network", weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """The forward pass alone, which keeps only a few rows of each state."""
-    plan = make_plan(network.spacings, network.cell.nodes, inputs.shape[1:], False)
-    work, packed = aligned_zeros(plan.size), _packer(network).pack(weights)
-    outputs = np.empty((len(inputs), network.cell.outputs, *inputs.shape[2:]), np.float32)
-    for image, output in zip(np.require(inputs, np.float32, ["C", "W"]), outputs, strict=True):
-        image_passes.forward(plan.stages, plan.stops, work, packed, network.cell.activation == "relu", image, output)
-    return outputs
-
-
-class ImageTape:
-    """Each image of a batch has its own workspace and gradient, so threads cannot change the result."""
-
-    def __init__(self, network: "Network", shape: tuple[int, ...], each: Map) -> None:
-        self._plan = make_plan(network.spacings, network.cell.nodes, shape[1:], True)
-        self._packer, self._each = _packer(network), each
-        self._relu = network.cell.activation == "relu"
-        self._output_shape = (shape[0], network.cell.outputs, *shape[2:])
-        self._shape = shape
-        self._work = [aligned_zeros(self._plan.size) for _ in range(shape[0])]
-        self._deltas = [aligned_zeros(self._plan.size) for _ in range(shape[0])]
-
-    def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        plan = self._plan
-        images = np.require(inputs, np.float32, ["C", "W"]).reshape(self._shape)
-        self._packed = self._packer.pack(weights)
-        self._mirrored = aligned(weights[self._packer.mirrored])
-        outputs = np.empty(self._output_shape, np.float32)
-
-        def one(i: int) -> None:
-            image_passes.forward(
-                plan.stages, plan.stops, self._work[i], self._packed, self._relu, images[i], outputs[i]
-            )
-
-        list(self._each(one, range(len(images))))
-        return outputs
-
-    def backward(self, errors: np.ndarray) -> np.ndarray:
-        errors = np.require(errors, np.float32, ["C", "W"]).reshape(self._output_shape)
-
-        def one(i: int) -> np.ndarray:
-            packed = aligned_zeros(len(self._packer.places))
-            memory = (self._plan.stages, self._work[i], self._deltas[i])
-            image_passes.backward(
-                *memory, self._packed, self._mirrored, self._relu, errors[i], self._packer.view(packed)
-            )
-            return packed
-
-        gradient = np.empty(len(self._packer.places))
-        gradient[self._packer.places] = sum(self._each(one, range(len(errors))))
-        return gradient
+def _as_floats(array: np.ndarray) -> np.ndarray:
+    """The one type of array that the kernels are compiled for."""
+    return np.require(array, np.float32, ["C", "W"])

@@ -4,13 +4,14 @@ Each cell of each batch item gets a lane. Sixteen lanes that use one set of weig
 Values are stored as (blocks, planes, 16), so that a plane of a block is one vector.
 """
 
+import math
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ommatid.network.kernels.vectors import LANES, aligned_zeros
-from ommatid.network.lattice import Lattice
+from ommatid.compiled.vectors import LANES, aligned_zeros
+from ommatid.network.lattice import Lattice, Links
 
 
 class Wires(NamedTuple):
@@ -25,61 +26,90 @@ class Wires(NamedTuple):
 
 
 class Wiring:
-    """``lanes`` (batch, cells) gives each cell's lane; ``wires`` are the lattice's links between lanes."""
+    """The lanes of ``batch`` lattices, whose cells have this ``shape``.
+
+    Attributes
+    ----------
+    lanes : ndarray of shape (batch, cells)
+        Each cell's lane.
+    blocks : int
+        How many blocks there are.
+    wires, unlinked : Wires
+        With the lattice's links between lanes, and without any.
+    """
 
     def __init__(self, lattice: Lattice, batch: int, shape: tuple[int, ...]) -> None:
         self.shape = shape
-        sets = np.tile(lattice.weight_set_of(shape), batch)
-        counts, order = np.bincount(sets), np.argsort(sets, kind="stable")
-        blocks = -(-counts // LANES)
-        padding = np.cumsum(blocks * LANES - counts) - (blocks * LANES - counts)
-        lanes = np.empty(len(sets), np.uint32)
-        lanes[order] = np.arange(len(sets)) + padding[sets[order]]
-        self.lanes, self.blocks = lanes.reshape(batch, -1), int(blocks.sum())
-
-        links = lattice.links(shape)
-        target = self.lanes[:, links.target].ravel()
-        order = np.argsort(target, kind="stable")
-        self.wires = Wires(
-            np.repeat(np.arange(len(blocks)), blocks),
-            np.searchsorted(target[order], np.arange(self.blocks * LANES + 1)),
-            target[order],
-            np.tile(links.slot, batch)[order].astype(np.uint32),
-            self.lanes[:, links.source].ravel()[order],
-            np.tile(links.weight, batch)[order].astype(np.float32),
-        )
+        set_of_cell = np.tile(lattice.weight_set_of(shape), batch)
+        lanes, set_of_block = _deal_lanes(set_of_cell)
+        self.lanes = lanes.reshape(batch, -1)
+        self.blocks = len(set_of_block)
+        self.wires = self._wire(lattice.links(shape), set_of_block)
         self.unlinked = self.wires._replace(starts=np.zeros_like(self.wires.starts))
 
-    def zeros(self, *planes: int) -> np.ndarray:
-        """Blocks of ``planes[-1]`` planes, with any other axes first."""
-        shape = (*planes[:-1], self.blocks, planes[-1], LANES)
-        return aligned_zeros(int(np.prod(shape))).reshape(shape)
+    def _wire(self, links: Links, set_of_block: np.ndarray) -> Wires:
+        batch = len(self.lanes)
+        targets = self.lanes[:, links.target].ravel()
+        sources = self.lanes[:, links.source].ravel()
+        order = np.argsort(targets, kind="stable")
+        return Wires(
+            sets=set_of_block,
+            starts=np.searchsorted(targets[order], np.arange(self.blocks * LANES + 1)),
+            target=targets[order],
+            slot=np.tile(links.slot, batch)[order].astype(np.uint32),
+            source=sources[order],
+            weight=np.tile(links.weight, batch)[order].astype(np.float32),
+        )
+
+    def zeros(self, times: int, planes: int) -> np.ndarray:
+        """Float32 zeros of shape (times, blocks, planes, 16)."""
+        shape = (times, self.blocks, planes, LANES)
+        return aligned_zeros(math.prod(shape)).reshape(shape)
 
     def to_blocks(self, values: np.ndarray) -> np.ndarray:
-        """From (batch, time, planes, cells...) to (time, blocks, planes, 16)."""
-        blocks = self.zeros(*values.shape[1:3])
+        """From (batch, times, planes, cells...) to (times, blocks, planes, 16)."""
+        batch, times, planes = values.shape[:3]
+        by_cell = values.reshape(batch, times, planes, -1).transpose(0, 3, 1, 2)
         block, lane = self._places
-        blocks[:, block, :, lane] = values.reshape(*values.shape[:3], -1).transpose(0, 3, 1, 2)
+        blocks = self.zeros(times, planes)
+        blocks[:, block, :, lane] = by_cell
         return blocks
 
     def from_blocks(self, blocks: np.ndarray) -> np.ndarray:
         """The inverse of `to_blocks`."""
         block, lane = self._places
-        values = blocks[:, block, :, lane].transpose(0, 2, 3, 1)
+        by_cell = blocks[:, block, :, lane]
+        values = by_cell.transpose(0, 2, 3, 1)
         return values.reshape(*values.shape[:3], *self.shape)
 
     @cached_property
     def _places(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's block, and its lane within that."""
         return np.divmod(self.lanes.astype(np.intp), LANES)
 
     def pooling(self, coarser: "Wiring") -> Any:
         """The sparse matrix that averages these lanes 2x2 into those of ``coarser``."""
         from scipy.sparse import csr_array
 
-        rows, columns = np.indices(self.shape) // 2
-        parents = coarser.lanes[:, (rows * coarser.shape[1] + columns).ravel()].ravel()
+        coarse_rows, coarse_columns = np.indices(self.shape) // 2
+        coarse_cells = (coarse_rows * coarser.shape[1] + coarse_columns).ravel()
+        coarse_lanes = coarser.lanes[:, coarse_cells].ravel()
         quarters = np.full(self.lanes.size, 0.25, np.float32)
-        return csr_array((quarters, (parents, self.lanes.ravel())), (coarser.blocks * LANES, self.blocks * LANES))
+        shape = (coarser.blocks * LANES, self.blocks * LANES)
+        return csr_array((quarters, (coarse_lanes, self.lanes.ravel())), shape)
+
+
+def _deal_lanes(set_of_cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's lane and each block's set of weights. A set's last block is filled up with idle lanes."""
+    cells_of_set = np.bincount(set_of_cell)
+    blocks_of_set = np.ceil(cells_of_set / LANES).astype(int)
+    idle_lanes = blocks_of_set * LANES - cells_of_set
+    idle_before_set = np.cumsum(idle_lanes) - idle_lanes
+
+    order = np.argsort(set_of_cell, kind="stable")
+    lanes = np.empty(len(set_of_cell), np.uint32)
+    lanes[order] = np.arange(len(set_of_cell)) + idle_before_set[set_of_cell[order]]
+    return lanes, np.repeat(np.arange(len(blocks_of_set)), blocks_of_set)
 
 
 make_wiring = lru_cache(maxsize=16)(Wiring)

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
-from ommatid.network.kernels.compiler import helper
+from ommatid.compiled.compiler import helper
 
 LANES = 16
 BYTES = 4 * LANES

@@ -2,16 +2,22 @@
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
+
+from ommatid.compiled.sources import source_digest
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls."""
+    # Numba notices changes to the function's own file alone, but compiles helpers and constants of other
+    # files into it. It names the cache's files after the function, so the name carries all its sources.
+    function.__qualname__ += "_" + source_digest(Path(function.__code__.co_filename))
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Numba found no folder that it may write to.
@@ -34,7 +40,8 @@ class _Notice(event.Listener):
     given = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("ommatid."):
+        module = started.data["dispatcher"].py_func.__module__
+        if module.startswith("ommatid.") and not self.given:
             self.given = True
             logging.getLogger("ommatid").info("Compiling for this processor; this is needed only once.")
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ommatid.network.kernels.compiler import helper, kernel
-from ommatid.network.kernels.vectors import LANES, add_scaled, aligned_zeros, load_four_sums, store_sums
+from ommatid.compiled.compiler import helper, kernel
+from ommatid.compiled.vectors import LANES, add_scaled, aligned_zeros, load_four_sums, store_sums
 
 Array = np.ndarray
 NEAREST, LINEAR, CUBIC = 0, 1, 3

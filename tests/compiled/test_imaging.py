@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from skimage import transform
 
-from ommatid import imaging
+from ommatid.compiled import imaging
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

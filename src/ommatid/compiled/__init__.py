@@ -1,0 +1,1 @@
+"""Numba tools for all folders. Importing any of them imports Numba."""

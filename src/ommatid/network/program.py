@@ -1,0 +1,156 @@
+"""A network as a list of steps. The kernels and every other back end follow it, so the pyramid is walked once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ommatid.network.cell import Cell
+from ommatid.network.lattice import OFFSETS, Lattice
+from ommatid.network.layout import Layout
+from ommatid.tiles import round_up
+
+# About 1 / sqrt(2), so that adding two states keeps their size. Saved weights depend on it.
+MERGE_GAIN = 0.7
+
+
+@dataclass(frozen=True)
+class Update:
+    """Every cell computes its next state from the inputs, averaged to this spacing, and the states."""
+
+    spacing: int
+    iteration: int
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Put the state on a stack, and go on with its 2x2 average, which has this spacing."""
+
+    spacing: int
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Repeat the state 2x2 to reach this spacing, add the state from the stack, and scale by `MERGE_GAIN`."""
+
+    spacing: int
+
+
+@dataclass(frozen=True)
+class Readout:
+    """Compute the outputs from the state, which stays as it is."""
+
+    spacing: int = 1
+
+
+Step = Update | Pool | Merge | Readout
+
+
+class Filters(NamedTuple):
+    """A cell's weights as 3x3 correlations, with zeros where it has no weight.
+
+    Attributes
+    ----------
+    inputs : ndarray of shape (nodes, planes, 3, 3)
+        Over the input planes.
+    state : ndarray of shape (nodes, nodes, 3, 3)
+        Over the last state.
+    earlier : ndarray of shape (nodes, nodes)
+        Over the cell's earlier nodes of the same iteration.
+    bias, gain : ndarray of shape (iterations, nodes)
+        Those of each iteration.
+    readout : ndarray of shape (outputs, nodes + 1)
+        The last column is the read-out's bias.
+    """
+
+    inputs: np.ndarray
+    state: np.ndarray
+    earlier: np.ndarray
+    bias: np.ndarray
+    gain: np.ndarray
+    readout: np.ndarray
+
+
+@dataclass(frozen=True)
+class Program:
+    """What a network computes for one input. ``spacings`` has the distance between cells at each iteration."""
+
+    cell: Cell
+    lattice: Lattice
+    spacings: tuple[int, ...]
+    initial_state: float
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        """The steps in order. Each takes the state that the one before it left."""
+        steps: list[Step] = []
+        previous = 1
+        for iteration, spacing in enumerate(self.spacings):
+            if spacing > previous:
+                steps.append(Pool(spacing))
+            elif spacing < previous:
+                steps.append(Merge(spacing))
+            steps.append(Update(spacing, iteration))
+            previous = spacing
+        return (*steps, Readout())
+
+    @property
+    def levels(self) -> list[int]:
+        """The different spacings, from the finest. Each is twice the one before."""
+        return sorted(set(self.spacings))
+
+    @property
+    def alignment(self) -> int:
+        """An input's sides, and the corner of a tile of it, must be multiples of this many pixels."""
+        return max(self.spacings)
+
+    @cached_property
+    def halo(self) -> int:
+        """How many pixels beyond an aligned tile its outputs can see, rounded up to the alignment."""
+        reach = 0
+        for spacing in reversed(self.spacings):
+            # An iteration sees whole cells of its spacing, and one more.
+            reach = round_up(reach, spacing) + spacing
+        return round_up(reach, self.alignment)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Where the matrices ``cell``, ``bias``, ``gain`` and ``readout`` lie in the flat weights."""
+        cell = self.cell
+        columns = len(self.spacings) if cell.per_iteration else 1
+        masks = {
+            "cell": cell.mask(self.lattice.neighbours),
+            "bias": np.full((cell.size, columns), cell.bias),
+            "gain": np.full((cell.size, columns), cell.per_iteration),
+            "readout": cell.readout_mask(),
+        }
+        if self.lattice.weight_sets > 1:
+            masks = {name: np.tile(mask, (self.lattice.weight_sets, 1, 1)) for name, mask in masks.items()}
+        return Layout(**masks)
+
+    def filters(self, weights: np.ndarray) -> Filters:
+        """Arrange flat ``weights`` as correlations.
+
+        This serves the cells of image operators: on a grid with shared weights, with a bias and a gain
+        for each iteration, and without external inputs or a shortcut.
+        """
+        cell = self.cell
+        matrices = self.layout.split(weights)
+        offsets = OFFSETS[self.lattice.neighbours]
+        widths = [cell.input_columns, len(offsets) * cell.connectors, cell.size]
+        windows, neighbours, last, earlier = np.split(matrices["cell"], np.cumsum(widths), axis=1)
+
+        inputs = np.zeros((cell.size, cell.pixels, 3, 3), weights.dtype)
+        windows = windows.reshape(cell.size, cell.pixels, len(cell.window_offsets))
+        for place, (down, right) in enumerate(cell.window_offsets):
+            inputs[:, :, 1 + down, 1 + right] = windows[:, :, place]
+
+        state = np.zeros((cell.size, cell.size, 3, 3), weights.dtype)
+        state[:, :, 1, 1] = last
+        neighbours = neighbours.reshape(cell.size, len(offsets), cell.connectors)
+        connectors = slice(cell.first_connector, cell.first_connector + cell.connectors)
+        for slot, (down, right) in enumerate(offsets):
+            state[:, connectors, 1 + down, 1 + right] = neighbours[:, slot]
+
+        return Filters(inputs, state, earlier, matrices["bias"].T, matrices["gain"].T, matrices["readout"])

@@ -18,7 +18,7 @@ from skimage import data as pictures
 
 import ommatid
 from ommatid.io import read_image
-from ommatid.registration.pyramid import Pyramid
+from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.refine import Pairing
 from ommatid.registration.search import search
 
@@ -106,8 +106,8 @@ def view(source, shape, rng, matrix=None):
 
 def best_guess(reference, moving):
     """What the search finds, whether or not it would be accepted."""
-    pyramid = Pyramid(reference)
-    return search(Pairing(pyramid, Pyramid(moving), "similarity", "lucas-kanade")).finished(pyramid)
+    pyramid = ImagePyramid(reference)
+    return search(Pairing(pyramid, ImagePyramid(moving), "similarity", "lucas-kanade")).finished(pyramid)
 
 
 def limits(data):

@@ -15,7 +15,7 @@ from ommatid.experiments.subjects import grey
 from ommatid.network import Network, Pyramid
 from ommatid.network.cell import image_cell
 from ommatid.registration import votes
-from ommatid.registration.pyramid import Pyramid as ImagePyramid
+from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.views import Views
 from ommatid.trainers import BPTT, fit
 

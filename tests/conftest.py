@@ -4,13 +4,13 @@ from types import SimpleNamespace
 import pytest
 
 from ommatid.cli import main
-from ommatid.operators import recipes
+from ommatid.operators.training import recipes
 
 
 @pytest.fixture
 def brief(monkeypatch):
     """Cut every effort to a few steps, for tests of everything but accuracy."""
-    for table in (recipes._FOR_CLASSES, recipes._FOR_IMAGES):
+    for table in (recipes.FOR_CLASSES, recipes.FOR_IMAGES):
         for effort, recipe in table.items():
             monkeypatch.setitem(table, effort, replace(recipe, steps=60, trial_steps=25, crop=24, nodes=16))
 

@@ -1,13 +1,16 @@
 """Models in format 1, with what they gave when they were saved. These files never change."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import ommatid
+from ommatid.io import model_file
 
 SAVED = Path(__file__).parent / "saved"
+OPERATORS = ["operator-mask", "operator-image", "operator-objects", "operator-scribbles", "operator-palette"]
 RESULTS = {
     "detector": lambda model, image: np.array(sorted(model.apply(image).boxes.round(2).tolist())),
     "forecaster": lambda model, series: model.apply(series),
@@ -15,9 +18,15 @@ RESULTS = {
     "network": lambda model, inputs: model.run(inputs),
     "warp": lambda model, parameter: model.movements(float(parameter)),
 }
+OTHERS = [*RESULTS, "detector-paper", "network-tiles"]
 
 
-@pytest.mark.parametrize("name", ["operator-mask", "operator-image"])
+def content(path):
+    with model_file.opened(path) as file:
+        return file
+
+
+@pytest.mark.parametrize("name", OPERATORS)
 def test_operators(name):
     expected = np.load(SAVED / f"{name}.npz")
     result = ommatid.load(SAVED / f"{name}.safetensors").apply(expected["input"])
@@ -25,9 +34,27 @@ def test_operators(name):
     assert np.mean(result != expected["output"]) < 0.002  # Processors round differently.
 
 
-@pytest.mark.parametrize("name", [*RESULTS, "detector-paper"])
+@pytest.mark.parametrize("name", OTHERS)
 def test_the_other_kinds(name, ommatid_command):
     expected = np.load(SAVED / f"{name}.npz")
     result = RESULTS[name.split("-")[0]](ommatid.load(SAVED / f"{name}.safetensors"), expected["input"])
     np.testing.assert_allclose(result, expected["output"], rtol=2e-3, atol=2e-3)
     assert ommatid_command("info", SAVED / f"{name}.safetensors").out.startswith("Kind")
+
+
+@pytest.mark.parametrize("name", OPERATORS + OTHERS)
+def test_saving_again_loses_no_key_and_renames_none(name, tmp_path):
+    ommatid.load(SAVED / f"{name}.safetensors").save(tmp_path / "again")
+    original = content(SAVED / f"{name}.safetensors")
+    if name in ("operator-mask", "operator-image"):
+        original.settings["network"]["cell"]["first_connector"] = 0  # They leave this default out.
+    assert content(tmp_path / "again").settings == original.settings
+    assert content(tmp_path / "again").checksum() == original.checksum()
+
+
+def test_an_unknown_kind_of_target_is_refused(tmp_path):
+    file = content(SAVED / "operator-mask.safetensors")
+    settings = file.settings | {"coding": file.settings["coding"] | {"kind": "holograms"}}
+    replace(file, settings=settings).write(tmp_path / "model")
+    with pytest.raises(ommatid.InputError, match=r"kind 'holograms'.*upgrade ommatid"):
+        ommatid.load(tmp_path / "model")

@@ -1,28 +1,52 @@
 """Opening a model file of any kind."""
 
-from importlib import import_module
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
 from ommatid.errors import InputError
 from ommatid.io import model_file
 from ommatid.io.outputs import PathLike
 
-# For each kind: its module, its class, and the command that applies it.
+
+class _Kind(NamedTuple):
+    """The function that makes a model of a file, which is imported only if needed, and what applies that model."""
+
+    reader: str
+    command: str
+
+
 _KINDS = {
-    "operator": ("operators.model", "Operator", "ommatid apply"),
-    "detector": ("detection", "Detector", "ommatid detect apply"),
-    "forecaster": ("sequences", "Forecaster", "ommatid forecast apply"),
-    "faces": ("sequences", "FaceRecogniser", "ommatid.load in Python"),
-    "network": ("trained", "TrainedNetwork", "ommatid.load in Python"),
-    "warp": ("warps.learned", "LearnedWarp", "ommatid.load in Python"),
+    "operator": _Kind("ommatid.operators.model:operator_from_file", "ommatid apply"),
+    "detector": _Kind("ommatid.detection.detector:detector_from_file", "ommatid detect apply"),
+    "forecaster": _Kind("ommatid.sequences.forecaster:forecaster_from_file", "ommatid forecast apply"),
+    "faces": _Kind("ommatid.sequences.faces:recogniser_from_file", "ommatid.load in Python"),
+    "network": _Kind("ommatid.trained:network_from_file", "ommatid.load in Python"),
+    "warp": _Kind("ommatid.warps.learned:warp_from_file", "ommatid.load in Python"),
 }
 
 
 def load(path: PathLike, *, kind: str | None = None) -> Any:
-    """Open a saved model. With ``kind``, refuse a model of any other."""
+    """Open a saved model. The file holds no code, so it is safe to open anyone's.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file that a model's ``save`` or a training command wrote.
+    kind : {"operator", "detector", "forecaster", "faces", "network", "warp"}, optional
+        Refuse a model of any other kind.
+
+    Returns
+    -------
+    Operator, Detector, Forecaster, FaceRecogniser, TrainedNetwork or LearnedWarp
+        The model as it was saved.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, from a newer release, or of another kind than asked for.
+    """
     with model_file.opened(path) as file:
         if file.kind in _KINDS and kind in (None, file.kind):
-            module, name, _ = _KINDS[file.kind]
-            return getattr(import_module(f"ommatid.{module}"), name).from_file(file)
-    remedy = f"use {_KINDS[file.kind][2]}" if file.kind in _KINDS else "upgrade ommatid"
+            return resolve_name(_KINDS[file.kind].reader)(file)
+    remedy = f"use {_KINDS[file.kind].command}" if file.kind in _KINDS else "upgrade ommatid"
     raise InputError(f"{path} is a model of the kind {file.kind!r}; {remedy}")

@@ -1,8 +1,6 @@
 """Any network with its weights: train it on arrays, run it, save it."""
 
 from dataclasses import dataclass, field, replace
-from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -12,12 +10,25 @@ from ommatid.io.outputs import PathLike
 from ommatid.metrics import mean_curve
 from ommatid.network import Grid, Network, Tiles
 from ommatid.network.settings import network_from_settings, network_to_settings
+from ommatid.tiles import tiles
 from ommatid.trainers import Fit, Regression, Trainer, find_trainer, fit
 
 
 @dataclass(frozen=True, eq=False)
 class TrainedNetwork:
-    """A network, its weights, the loss at each step of training, and why that stopped."""
+    """A network with its weights. `ommatid.train_network` makes one, and `ommatid.load` opens it.
+
+    Parameters
+    ----------
+    network : ommatid.network.Network
+        The architecture.
+    weights : ndarray of shape (network.layout.size,)
+        Its flat weights.
+    losses : ndarray of shape (steps,)
+        The mean squared error at each step of training.
+    stop : {"converged", "budget", "diverged", "interrupted"}
+        Why training ended.
+    """
 
     network: Network
     weights: np.ndarray
@@ -25,7 +36,23 @@ class TrainedNetwork:
     stop: str = "budget"
 
     def run(self, inputs: np.ndarray) -> np.ndarray:
-        """See `ommatid.network.Network.run`."""
+        """Compute the outputs.
+
+        Parameters
+        ----------
+        inputs : array_like of shape (batch, [time,] planes, cells...)
+            The cells are (rows, columns) on a grid, and one axis on a graph.
+
+        Returns
+        -------
+        ndarray of float32
+            Of the inputs' shape, with the cell's outputs for planes.
+
+        Raises
+        ------
+        InputError
+            If the network does not take that shape.
+        """
         return self.network.run(self.weights, inputs)
 
     def describe(self) -> dict[str, str]:
@@ -36,19 +63,26 @@ class TrainedNetwork:
             "Training": f"{len(self.losses):,} steps, stop: {self.stop}",
         }
 
-    def to_file(self, name: str = "") -> ModelFile:
-        """Its entries start with ``name``, so that several networks can share a file."""
-        settings = {f"{name}network": network_to_settings(self.network), f"{name}stop": self.stop}
-        return ModelFile("network", settings, {f"{name}weights": self.weights, f"{name}losses": self.losses})
-
     def save(self, path: PathLike) -> None:
         """Write a model file, which `ommatid.load` opens."""
-        self.to_file().write(path)
+        network_to_file(self).write(path)
 
-    @classmethod
-    def from_file(cls, file: ModelFile, name: str = "") -> "TrainedNetwork":
-        network = network_from_settings(file.settings[f"{name}network"])
-        return cls(network, file.arrays[f"{name}weights"], file.arrays[f"{name}losses"], file.settings[f"{name}stop"])
+
+def network_to_file(model: TrainedNetwork, prefix: str = "") -> ModelFile:
+    """Its keys start with ``prefix``, so that several networks can share a file."""
+    settings = {f"{prefix}network": network_to_settings(model.network), f"{prefix}stop": model.stop}
+    arrays = {f"{prefix}weights": model.weights, f"{prefix}losses": model.losses}
+    return ModelFile("network", settings, arrays)
+
+
+def network_from_file(file: ModelFile, prefix: str = "") -> TrainedNetwork:
+    """The inverse of `network_to_file`."""
+    return TrainedNetwork(
+        network=network_from_settings(file.settings[f"{prefix}network"]),
+        weights=file.arrays[f"{prefix}weights"],
+        losses=file.arrays[f"{prefix}losses"],
+        stop=file.settings[f"{prefix}stop"],
+    )
 
 
 def train_network(
@@ -67,11 +101,11 @@ def train_network(
 
     Parameters
     ----------
-    network : Network
+    network : ommatid.network.Network
         On `Tiles` that are not joined, each tile's network is trained by itself (sub-image processing).
-    inputs, targets : arrays
+    inputs, targets : array_like of shape (batch, [time,] planes, cells...)
         As `Network.run` takes and gives them. A target of NaN is left out.
-    trainer : str or trainer
+    trainer : str or ommatid.trainers.Trainer
         A name in `ommatid.trainers.TRAINERS`, or one of those classes with your settings.
     steps : int, optional
         By default 50 for the Kalman filters and 1,000 for the rest.
@@ -82,6 +116,17 @@ def train_network(
     scale : float, optional
         The first scaling weight. By default twice the largest target.
     seed : int
+        For the first weights, and all other random choices.
+
+    Returns
+    -------
+    TrainedNetwork
+        With the best weights that training met.
+
+    Raises
+    ------
+    InputError
+        If the shapes do not fit the network, or it has more weights than the trainer can handle.
 
     Examples
     --------
@@ -92,31 +137,29 @@ def train_network(
     ('converged', 0.25)
     """
     method = find_trainer(trainer)
+    budget = method.default_steps if steps is None else steps
     inputs = np.asarray(inputs)
     targets = np.asarray(targets, np.float32)
-    options: dict[str, Any] = {
-        "steps": method.default_steps if steps is None else steps,
-        "tolerance": tolerance,
-        "rng": seed,
-    }
 
     def train(network: Network, inputs: np.ndarray, targets: np.ndarray) -> Fit:
         problem = Regression(network, inputs, targets, batch=batch, rng=seed)
         first_scale = scale or 2 * float(np.nanmax(np.abs(targets))) or 1.0
-        return fit(problem, method, network.initial_weights(seed, scale=first_scale), **options)
+        weights = network.initial_weights(seed, scale=first_scale)
+        return fit(problem, method, weights, steps=budget, tolerance=tolerance, rng=seed)
 
-    tiles = network.lattice
-    if not isinstance(tiles, Tiles) or tiles.joined or tiles.weight_sets == 1:
+    lattice = network.lattice
+    if not isinstance(lattice, Tiles) or lattice.joined or lattice.weight_sets == 1:
         result = train(network, inputs, targets)
         return TrainedNetwork(network, result.weights, result.losses, result.stop)
-    if inputs.shape[-2:] != tiles.shape or targets.shape[-2:] != tiles.shape:
+
+    if inputs.shape[-2:] != lattice.shape or targets.shape[-2:] != lattice.shape:
         raise InputError(
-            f"inputs and targets have shapes {inputs.shape} and {targets.shape}; both must end in {tiles.shape}"
+            f"inputs and targets have shapes {inputs.shape} and {targets.shape}; both must end in {lattice.shape}"
         )
-    single, fits = replace(network, lattice=Grid(tiles.neighbours)), []
-    for top, left in product(range(0, tiles.shape[0], tiles.side), range(0, tiles.shape[1], tiles.side)):
-        tile = np.s_[..., top : top + tiles.side, left : left + tiles.side]
-        fits.append(train(single, inputs[tile], targets[tile]))
+    single = replace(network, lattice=Grid(lattice.neighbours))
+    fits = []
+    for tile in tiles(lattice.shape, (lattice.side, lattice.side)):
+        fits.append(train(single, inputs[..., *tile], targets[..., *tile]))
         if fits[-1].stop == "interrupted":
             raise KeyboardInterrupt  # Without all tiles there is no model to keep.
     return _joined(network, single, fits)
@@ -124,8 +167,9 @@ def train_network(
 
 def _joined(network: Network, single: Network, fits: list[Fit]) -> TrainedNetwork:
     """One network from those of its tiles. It reports their mean loss, and the worst reason to stop."""
-    matrices = [single.layout.split(result.weights) for result in fits]
-    weights = network.layout.join({name: np.stack([own[name] for own in matrices]) for name in single.layout.masks})
+    of_tiles = [single.layout.split(result.weights) for result in fits]
+    stacked = {name: np.stack([matrices[name] for matrices in of_tiles]) for name in single.layout.masks}
     losses = mean_curve([result.losses for result in fits])
-    stop = next(stop for stop in ("diverged", "budget", "converged") if any(result.stop == stop for result in fits))
-    return TrainedNetwork(network, weights, losses, stop)
+    stops = {result.stop for result in fits}
+    worst = next(stop for stop in ("diverged", "budget", "converged") if stop in stops)
+    return TrainedNetwork(network, network.layout.join(stacked), losses, worst)

@@ -6,7 +6,7 @@ from scenes import as_bytes
 from scipy import ndimage
 
 import ommatid
-from ommatid.detection import PaperSettings, scenes
+from ommatid.detection import PaperSettings, prepared_tiles
 from ommatid.experiments.chips import chip_picture
 from ommatid.io import Boxes
 
@@ -115,7 +115,7 @@ def test_depth_pieces_threads_and_saving_change_nothing(tmp_path, monkeypatch):
     for copy in (image * np.uint16(257), image / 255, np.dstack([image] * 3)):
         np.testing.assert_allclose(detector.apply(copy).boxes, found.boxes, atol=0.01)
     assert detector.score(image * np.float32(200), found)["f1"] > 0.94
-    monkeypatch.setattr(scenes, "_WORKING_SIDE", 100)
+    monkeypatch.setattr(prepared_tiles, "_WORKING_SIDE", 100)
     assert detector.score(image, found)["f1"] > 0.94
     with pytest.raises(ommatid.InputError, match="far from the range"):
         detector.apply(image.astype(np.uint16))

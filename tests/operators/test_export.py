@@ -9,7 +9,7 @@ import pytest
 from scenes import as_bytes, clouds
 
 import ommatid
-from ommatid.operators.recipes import Design, find_recipe
+from ommatid.operators.training.recipes import Design, find_recipe
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -43,7 +43,7 @@ def test_the_command(ommatid_command, shape):
 @pytest.mark.parametrize("relative", [True, False])
 def test_every_design(design, relative, tmp_path):
     model = ommatid.load(SAVED / "operator-mask.safetensors")
-    network = find_recipe("quick", True, design).network(3, 2)
+    network = find_recipe("quick", model.target, design).network(3, 2)
     standard = replace(model.standardisation, relative=relative, mean=[0.4, 0.5, 0.6], deviation=[0.1, 0.3, 0.2])
     weights = network.initial_weights(0, scale=10) + np.random.default_rng(0).normal(0, 0.03, network.layout.size)
     model = replace(model, network=network, weights=weights, standardisation=standard)

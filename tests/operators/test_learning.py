@@ -37,7 +37,7 @@ def test_a_filter_with_a_direction():
 
     model = quick(map(pair, range(3)))
     assert model.score(*pair(9))["psnr"] > 35
-    assert set(model.summary.turns) <= {0, 4}  # It is its own transpose.
+    assert set(model.summary.symmetries) <= {0, 4}  # It is its own transpose.
 
 
 def test_a_class_on_one_percent_of_the_pixels():
@@ -51,7 +51,7 @@ def test_a_class_on_one_percent_of_the_pixels():
     found, true = model.apply(image) == 2, labels == 2
     assert true.mean() < 0.011
     assert 2 * (found & true).sum() / (found.sum() + true.sum()) > 0.85
-    assert len(model.summary.turns) == 8
+    assert len(model.summary.symmetries) == 8
 
 
 def test_colour_is_used_where_it_matters():

@@ -7,12 +7,14 @@ from scenes import as_bytes, clouds, discs, photograph
 
 import ommatid
 from ommatid import InputError
-from ommatid.intensity import measure
-from ommatid.operators.codings import Classes, Tones
-from ommatid.operators.crops import CropProblem
-from ommatid.operators.examples import Examples, Pair, pairs_from_arrays
-from ommatid.operators.kinds import find_classes
-from ommatid.operators.recipes import Design, find_recipe
+from ommatid.intensity.moments import measure
+from ommatid.operators.pairs import Pair, pairs_from_arrays
+from ommatid.operators.targets import Batch, guess_target
+from ommatid.operators.targets.classes import ClassTarget
+from ommatid.operators.targets.images import ImageTarget
+from ommatid.operators.training.dataset import Dataset
+from ommatid.operators.training.recipes import Design, find_recipe
+from ommatid.operators.training.sampler import CropSampler
 
 pytestmark = pytest.mark.usefixtures("brief")
 MASK = discs(0) > 0
@@ -106,8 +108,7 @@ def test_colour_image_targets():
     ],
 )
 def test_kinds_are_told_apart(targets, kind):
-    classes = find_classes(targets, ["target"] * len(targets), "auto")
-    assert (classes.kind if classes else "image") == kind
+    assert guess_target(targets, ["target"] * len(targets), "auto").kind == kind
 
 
 def test_ctrl_c_keeps_the_model_so_far():
@@ -122,7 +123,8 @@ def test_ctrl_c_keeps_the_model_so_far():
 
 def test_held_out_pixels_are_not_trained_on():
     target = clouds(1)
-    held_out = Examples([Pair(IMAGE, target, "", "")], None, np.random.default_rng(0)).held_out[0]
+    dataset = Dataset([Pair(IMAGE, target, "", "")], guess_target([target], [""], "image"), np.random.default_rng(0))
+    (held_out,) = dataset.held_out
     first, second = (ommatid.train(IMAGE, changed) for changed in (target, np.where(held_out, 1 - target, target)))
     np.testing.assert_array_equal(first.weights, second.weights)
     assert first.summary.held_out != second.summary.held_out
@@ -130,21 +132,21 @@ def test_held_out_pixels_are_not_trained_on():
 
 def test_moments_by_tiles_are_those_of_the_whole():
     image = 1000 + np.random.default_rng(0).random((1100, 1030)) * np.arange(1030)
-    np.testing.assert_allclose(measure(image, 1, "")[:, 0], [image.mean(), image.std()], rtol=1e-6)
+    np.testing.assert_allclose(np.ravel(measure(image, 1, "")), [image.mean(), image.std()], rtol=1e-6)
 
 
 @pytest.mark.parametrize(
-    "coding", [Classes("classes", "uint8", [[0], [1], [2]], 1), Tones("uint8", [[0.5, 0.1]] * 3, 0.2, 1)]
+    "target", [ClassTarget("classes", "uint8", [[0], [1], [2]], 1), ImageTarget("uint8", [[0.5, 0.1]] * 3, 0.2, 1)]
 )
-def test_the_losses_derivatives(coding):
+def test_the_losses_derivatives(target):
     rng = np.random.default_rng(0)
     outputs = rng.normal(size=(2, 3, 2, 3))
-    planes = rng.normal(size=(2, 1, 2, 3))
-    used = rng.random((2, 1, 2, 3)) < 0.8
-    answers = rng.integers(3, size=used.shape) if isinstance(coding, Classes) else rng.random(outputs.shape)
-    errors = coding.loss(outputs, planes, answers, used)[1]
+    counted = rng.random((2, 1, 2, 3)) < 0.8
+    truth = rng.integers(3, size=counted.shape) if target.class_count else rng.random(outputs.shape)
+    batch = Batch(rng.normal(size=counted.shape), truth, counted)
+    _, errors = target.loss(outputs, batch)
     for index in np.ndindex(outputs.shape):
-        expected = twin.derivative(lambda o: coding.loss(o, planes, answers, used)[0], outputs, index)
+        expected = twin.derivative(lambda changed: target.loss(changed, batch)[0], outputs, index)
         assert errors[index] == pytest.approx(expected, abs=1e-6)
 
 
@@ -189,10 +191,10 @@ def test_zoomed_crops_keep_their_labels_and_leave_out_what_is_held_out(shape):
     mask, rng = clouds(0, shape, 4) > 0.5, np.random.default_rng(0)
     model = ommatid.train(mask * 1.0, mask, effort="thorough")
     model = replace(model, standardisation=replace(model.standardisation, relative=True))
-    examples = Examples(pairs_from_arrays(mask * 1.0, mask), model.coding, rng)
-    examples.used[0] &= mask
-    problem = CropProblem(examples, model, find_recipe("thorough", True, Design()), [0], rng, map)
-    crops = [problem._zoomed(*problem._place(seek=False)) for _ in range(20)]
+    dataset = Dataset(pairs_from_arrays(mask * 1.0, mask), model.target, rng)
+    dataset.train_mask[0] &= mask
+    sampler = CropSampler(dataset, model, find_recipe("thorough", model.target, Design()), [0], rng)
+    crops = [sampler._zoomed(*sampler._place(seek=False)) for _ in range(20)]
     planes, labels, used = map(np.array, zip(*crops, strict=True))
     assert np.mean((planes > (planes.min() + planes.max()) / 2) == labels) > 0.995
     assert labels[used].mean() > 0.97

@@ -17,8 +17,8 @@ from scenes import as_bytes, clouds
 
 import ommatid
 from ommatid.io import ome_zarr, read_stack, tiff_streams
-from ommatid.operators import application
-from ommatid.operators.model import Operator
+from ommatid.operators import file_job
+from ommatid.operators.engine import Engine
 
 MODEL = Path(__file__).parents[1] / "saved" / "operator-mask.safetensors"
 GREY = as_bytes(clouds(0, (301, 430)))
@@ -28,7 +28,7 @@ COLOUR = np.dstack([GREY, GREY[::-1], GREY[:, ::-1]])
 
 @pytest.fixture(autouse=True)
 def small_tiles(monkeypatch):
-    monkeypatch.setattr(Operator, "tile_side", lambda self, threads, wanted=None: 128)
+    monkeypatch.setattr(Engine, "tile_side", lambda self, threads, wanted=None: 128)
     monkeypatch.setattr(tiff_streams, "LARGE_BYTES", 10_000)
 
 
@@ -100,7 +100,7 @@ def test_ome_zarr(ommatid_command, pixels, axes, version):
 
 
 def test_a_plane_too_large_to_hold_is_written_in_tiles(ommatid_command, monkeypatch):
-    monkeypatch.setattr(application, "_WHOLE_PLANE_BYTES", 1000)
+    monkeypatch.setattr(file_job, "_WHOLE_PLANE_BYTES", 1000)
     tifffile.imwrite("in.tif", GREY, rowsperstrip=16, compression="zlib")
     ommatid_command("apply", MODEL, "in.tif", "-o", "out.tif")
     np.testing.assert_array_equal(tiff_streams.open_tiff(Path("out.tif")).planes()[0][:, :], expected("in.tif")[0])
@@ -132,7 +132,7 @@ def test_dask_arrays(shape):
 @pytest.mark.parametrize("output", ["out.tif", "out.zarr"])
 def test_a_full_disk_leaves_nothing_that_looks_finished(ommatid_command, monkeypatch, output):
     tifffile.imwrite("in.tif", GREY, tile=(64, 64))
-    process, calls, room = Operator.process, [], 5
+    process, calls, room = Engine.process, [], 5
 
     def counted(*arguments):
         calls.append(1)
@@ -140,7 +140,7 @@ def test_a_full_disk_leaves_nothing_that_looks_finished(ommatid_command, monkeyp
             raise OSError(errno.ENOSPC, "No space left on device")
         return process(*arguments)
 
-    monkeypatch.setattr(Operator, "process", counted)
+    monkeypatch.setattr(Engine, "process", counted)
     command = ("apply", MODEL, "in.tif", "-o", output, "--threads", 1, "--resume")
     assert "No space left" in ommatid_command(*command).err
     assert [path.name for path in Path().glob("[!.]*")] == ["in.tif"]

@@ -10,6 +10,7 @@ from typing import Annotated, cast
 
 import typer
 
+from ommatid import __version__
 from ommatid.cli import detect, forecast, info, operators, register, reproduce
 from ommatid.cli.terminal import NoteHandler, complain
 from ommatid.errors import InputError
@@ -25,9 +26,7 @@ app.add_typer(forecast.app, name="forecast")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"ommatid {version('ommatid')}")
+        print(f"ommatid {__version__}")
         raise typer.Exit
 
 

@@ -11,7 +11,7 @@ from ommatid.cli.terminal import Axes, Json, Model, ModelOutput, Seed, Threads, 
 
 if TYPE_CHECKING:
     from ommatid.operators.model import Operator
-    from ommatid.operators.training import Training
+    from ommatid.operators.training.session import Session
 
 Inputs = Annotated[Path, typer.Argument(help="An image, or a folder of images.", metavar="INPUTS")]
 Targets = Annotated[Path, typer.Argument(help="What they should become, under the same names.", metavar="TARGETS")]
@@ -33,15 +33,16 @@ def demo(
     from ommatid.io.figures import check_figure
     from ommatid.io.outputs import check_outputs
     from ommatid.operators.demo import demo_pairs
-    from ommatid.operators.model import describe_scores
+    from ommatid.operators.model import score_pair
     from ommatid.operators.report import draw_report
-    from ommatid.operators.training import Options, Training
+    from ommatid.operators.scores import describe_scores
+    from ommatid.operators.training.session import Options, Session
 
     check_outputs([check_figure(output)], [])
     pairs, unseen = demo_pairs()
     print(f"Learning to turn noisy photographs into clean edge drawings, from {count(len(pairs), 'pair')}.")
-    model = _run(Training(pairs, Options(effort="quick", threads=threads)))
-    score = describe_scores(model.score_pair(unseen, threads))
+    model = _run(Session(pairs, Options(effort="quick", threads=threads)))
+    score = describe_scores(score_pair(model, unseen, threads))
     draw_report(model, unseen, output, f"A photograph that it has not seen: {score}")
     print(f"On a photograph that it has not seen: {score}.\nWrote {output}.")
 
@@ -80,9 +81,9 @@ def train(
     from ommatid.io.outputs import check_outputs
     from ommatid.models import load
     from ommatid.operators.files import read_pairs
-    from ommatid.operators.model import describe_scores
-    from ommatid.operators.recipes import Design
-    from ommatid.operators.training import Options, Training
+    from ommatid.operators.scores import describe_scores
+    from ommatid.operators.training.recipes import Design
+    from ommatid.operators.training.session import Options, Session
 
     listings = find_images(inputs, leave_out=targets), find_images(targets, leave_out=inputs)
     check_outputs([output, check_figure(picture)], [*listings[0].images, *listings[1].images, *filter(None, [start])])
@@ -100,17 +101,17 @@ def train(
         effort=effort, kind="scribbles" if scribbles else kind, seed=seed, threads=threads, start=earlier, design=design
     )
     pairs, palette = read_pairs(pair_files(*listings), options.kind, axes)
-    training = Training(pairs, options)
+    session = Session(pairs, options)
     terminal.note_skipped(*listings)
     overrule = " (--kind overrules this)" if options.kind == "auto" else ""
-    print(f"Training on {count(len(pairs), 'pair')}. Each target is {training.coding.describe()}{overrule}.")
-    model = replace(_run(training), palette=palette)
+    print(f"Training on {count(len(pairs), 'pair')}. Each target is {session.target.describe()}{overrule}.")
+    model = replace(_run(session), palette=palette)
     model.save(output)
     print(f"Wrote {output}.")
     if picture:
         from ommatid.operators.report import draw_report
 
-        draw_report(model, pairs[0], picture, f"Training pair {Path(pairs[0].input_name).name}")
+        draw_report(model, pairs[0], picture, f"Training pair {Path(pairs[0].image_name).name}")
         print(f"Wrote {picture}.")
     scores = describe_scores(model.summary.held_out)
     print(
@@ -122,9 +123,11 @@ def train(
         raise typer.Exit(terminal.INTERRUPTED)
 
 
-def _run(training: "Training") -> "Operator":
+def _run(session: "Session") -> "Operator":
+    from ommatid.operators.training.train import finish
+
     with terminal.progress_bar("Training") as advance:
-        model = training.run(advance)
+        model = finish(session, advance)
     if model.summary.stop == "interrupted":
         note(f"Interrupted after {count(model.summary.steps, 'step')}; keeping the model so far.")
     elif model.summary.stop == "diverged":
@@ -150,18 +153,19 @@ def apply(
     from ommatid.io.folders import find_images
     from ommatid.io.outputs import clear_partials
     from ommatid.models import load
-    from ommatid.operators.application import Application, is_done
+    from ommatid.operators.batch import apply_files, is_done, plan_results
+    from ommatid.operators.file_job import FileJob
 
-    application = Application(load(model, kind="operator"), probabilities, axes, threads, resume)
+    job = FileJob(load(model, kind="operator"), probabilities, axes, threads, resume)
     listing = find_images(inputs, leave_out=output)
-    results = application.name_results(listing, output, file_format and f".{file_format}", model)
+    results = plan_results(job, listing, output, file_format and f".{file_format}", model)
     terminal.note_skipped(listing)
     waiting = {path: result for path, result in results.items() if not (resume and is_done(result, path, model))}
     if len(waiting) < len(results):
         print(f"Skipped {count(len(results) - len(waiting), 'finished image')}.")
     clear_partials(waiting.values())
     with terminal.progress_bar("Applying") as advance:
-        done = terminal.successes(application.apply_all(waiting, scheduler, advance))
+        done = terminal.successes(apply_files(job, waiting, scheduler, advance))
     if done:
         print(f"Wrote {count(len(done), 'image')} to {output}." if listing.is_folder else f"Wrote {results[inputs]}.")
     terminal.exit_if_any_failed(done, list(waiting))
@@ -187,8 +191,8 @@ def score(
     """Compare MODEL's results on INPUTS with TARGETS."""
     from ommatid.io.folders import find_images, pair_files
     from ommatid.models import load
-    from ommatid.operators.files import mean_scores, score_file
-    from ommatid.operators.model import describe_scores
+    from ommatid.operators.files import score_file
+    from ommatid.operators.scores import describe_scores, mean_scores
 
     operator = load(model, kind="operator")
     listings = find_images(inputs, leave_out=targets), find_images(targets, leave_out=inputs)

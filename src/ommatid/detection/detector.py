@@ -1,7 +1,7 @@
 """A trained detector: apply it, score it, save it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from ommatid.detection import scoring
-from ommatid.detection.finder import Finder, Finds, join, levels, scan
+from ommatid.detection.class_detector import ClassDetector, Detections, Features, Output, join, levels, scan
 from ommatid.detection.fuzzy import FuzzyFeatures, FuzzyLayer, FuzzyOutput
 from ommatid.detection.geometry import Geometry
 from ommatid.detection.overlap import clipped, is_cut, suppress
-from ommatid.detection.scenes import make_scene, pieces
+from ommatid.detection.prepared_tiles import pieces, prepare_tile
 from ommatid.detection.soft_layers import LinearOutput, SoftFeatures
 from ommatid.errors import InputError
-from ommatid.intensity import Standardisation
+from ommatid.intensity.standardisation import Standardisation
 from ommatid.io import Boxes
 from ommatid.io.boxes import placed
 from ommatid.io.marks import Mark
@@ -53,7 +53,7 @@ def as_examples(
 class Detector:
     """What `ommatid.train_detector` returns. A class has one finder, or two if it is long and lies both ways."""
 
-    finders: tuple[Finder, ...]
+    finders: tuple[ClassDetector, ...]
     standardisation: Standardisation
 
     @property
@@ -67,10 +67,10 @@ class Detector:
         image = np.asarray(image)
         excess = self.standardisation.excess(image, name)
 
-        def look(job: tuple[list[Finder], Tile]) -> list[tuple[str, Finds]]:
+        def look(job: tuple[list[ClassDetector], Tile]) -> list[tuple[str, Detections]]:
             finders, tile = job
             first = finders[0]
-            scene = make_scene(
+            scene = prepare_tile(
                 image, tile, first.geometry, self.standardisation.channels, first.floor * excess, first.raw
             )
             seen = levels(scene, first.geometry, first.features, first.output.cells)
@@ -81,20 +81,20 @@ class Detector:
         jobs = [
             (group, tile) for group in self._groups for tile in pieces(image.shape, group[0].geometry, group[0].raw)
         ]
-        parts: dict[str, list[Finds]] = {label: [] for label in self.labels}
+        parts: dict[str, list[Detections]] = {label: [] for label in self.labels}
         with one_blas_thread(), thread_map(min(thread_count(threads), len(jobs))) as each:
             for label, part in chain.from_iterable(each(look, jobs)):
                 parts[label].append(part)
-        by_class = [own[0] if len(own) == 1 else Finder.merged(join(own)) for own in parts.values()]
+        by_class = [own[0] if len(own) == 1 else ClassDetector.merged(join(own)) for own in parts.values()]
         finds = join(by_class)
         labels = np.repeat(self.labels, [len(own.scores) for own in by_class])
         kept = suppress(finds.boxes, finds.scores, 0.5)
         return Boxes(clipped(finds.boxes[kept], image.shape), labels[kept].tolist(), finds.scores[kept].astype(float))
 
     @cached_property
-    def _groups(self) -> list[list[Finder]]:
+    def _groups(self) -> list[list[ClassDetector]]:
         """Finders that differ only in their last layer share the work of the others."""
-        groups: dict[object, list[Finder]] = {}
+        groups: dict[object, list[ClassDetector]] = {}
         for finder in self.finders:
             soft = finder.features.prototypes.tobytes() if isinstance(finder.features, SoftFeatures) else finder
             groups.setdefault((soft, repr(finder.geometry), finder.floor), []).append(finder)
@@ -126,54 +126,75 @@ class Detector:
 
     def save(self, path: PathLike) -> None:
         """Write the model as one safetensors file."""
-        entries, arrays = [], dict[str, np.ndarray]()
+        entries = []
+        arrays: dict[str, np.ndarray] = {}
         for number, finder in enumerate(self.finders):
-            layers = fuzzy_layers(finder)
-            entry = {
-                "label": finder.label,
-                "geometry": asdict(finder.geometry),
-                "floor": finder.floor,
-                "threshold": finder.threshold,
-            }
-            entries.append(entry | {"fuzzy_layers": [[layer.radius, layer.brightness] for layer in layers]})
-            own = {f"layer{i}": layer.weights for i, layer in enumerate(layers)} | (
-                {} if finder.spread is None else {"spread": finder.spread}
-            )
-            if isinstance(finder.features, SoftFeatures) and isinstance(finder.output, LinearOutput):
-                own |= {
-                    "prototypes": finder.features.prototypes,
-                    "weights": finder.output.weights,
-                    "biases": finder.output.biases,
-                }
-            arrays |= {f"{number}.{name}": array for name, array in own.items()}
-        ModelFile("detector", {"finders": entries, "standardisation": asdict(self.standardisation)}, arrays).write(path)
-
-    @classmethod
-    def from_file(cls, file: ModelFile) -> "Detector":
-        finders = []
-        for number, entry in enumerate(file.settings["finders"]):
-            own = {name.split(".")[1]: array for name, array in file.arrays.items() if name.startswith(f"{number}.")}
-            layers = [FuzzyLayer(own[f"layer{i}"], *ranges) for i, ranges in enumerate(entry["fuzzy_layers"])]
-            parts: Any = (
-                (FuzzyFeatures(tuple(layers[:-1])), FuzzyOutput(layers[-1]))
-                if layers
-                else (SoftFeatures(own["prototypes"]), LinearOutput(own["weights"], own["biases"]))
-            )
-            finders.append(
-                Finder(
-                    entry["label"],
-                    Geometry(**entry["geometry"]),
-                    entry["floor"],
-                    parts[0],
-                    parts[1],
-                    entry["threshold"],
-                    own.get("spread"),
-                )
-            )
-        return cls(tuple(finders), Standardisation(**file.settings["standardisation"]))
+            entries.append(_class_settings(finder))
+            arrays |= {f"{number}.{name}": array for name, array in _class_arrays(finder).items()}
+        settings = {"finders": entries, "standardisation": self.standardisation.to_settings()}
+        ModelFile("detector", settings, arrays).write(path)
 
 
-def fuzzy_layers(finder: Finder) -> list[FuzzyLayer]:
+def _class_settings(finder: ClassDetector) -> dict[str, Any]:
+    geometry = finder.geometry
+    return {
+        "label": finder.label,
+        "geometry": {
+            "scale": geometry.scale,
+            "size": geometry.size,
+            "zooms": geometry.zooms,
+            "rotate": geometry.rotate,
+        },
+        "floor": finder.floor,
+        "threshold": finder.threshold,
+        "fuzzy_layers": [[layer.radius, layer.brightness] for layer in fuzzy_layers(finder)],
+    }
+
+
+def _class_arrays(finder: ClassDetector) -> dict[str, np.ndarray]:
+    arrays = {f"layer{depth}": layer.weights for depth, layer in enumerate(fuzzy_layers(finder))}
+    if finder.spread is not None:
+        arrays["spread"] = finder.spread
+    if isinstance(finder.features, SoftFeatures) and isinstance(finder.output, LinearOutput):
+        arrays["prototypes"] = finder.features.prototypes
+        arrays["weights"] = finder.output.weights
+        arrays["biases"] = finder.output.biases
+    return arrays
+
+
+def detector_from_file(file: ModelFile) -> Detector:
+    """The inverse of `Detector.save`."""
+    finders = []
+    for number, settings in enumerate(file.settings["finders"]):
+        prefix = f"{number}."
+        arrays = {name.removeprefix(prefix): array for name, array in file.arrays.items() if name.startswith(prefix)}
+        finders.append(_class_detector(settings, arrays))
+    return Detector(tuple(finders), Standardisation.from_settings(file.settings["standardisation"]))
+
+
+def _class_detector(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> ClassDetector:
+    features: Features
+    output: Output
+    layers = [FuzzyLayer(arrays[f"layer{depth}"], *ranges) for depth, ranges in enumerate(settings["fuzzy_layers"])]
+    if layers:
+        features = FuzzyFeatures(tuple(layers[:-1]))
+        output = FuzzyOutput(layers[-1])
+    else:
+        features = SoftFeatures(arrays["prototypes"])
+        output = LinearOutput(arrays["weights"], arrays["biases"])
+    geometry = settings["geometry"]
+    return ClassDetector(
+        label=settings["label"],
+        geometry=Geometry(geometry["scale"], geometry["size"], geometry["zooms"], geometry["rotate"]),
+        floor=settings["floor"],
+        features=features,
+        output=output,
+        threshold=settings["threshold"],
+        spread=arrays.get("spread"),
+    )
+
+
+def fuzzy_layers(finder: ClassDetector) -> list[FuzzyLayer]:
     """All the layers of the paper's network; none for the default."""
     if isinstance(finder.features, FuzzyFeatures) and isinstance(finder.output, FuzzyOutput):
         return [*finder.features.layers, finder.output.layer]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ommatid.detection import fuzzy, scoring
+from ommatid.detection.class_detector import ClassDetector, window_shape
 from ommatid.detection.clustering import CLUSTERINGS
-from ommatid.detection.finder import Finder, window_shape
 from ommatid.detection.fuzzy import FuzzyFeatures, FuzzyLayer, FuzzyOutput
-from ommatid.detection.lesson import Lesson
+from ommatid.detection.training_set import TrainingSet
 from ommatid.errors import InputError, check_at_least, check_choice
 
 OBJECT_SIDE = 32
@@ -55,18 +55,24 @@ def informative_patches(examples: np.ndarray, side: int, brightness: float, rng:
 
 
 def train_paper(
-    label: str, lesson: Lesson, settings: PaperSettings, all_marked: bool, rng: np.random.Generator
-) -> Finder:
+    label: str, training_set: TrainingSet, settings: PaperSettings, all_marked: bool, rng: np.random.Generator
+) -> ClassDetector:
     cluster, features = CLUSTERINGS[settings.clustering], FuzzyFeatures(())
-    cells = np.rint(lesson.geometry.size[::-1]).astype(int).clip(18)
+    cells = np.rint(training_set.geometry.size[::-1]).astype(int).clip(18)
 
     def ranges() -> tuple[np.ndarray, int, float]:
         """The marks as the layers so far see them, with the margin that R needs; R; and B."""
-        examples = features(lesson.views(lesson.at, lesson.poses, window_shape(features, cells.tolist())))
+        examples = features(
+            training_set.views(training_set.at, training_set.poses, window_shape(features, cells.tolist()))
+        )
         brightness = max(1.0, fuzzy.brightness_range(examples))
         radius = min(fuzzy.shift_range(examples, brightness), settings.max_radius)
         return (
-            features(lesson.views(lesson.at, lesson.poses, window_shape(features, (cells + 2 * radius).tolist()))),
+            features(
+                training_set.views(
+                    training_set.at, training_set.poses, window_shape(features, (cells + 2 * radius).tolist())
+                )
+            ),
             radius,
             brightness,
         )
@@ -83,14 +89,14 @@ def train_paper(
     def output(chosen: np.ndarray) -> FuzzyOutput:
         return FuzzyOutput(FuzzyLayer(cluster(chosen, radius, brightness, _OUTPUT_GROUPS), radius, brightness))
 
-    rivals = [output(examples[lesson.folds != fold]) for fold in range(lesson.fold_count)]
-    lesson.use(features, rivals[0].cells)
-    scores, verdicts, marks = lesson.held_out_finds(
-        [Finder(label, lesson.geometry, lesson.floor, features, rival) for rival in rivals]
+    rivals = [output(examples[training_set.folds != fold]) for fold in range(training_set.fold_count)]
+    training_set.use(features, rivals[0].cells)
+    scores, verdicts, marks = training_set.held_out_finds(
+        [ClassDetector(label, training_set.geometry, training_set.floor, features, rival) for rival in rivals]
     )
     hits, rest = scores[verdicts == scoring.HIT], scores[verdicts == scoring.FALSE_ALARM]
     if len(hits) < 2:
         threshold = (100 + np.median(np.append(rest, FuzzyOutput.least))) / 2
     else:
         threshold = scoring.best_threshold(scores, verdicts, marks) if all_marked else np.percentile(hits, 25)
-    return Finder(label, lesson.geometry, lesson.floor, features, output(examples), float(threshold))
+    return ClassDetector(label, training_set.geometry, training_set.floor, features, output(examples), float(threshold))

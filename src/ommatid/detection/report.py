@@ -7,8 +7,8 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 
+from ommatid.detection.class_detector import ClassDetector
 from ommatid.detection.detector import Detector, fuzzy_layers
-from ommatid.detection.finder import Finder
 from ommatid.detection.soft_layers import PATCH, PROTOTYPES, LinearOutput, SoftFeatures
 from ommatid.io import Boxes
 from ommatid.io.figures import write_figure
@@ -33,7 +33,7 @@ def draw_boxes(image: np.ndarray, found: Boxes, labels: Sequence[str]) -> np.nda
     return np.array(picture)
 
 
-def _views(finder: Finder) -> tuple[np.ndarray, np.ndarray]:
+def _views(finder: ClassDetector) -> tuple[np.ndarray, np.ndarray]:
     """The first layer's prototypes, and one picture for each neuron of the last."""
     if isinstance(finder.features, SoftFeatures) and isinstance(finder.output, LinearOutput):
         patches = finder.features.prototypes.reshape(-1, PATCH, PATCH)

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from ommatid.detection import paper, trained
+from ommatid.detection.class_detector import ClassDetector
 from ommatid.detection.detector import BACKGROUND, Detector, as_examples
-from ommatid.detection.finder import Finder
 from ommatid.detection.geometry import Geometry
-from ommatid.detection.lesson import Lesson, Marked
 from ommatid.detection.overlap import is_cut
 from ommatid.detection.paper import PaperSettings
+from ommatid.detection.training_set import Marked, TrainingSet
 from ommatid.errors import InputError, check_at_least, check_choice
-from ommatid.intensity import Standardisation, check_image, common_channels, measure, to_planes
+from ommatid.intensity.moments import measure
+from ommatid.intensity.planes import check_image, common_channels, to_planes
+from ommatid.intensity.standardisation import Standardisation
 from ommatid.io import Boxes
 from ommatid.threads import one_blas_thread
 
@@ -63,10 +65,8 @@ def train_detector(
     for picture, name in zip(pictures, names, strict=True):
         check_image(picture, name)
     channels = common_channels(pictures, names)
-    moments = np.array([measure(picture, channels, name) for picture, name in zip(pictures, names, strict=True)])
-    standardisation = Standardisation.from_training(
-        moments, {picture.dtype.name for picture in pictures}, relative=True
-    )
+    moments = [measure(picture, channels, name) for picture, name in zip(pictures, names, strict=True)]
+    standardisation = Standardisation.fit(moments, {picture.dtype.name for picture in pictures}, relative=True)
     labels = sorted({label for own in marks for label in own.labels if label.casefold() != BACKGROUND})
     if not 0 < len(labels) <= MAX_CLASSES:
         raise InputError(
@@ -75,15 +75,15 @@ def train_detector(
     # The paper counts in 8-bit grey levels.
     grey_level = (1 if standardisation.types == ["uint8"] else standardisation.levels[1] * 1.2) / 255
     shapes = [(label, marked) for label in labels for marked in _by_shape(pictures, marks, label, rotate)]
-    finders: list[Finder] = []
+    finders: list[ClassDetector] = []
     with one_blas_thread():
         for label, marked in shapes:
             examples = np.concatenate([own.boxes[own.examples] for own in marked])
             rng, floor = np.random.default_rng(seed), _floor(marked, channels, label)
             if settings:
                 geometry = Geometry.of(examples, paper.OBJECT_SIDE, pyramid=False)
-                lesson = Lesson(marked, geometry, channels, grey_level, rng, raw=True)
-                finders.append(paper.train_paper(label, lesson, settings, all_marked, rng))
+                training_set = TrainingSet(marked, geometry, channels, grey_level, rng, raw=True)
+                finders.append(paper.train_paper(label, training_set, settings, all_marked, rng))
                 continue
             geometry = Geometry.of(examples, trained.OBJECT_SIDE, pyramid=True, rotate=rotate)
             features = None
@@ -92,8 +92,8 @@ def train_detector(
                 geometry = alike[0].geometry
                 floor = alike[0].floor
                 features = alike[0].features
-            lesson = Lesson(marked, geometry, channels, floor, rng, raw=False)
-            finders.append(trained.train_default(label, lesson, all_marked, rng, features))
+            training_set = TrainingSet(marked, geometry, channels, floor, rng, raw=False)
+            finders.append(trained.train_default(label, training_set, all_marked, rng, features))
     return Detector(tuple(finders), standardisation)
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -78,7 +78,7 @@ def reproduce(
         check_outputs(drawn, find_images(images).images if images else [])
     _compile()
     for index, name in enumerate(names):
-        experiment = getattr(import_module(f"ommatid.experiments.{EXPERIMENTS[name]}"), name)
+        experiment = resolve_name(f"ommatid.experiments.{EXPERIMENTS[name]}:{name}")
         found: dict[str, list[Measure]] = {}
         for seed in range(runs):
             if progress:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.intensity import channel_count, to_planes
+from ommatid.intensity.planes import channel_count, to_planes
 from ommatid.io import read_stack
 from ommatid.io.folders import find_images
 

@@ -81,6 +81,13 @@ class Image:
         )
 
 
+def plane_names(path: Path, count: int) -> list[str]:
+    """What messages call each plane of a file."""
+    if count == 1:
+        return [str(path)]
+    return [f"{path} (plane {number})" for number in range(1, count + 1)]
+
+
 def check_size(path: Path, shape: tuple[int, ...], bytes_each: int) -> None:
     """Refuse, from its header, a file too large to hold."""
     if math.prod(shape) * bytes_each > MAX_BYTES:

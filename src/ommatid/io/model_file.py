@@ -18,6 +18,10 @@ FORMAT_VERSION = 1
 _ENTRY = "ommatid"
 
 
+class NewerReleaseError(Exception):
+    """A file is whole, but holds something that this release does not know. The message says what."""
+
+
 @dataclass(frozen=True)
 class ModelFile:
     """What kind of model it is, its settings as plain JSON values, and its arrays."""
@@ -26,18 +30,22 @@ class ModelFile:
     settings: dict[str, Any]
     arrays: dict[str, np.ndarray]
 
-    def _checksum(self) -> str:
+    def checksum(self) -> str:
+        """A hash of all three, by which damage is found."""
         digest = hashlib.sha256(json.dumps([self.kind, self.settings], sort_keys=True).encode())
         for name, array in sorted(self.arrays.items()):
-            digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode() + array.tobytes())
+            digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
+            digest.update(array.tobytes())
         return digest.hexdigest()
 
     def write(self, path: PathLike) -> None:
         """Save it. The same model always gives the same bytes."""
-        entry = {"format": FORMAT_VERSION, "kind": self.kind, "settings": self.settings, "sha256": self._checksum()}
+        entry = {"format": FORMAT_VERSION, "kind": self.kind, "settings": self.settings, "sha256": self.checksum()}
+        # Safetensors scrambles arrays that are not contiguous.
         arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
+        content = safetensors.numpy.save(arrays, {_ENTRY: json.dumps(entry, sort_keys=True)})
         with replacing(path) as partial:
-            partial.write_bytes(safetensors.numpy.save(arrays, {_ENTRY: json.dumps(entry, sort_keys=True)}))
+            partial.write_bytes(content)
 
 
 @contextmanager
@@ -45,26 +53,21 @@ def opened(path: PathLike) -> Iterator[ModelFile]:
     """Read a model file. A failure to make sense of it within the block is reported as damage."""
     if not Path(path).is_file():
         raise InputError(f"{path} is not a file; give the model that training wrote")
-    damaged = f"{path} is damaged or is not an ommatid model; copy it again, or train a new one"
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            entry = json.loads(file.metadata()[_ENTRY])
-            if entry["format"] > FORMAT_VERSION:
-                raise _Newer
-            content = ModelFile(
-                entry["kind"], entry["settings"], {name: file.get_tensor(name) for name in file.offset_keys()}
-            )
-        if content._checksum() != entry["sha256"]:
-            raise ValueError("wrong checksum")
-        yield content
-    except _Newer:
-        raise InputError(
-            f"{path} is from a newer release (format {entry['format']}; this one reads up to {FORMAT_VERSION}); "
-            "upgrade ommatid"
-        ) from None
+        yield _read(path)
+    except NewerReleaseError as error:
+        raise InputError(f"{path} is from a newer release ({error}); upgrade ommatid") from None
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
-        raise InputError(damaged) from error
+        raise InputError(f"{path} is damaged or is not an ommatid model; copy it again, or train a new one") from error
 
 
-class _Newer(Exception):
-    pass
+def _read(path: PathLike) -> ModelFile:
+    with safetensors.safe_open(path, "numpy") as file:
+        entry = json.loads(file.metadata()[_ENTRY])
+        if entry["format"] > FORMAT_VERSION:
+            raise NewerReleaseError(f"format {entry['format']}; this one reads up to {FORMAT_VERSION}")
+        arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+    content = ModelFile(entry["kind"], entry["settings"], arrays)
+    if content.checksum() != entry["sha256"]:
+        raise ValueError("wrong checksum")
+    return content

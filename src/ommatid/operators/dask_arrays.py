@@ -1,41 +1,58 @@
-"""Applying an operator to a Dask array."""
+"""The engine's tiles as a lazy Dask array."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask
 import dask.array
 import numpy as np
 
-from ommatid.intensity import combined, measured_side, tile_moments
+from ommatid.intensity.moments import combine, measured_side, sum_tile
+from ommatid.intensity.standardisation import Standardisation, Statistics
+from ommatid.operators.engine import Engine
+from ommatid.tiles import span_with_halo, spans
 
-if TYPE_CHECKING:
-    from ommatid.operators.model import Operator
 
-
-def apply_lazily(model: "Operator", image: Any, name: str, probabilities: bool, side: int) -> Any:
-    """The statistics are computed at once: one graph with both passes would keep every chunk between them."""
-    standard = model.standardisation
-    halo = model.network.halo
-    extra, dtype = model.result_form(probabilities)
-    standard.check_form(image, name)
+def apply_lazily(engine: Engine, image: Any, name: str, side: int) -> Any:
+    """The result for a Dask array of (rows, columns) or (rows, columns, channels), in chunks of ``side``."""
+    engine.standardisation.check_form(image, name)
     image = dask.array.atleast_3d(image)
-    blocks = image.rechunk((*[measured_side(standard.channels)] * 2, -1)).to_delayed().ravel()
-    parts = dask.compute(*(dask.delayed(tile_moments)(block, standard.channels, name) for block in blocks))
-    constants = standard.constants_from(combined(parts), image.dtype, name)
+    statistics = _statistics(engine.standardisation, image, name)
 
-    def process(block: np.ndarray, block_id: tuple[int, ...]) -> np.ndarray:
-        starts = [halo * (number > 0) for number in block_id]
-        rows, columns = (slice(starts[axis], starts[axis] + chunks[axis][block_id[axis]]) for axis in (0, 1))
-        return np.atleast_3d(model.process(block, constants, (rows, columns), probabilities))
+    image, inner_rows = _chunks_with_halos(image, 0, side, engine.runner.halo)
+    image, inner_columns = _chunks_with_halos(image, 1, side, engine.runner.halo)
 
-    chunks = [_aligned(length, side, halo) for length in image.shape[:2]]
-    depth = {axis: halo * (len(own) > 1) for axis, own in enumerate(chunks)}
-    padded = dask.array.overlap.overlap(image.rechunk((*chunks, -1)), depth, "none", allow_rechunk=False)
-    result = padded.map_blocks(process, chunks=(*chunks, extra or (1,)), meta=np.empty((0, 0, 0), dtype))
-    return result if extra else result[..., 0]
+    def process(pixels: np.ndarray, block_id: tuple[int, ...]) -> np.ndarray:
+        inner = (inner_rows[block_id[0]], inner_columns[block_id[1]])
+        return np.atleast_3d(engine.process(pixels, statistics, inner))
+
+    chunks = (_lengths(inner_rows), _lengths(inner_columns), (engine.decoder.channels,))
+    result = image.rechunk({2: -1}).map_blocks(process, chunks=chunks, meta=np.empty((0, 0, 0), engine.decoder.dtype))
+    return result if engine.channel_shape else result[..., 0]
 
 
-def _aligned(length: int, side: int, halo: int) -> tuple[int, ...]:
-    """Chunks that start at multiples of ``side``. None may be shorter than a halo, so a short last one is merged."""
-    whole = max(0, length - halo) // side
-    return (side,) * whole + (length - whole * side,)
+def _statistics(standardisation: Standardisation, image: Any, name: str) -> Statistics:
+    """Computed at once: one graph with both passes would keep every chunk in memory between them."""
+    channels = standardisation.channels
+    side = measured_side(channels)
+    blocks = image.rechunk((side, side, -1)).to_delayed().ravel()
+    sums = dask.compute(*(dask.delayed(sum_tile)(block, channels, name) for block in blocks))
+    moments = combine(sums)
+    standardisation.check_scale(moments, image.dtype, name)
+    return standardisation.statistics(moments)
+
+
+def _chunks_with_halos(image: Any, axis: int, side: int, halo: int) -> tuple[Any, list[slice]]:
+    """Along one axis, a chunk for each tile with its halo, and each tile's place within its chunk."""
+    length = image.shape[axis]
+    chunks = []
+    places = []
+    for span in spans(length, side):
+        outer, inner = span_with_halo(span, halo, length)
+        part = image[outer] if axis == 0 else image[:, outer]
+        chunks.append(part.rechunk({axis: -1}))
+        places.append(inner)
+    return dask.array.concatenate(chunks, axis=axis), places
+
+
+def _lengths(places: list[slice]) -> tuple[int, ...]:
+    return tuple(place.stop - place.start for place in places)

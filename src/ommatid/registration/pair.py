@@ -3,9 +3,9 @@
 import numpy as np
 
 from ommatid.errors import InputError, check_choice
-from ommatid.intensity import check_image
+from ommatid.intensity.planes import check_image
 from ommatid.registration.fit import MOTIONS
-from ommatid.registration.pyramid import Pyramid
+from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.refine import VOTERS, Pairing
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
 from ommatid.registration.search import search
@@ -49,7 +49,7 @@ def check_options(motion: str, votes: str) -> None:
     check_choice("votes", votes, tuple(VOTERS))
 
 
-def prepare(image: np.ndarray, name: str) -> Pyramid:
+def prepare(image: np.ndarray, name: str) -> ImagePyramid:
     """Check an image and build its pyramid."""
     image = np.asarray(image)
     check_image(image, name)
@@ -57,10 +57,10 @@ def prepare(image: np.ndarray, name: str) -> Pyramid:
         raise InputError(f"{name} has shape {image.shape}; registration needs at least {_SMALLEST_SIDE} pixels a side")
     if image.dtype.kind == "f" and not np.isfinite(image).all():
         raise InputError(f"{name} holds NaN or infinite values; replace them with numbers")
-    return Pyramid(image)
+    return ImagePyramid(image)
 
 
-def register_pyramids(reference: Pyramid, moving: Pyramid, motion: str, votes: str) -> Outcome:
+def register_pyramids(reference: ImagePyramid, moving: ImagePyramid, motion: str, votes: str) -> Outcome:
     """`register`, for images that are prepared."""
     if reference.flat or moving.flat:
         return FailedRegistration(f"the {'reference' if reference.flat else 'moving image'} is flat")

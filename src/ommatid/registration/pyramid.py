@@ -5,7 +5,7 @@ import numpy as np
 from ommatid.compiled import imaging
 
 
-class Pyramid:
+class ImagePyramid:
     """Grey levels with deviation 1, down to a few pixels. ``flat`` tells that there was no contrast to scale."""
 
     def __init__(self, image: np.ndarray) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from ommatid.compiled import imaging
 from ommatid.registration import votes
 from ommatid.registration.fit import fit_votes, step_matrices
-from ommatid.registration.pyramid import Pyramid, scale_of, zoom
+from ommatid.registration.pyramid import ImagePyramid, scale_of, zoom
 from ommatid.registration.views import Views, gradients
 
 # Each voter, and the gain that makes up for its votes falling short when far from the answer.
@@ -22,8 +22,8 @@ _WHOLE_PIXELS, _PATCH, _GRID = 400**2, 64, 6
 class Pairing:
     """A template, the image that it is sought in, the kind of motion, and who votes at the coarse levels."""
 
-    template: Pyramid
-    other: Pyramid
+    template: ImagePyramid
+    other: ImagePyramid
     motion: str
     voter: str
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ommatid.compiled import imaging
-from ommatid.intensity import check_image
+from ommatid.intensity.planes import check_image
 
 if TYPE_CHECKING:
     from skimage.transform import ProjectiveTransform

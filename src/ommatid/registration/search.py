@@ -8,7 +8,7 @@ import numpy as np
 
 from ommatid.compiled.imaging import similarity
 from ommatid.registration.confidence import evidence
-from ommatid.registration.pyramid import Pyramid
+from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.refine import Pairing
 from ommatid.registration.sweep import sweep
 from ommatid.registration.views import Views
@@ -25,7 +25,7 @@ class Found(NamedTuple):
     pairing: Pairing
     matrix: np.ndarray
 
-    def finished(self, reference: Pyramid) -> np.ndarray:
+    def finished(self, reference: ImagePyramid) -> np.ndarray:
         """The matrix at full precision, in the terms of ``reference``, which is one of the pairing's images."""
         template = self.pairing.template
         matrix = self.pairing.finish(self.matrix, max(0, template.level_near(128) - 1))

@@ -8,7 +8,7 @@ import numpy as np
 from ommatid.compiled import imaging
 from ommatid.errors import InputError
 from ommatid.registration.pair import DEFAULT_VOTER, check_options, prepare, register_pyramids
-from ommatid.registration.pyramid import Pyramid
+from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
 from ommatid.threads import Progress, one_blas_thread, thread_count, thread_map
 
@@ -17,7 +17,7 @@ def register_stack(
     frames: Sequence[np.ndarray] | np.ndarray,
     motion: str = "similarity",
     *,
-    reference: str | int | Pyramid = "first",
+    reference: str | int | ImagePyramid = "first",
     votes: str = DEFAULT_VOTER,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -30,7 +30,7 @@ def register_stack(
     """
     check_options(motion, votes)
     anchor = 0 if reference in ("first", "previous", "mean") else reference
-    if isinstance(anchor, Pyramid):
+    if isinstance(anchor, ImagePyramid):
         fixed = anchor
     elif not isinstance(anchor, int | np.integer) or not 0 <= anchor < len(frames):
         raise InputError(
@@ -40,17 +40,17 @@ def register_stack(
         raise InputError(f"frame {anchor} is flat, so nothing can be aligned to it; choose another as the reference")
     done, total = 0, len(frames) * (2 if reference == "mean" else 1)
 
-    def one(index: int, onto: Pyramid | int) -> Outcome:
+    def one(index: int, onto: ImagePyramid | int) -> Outcome:
         if index == anchor and (onto is fixed or reference == "previous"):
             return Registration(np.eye(3), 1.0, fixed.shape, motion)
         try:
             moving = prepare(frames[index], "it")
-            target = onto if isinstance(onto, Pyramid) else prepare(frames[onto], "it")
+            target = onto if isinstance(onto, ImagePyramid) else prepare(frames[onto], "it")
         except InputError as error:
             return FailedRegistration(str(error))
         return register_pyramids(target, moving, motion, votes)
 
-    def all_onto(target: Pyramid | None) -> list[Outcome]:
+    def all_onto(target: ImagePyramid | None) -> list[Outcome]:
         nonlocal done
         outcomes = []
         for outcome in each(lambda index: one(index, target or index - 1), range(len(frames))):
@@ -63,7 +63,7 @@ def register_stack(
     with one_blas_thread(), thread_map(thread_count(threads)) as each:
         outcomes = all_onto(None if reference == "previous" else fixed)
         if reference == "mean":
-            return all_onto(Pyramid(_mean(frames, outcomes)))
+            return all_onto(ImagePyramid(_mean(frames, outcomes)))
         return _chained(outcomes, one) if reference == "previous" else outcomes
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from ommatid.compiled import imaging
-from ommatid.registration.pyramid import Pyramid, zoom
+from ommatid.registration.pyramid import ImagePyramid, zoom
 from ommatid.registration.views import eroded, gradients, normalised
 
 _LARGEST_SIDE = 400
@@ -27,7 +27,7 @@ def directions(images: np.ndarray, inside: np.ndarray) -> np.ndarray:
 
 
 def sweep(
-    template: Pyramid, other: Pyramid, scales: Sequence[float], angles: int, keep: int, side: int = 50
+    template: ImagePyramid, other: ImagePyramid, scales: Sequence[float], angles: int, keep: int, side: int = 50
 ) -> np.ndarray:
     """The best ``keep`` matrices, each with the best shift for its scale and angle.
 
@@ -42,13 +42,13 @@ def sweep(
     )
 
 
-def _reduced(pyramid: Pyramid, factor: float) -> np.ndarray:
+def _reduced(pyramid: ImagePyramid, factor: float) -> np.ndarray:
     shape = tuple(max(3, int((side - 1) * factor) + 1) for side in pyramid.shape)
     return normalised(*pyramid.sample(zoom(1 / factor)[None], shape))[0]
 
 
 def _sweep_scale(
-    template: Pyramid, other: Pyramid, scale: float, count: int, side: int
+    template: ImagePyramid, other: ImagePyramid, scale: float, count: int, side: int
 ) -> list[tuple[float, float, float, np.ndarray]]:
     factor = min(1, side / (template.side * scale), _LARGEST_SIDE / other.side)
     image, small = _reduced(other, factor), _reduced(template, factor * scale)

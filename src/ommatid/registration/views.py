@@ -7,7 +7,7 @@ import numpy as np
 
 from ommatid.compiled.compiler import kernel
 from ommatid.compiled.imaging import blur
-from ommatid.registration.pyramid import Pyramid, zoom
+from ommatid.registration.pyramid import ImagePyramid, zoom
 
 _WINDOW = 3.0
 
@@ -55,7 +55,7 @@ class Views:
         return cls(a, b, eroded(inside))
 
     @classmethod
-    def whole(cls, template: Pyramid, other: Pyramid, level: int, matrices: np.ndarray) -> "Views":
+    def whole(cls, template: ImagePyramid, other: ImagePyramid, level: int, matrices: np.ndarray) -> "Views":
         """One level of the template, against ``other`` under each matrix."""
         image = template.levels[level]
         return cls.of(image, *other.sample(matrices @ zoom(2**level), image.shape))

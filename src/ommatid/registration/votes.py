@@ -12,7 +12,7 @@ from ommatid.compiled.compiler import kernel
 from ommatid.compiled.imaging import blur
 from ommatid.io import model_file
 from ommatid.registration.views import Views
-from ommatid.trained import TrainedNetwork
+from ommatid.trained import TrainedNetwork, network_from_file
 
 LOG_RANGE = (-6, 4)
 
@@ -53,7 +53,7 @@ def shipped_cell() -> TrainedNetwork:
         resources.as_file(resources.files(__package__) / "voting_cell.safetensors") as path,
         model_file.opened(path) as file,
     ):
-        return TrainedNetwork.from_file(file)
+        return network_from_file(file)
 
 
 def cell(views: Views) -> np.ndarray:

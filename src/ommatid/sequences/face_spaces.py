@@ -7,7 +7,7 @@ import numpy as np
 
 from ommatid.compiled import imaging
 from ommatid.errors import InputError
-from ommatid.intensity import channel_count, check_image, to_planes
+from ommatid.intensity.planes import channel_count, check_image, to_planes
 
 SIDE, COMPONENTS = 48, 10
 

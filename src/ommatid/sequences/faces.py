@@ -12,7 +12,7 @@ from ommatid.io.outputs import PathLike
 from ommatid.network import Cell, Chain, Network
 from ommatid.sequences.face_spaces import COMPONENTS, FaceSpace, as_frames, features, jittered
 from ommatid.threads import one_blas_thread
-from ommatid.trained import TrainedNetwork, train_network
+from ommatid.trained import TrainedNetwork, network_from_file, network_to_file, train_network
 from ommatid.trainers import BPTT
 
 _NETWORK = Network(Cell(externals=1), Chain(COMPONENTS, shared=False), 2)
@@ -102,20 +102,23 @@ class FaceRecogniser:
         """Write the model as one safetensors file. It holds each person's name and mean features."""
         units = [person.unit for person in self.people.values()]
         settings = {"names": list(self.people), "units": units, "threshold": self.threshold}
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for number, person in enumerate(self.people.values()):
-            file = person.chain.to_file(f"{number}.")
-            settings |= file.settings
-            arrays.update(file.arrays | {f"{number}.{name}": array for name, array in vars(person.space).items()})
+            chain = network_to_file(person.chain, f"{number}.")
+            settings |= chain.settings
+            arrays |= chain.arrays
+            arrays[f"{number}.mean"] = person.space.mean
+            arrays[f"{number}.components"] = person.space.components
         ModelFile("faces", settings, arrays).write(path)
 
-    @classmethod
-    def from_file(cls, file: ModelFile) -> "FaceRecogniser":
-        people = {}
-        for number, (name, unit) in enumerate(zip(file.settings["names"], file.settings["units"], strict=True)):
-            space = FaceSpace(file.arrays[f"{number}.mean"], file.arrays[f"{number}.components"])
-            people[name] = _Person(space, unit, TrainedNetwork.from_file(file, f"{number}."))
-        return cls(people, file.settings["threshold"])
+
+def recogniser_from_file(file: ModelFile) -> FaceRecogniser:
+    """The inverse of `FaceRecogniser.save`."""
+    people = {}
+    for number, (name, unit) in enumerate(zip(file.settings["names"], file.settings["units"], strict=True)):
+        space = FaceSpace(file.arrays[f"{number}.mean"], file.arrays[f"{number}.components"])
+        people[name] = _Person(space, unit, network_from_file(file, f"{number}."))
+    return FaceRecogniser(people, file.settings["threshold"])
 
 
 def enrol_faces(people: Mapping[str, Sequence[Any]], *, seed: int = 0) -> FaceRecogniser:

@@ -1,7 +1,7 @@
 """A trained forecaster: apply it, score it, save it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -11,7 +11,7 @@ from ommatid.io.model_file import ModelFile
 from ommatid.io.outputs import PathLike
 from ommatid.network import Graph
 from ommatid.sequences.signals import LAGS, Scaling, as_series, cell_inputs, last_known
-from ommatid.trained import TrainedNetwork
+from ommatid.trained import TrainedNetwork, network_from_file, network_to_file
 
 # Scores leave out the first rows, in which the state has not settled.
 WARM_UP = 20
@@ -83,16 +83,21 @@ class Forecaster:
 
     def save(self, path: PathLike) -> None:
         """Write the model as one safetensors file."""
-        file = self.trained.to_file()
+        network = network_to_file(self.trained)
         settings = {"names": list(self.names), "held_out": list(self.held_out), "interval": list(self.interval)}
-        ModelFile("forecaster", file.settings | settings, file.arrays | asdict(self.scaling)).write(path)
+        arrays = {"mean": self.scaling.mean, "unit": self.scaling.unit, "changes": self.scaling.changes}
+        ModelFile("forecaster", network.settings | settings, network.arrays | arrays).write(path)
 
-    @classmethod
-    def from_file(cls, file: ModelFile) -> "Forecaster":
-        scaling = Scaling(*(file.arrays[name] for name in ("mean", "unit", "changes")))
-        return cls(
-            TrainedNetwork.from_file(file), scaling, *(file.settings[n] for n in ("names", "held_out", "interval"))
-        )
+
+def forecaster_from_file(file: ModelFile) -> Forecaster:
+    """The inverse of `Forecaster.save`."""
+    return Forecaster(
+        trained=network_from_file(file),
+        scaling=Scaling(file.arrays["mean"], file.arrays["unit"], file.arrays["changes"]),
+        names=file.settings["names"],
+        held_out=file.settings["held_out"],
+        interval=file.settings["interval"],
+    )
 
 
 def score_forecasts(

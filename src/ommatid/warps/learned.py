@@ -1,7 +1,7 @@
 """A warp whose movements come from two networks, one for each axis (section 5.2)."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from ommatid.errors import InputError, check_choice
 from ommatid.io.model_file import ModelFile
 from ommatid.io.outputs import PathLike
 from ommatid.network import Cell, Grid, Network
-from ommatid.trained import TrainedNetwork, train_network
+from ommatid.trained import TrainedNetwork, network_from_file, network_to_file, train_network
 from ommatid.warps.exact import centred_positions, movements, resample
 
 # The dissertation's 76 weights: 5 GMLP nodes that see x, y and the parameter, 4 neighbours, 10 iterations.
@@ -84,14 +84,25 @@ class LearnedWarp:
 
     def save(self, path: PathLike) -> None:
         """Write a model file, which `ommatid.load` opens."""
-        x, y = (axis.to_file(name) for axis, name in zip(self.axes, ("x_", "y_"), strict=True))
-        ModelFile("warp", {"task": asdict(self.task)} | x.settings | y.settings, x.arrays | y.arrays).write(path)
+        task = {
+            "kind": self.task.kind,
+            "shape": self.task.shape,
+            "parameter_range": self.task.parameter_range,
+            "encoding": self.task.encoding,
+            "mapping": self.task.mapping,
+        }
+        x = network_to_file(self.axes[0], "x_")
+        y = network_to_file(self.axes[1], "y_")
+        ModelFile("warp", {"task": task} | x.settings | y.settings, x.arrays | y.arrays).write(path)
 
-    @classmethod
-    def from_file(cls, file: ModelFile) -> "LearnedWarp":
-        return cls(
-            WarpTask(**file.settings["task"]), tuple(TrainedNetwork.from_file(file, name) for name in ("x_", "y_"))
-        )
+
+def warp_from_file(file: ModelFile) -> LearnedWarp:
+    """The inverse of `LearnedWarp.save`."""
+    task = file.settings["task"]
+    return LearnedWarp(
+        WarpTask(task["kind"], task["shape"], task["parameter_range"], task["encoding"], task["mapping"]),
+        (network_from_file(file, "x_"), network_from_file(file, "y_")),
+    )
 
 
 def learn_warp(

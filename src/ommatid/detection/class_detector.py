@@ -11,7 +11,7 @@ from ommatid.compiled import imaging
 from ommatid.detection.fuzzy import FuzzyFeatures
 from ommatid.detection.geometry import Geometry, moves
 from ommatid.detection.overlap import centres, suppress
-from ommatid.detection.scenes import Scene, holds
+from ommatid.detection.prepared_tiles import PreparedTile, holds
 
 
 class Features(Protocol):
@@ -56,19 +56,19 @@ class Level(NamedTuple):
     matrix: np.ndarray
 
 
-class Finds(NamedTuple):
+class Detections(NamedTuple):
     """``boxes`` are in the image's pixels and ``poses`` in the scene's."""
 
     boxes: np.ndarray
     scores: np.ndarray
     poses: np.ndarray
 
-    def take(self, chosen: np.ndarray) -> "Finds":
-        return Finds(*(part[chosen] for part in self))
+    def take(self, chosen: np.ndarray) -> "Detections":
+        return Detections(*(part[chosen] for part in self))
 
 
-def join(parts: Sequence[Finds]) -> Finds:
-    return Finds(*map(np.concatenate, zip(*parts, strict=True)))
+def join(parts: Sequence[Detections]) -> Detections:
+    return Detections(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def window_shape(features: Features, cells: Sequence[int]) -> tuple[int, ...]:
@@ -76,7 +76,7 @@ def window_shape(features: Features, cells: Sequence[int]) -> tuple[int, ...]:
     return tuple(features.cell * (count - 1) + features.field for count in cells)
 
 
-def levels(scene: Scene, geometry: Geometry, features: Features, cells: Sequence[int]) -> Iterator[Level]:
+def levels(scene: PreparedTile, geometry: Geometry, features: Features, cells: Sequence[int]) -> Iterator[Level]:
     """Each view reaches far enough past the scene for a window to sit on an object that touches its edge."""
     margin = 2 * np.array(
         [
@@ -103,7 +103,7 @@ def levels(scene: Scene, geometry: Geometry, features: Features, cells: Sequence
 
 
 @dataclass(frozen=True, eq=False)
-class Finder:
+class ClassDetector:
     """``floor`` is the receptor layer's. ``spread`` (2x2) is the shape of an object that turns, which gives its box."""
 
     label: str
@@ -120,11 +120,11 @@ class Finder:
         return isinstance(self.features, FuzzyFeatures)
 
     @staticmethod
-    def merged(finds: Finds) -> Finds:
+    def merged(finds: Detections) -> Detections:
         """Without doubles."""
         return finds.take(suppress(finds.boxes, finds.scores, 0.3, 0.7))
 
-    def peaks(self, scene: Scene, level: Level, weak: bool) -> Finds:
+    def peaks(self, scene: PreparedTile, level: Level, weak: bool) -> Detections:
         """The local maxima above the threshold, from which their scores count. ``weak`` adds some below it."""
         scores, output = self.output(level.features), self.output
         least = output.least if weak else self.threshold
@@ -140,14 +140,16 @@ class Finder:
         if self.spread is not None:
             factors = factors.mean(axis=1, keepdims=True) * turned_sizes(self.spread, poses)
         boxes = np.hstack([centres(boxes) - boxes[:, 2:] * factors / 2, boxes[:, 2:] * factors])
-        return Finds(scene.to_image(boxes), scores[rows, columns] - self.threshold, poses)
+        return Detections(scene.to_image(boxes), scores[rows, columns] - self.threshold, poses)
 
 
-def scan(finders: Sequence[Finder], scene: Scene, seen: Iterable[Level], *, weak: bool) -> list[Finds]:
+def scan(
+    finders: Sequence[ClassDetector], scene: PreparedTile, seen: Iterable[Level], *, weak: bool
+) -> list[Detections]:
     """Each finder's finds in a scene's own part, best first. The finders differ only in their last layer."""
     peaks = [[finder.peaks(scene, level, weak) for finder in finders] for level in seen]
     each = map(join, zip(*peaks, strict=True))
-    return [Finder.merged(finds.take(holds(scene.own, centres(finds.boxes)))) for finds in each]
+    return [ClassDetector.merged(finds.take(holds(scene.own, centres(finds.boxes)))) for finds in each]
 
 
 def turned_sizes(spread: np.ndarray, poses: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ommatid.compiled import imaging
 from ommatid.detection.geometry import Geometry
-from ommatid.intensity import to_planes
+from ommatid.intensity.planes import to_planes
 from ommatid.tiles import Tile, even_side, tiles, with_halo
 
 # The most working pixels, and the most of the image's own, along a piece's side.
@@ -17,7 +17,7 @@ _SIGMA = 16
 
 
 @dataclass(frozen=True)
-class Scene:
+class PreparedTile:
     """A piece's ``planes``: grey, then any two colour differences. It answers for the part ``own`` of its image."""
 
     planes: np.ndarray
@@ -51,7 +51,9 @@ def pieces(shape: tuple[int, ...], geometry: Geometry, raw: bool) -> Iterator[Ti
     return tiles(shape, (rows, columns))
 
 
-def make_scene(image: np.ndarray, own: Tile, geometry: Geometry, channels: int, floor: float, raw: bool) -> Scene:
+def prepare_tile(
+    image: np.ndarray, own: Tile, geometry: Geometry, channels: int, floor: float, raw: bool
+) -> PreparedTile:
     """Take out the local mean, and even out contrast above ``floor``. If ``raw``, only divide by that."""
     halo = int((0.8 * max(geometry.size) * max(geometry.zooms) + 1.5 * _SIGMA) / geometry.scale)
     outer, _ = with_halo(own, halo, image.shape)
@@ -66,7 +68,7 @@ def make_scene(image: np.ndarray, own: Tile, geometry: Geometry, channels: int, 
     else:
         resized -= _local_mean(resized)
         resized /= np.sqrt(_local_mean(resized[:1] ** 2) + np.float32(floor**2))
-    return Scene(resized, np.array([outer[1].start, outer[0].start]), size / planes.shape[:0:-1], own)
+    return PreparedTile(resized, np.array([outer[1].start, outer[0].start]), size / planes.shape[:0:-1], own)
 
 
 def _local_mean(planes: np.ndarray) -> np.ndarray:

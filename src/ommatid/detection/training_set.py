@@ -8,10 +8,19 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ommatid.detection import scoring
-from ommatid.detection.finder import Features, Finder, Finds, Level, join, levels, scan, window_shape
+from ommatid.detection.class_detector import (
+    ClassDetector,
+    Detections,
+    Features,
+    Level,
+    join,
+    levels,
+    scan,
+    window_shape,
+)
 from ommatid.detection.geometry import Geometry
 from ommatid.detection.overlap import centres, most_overlap
-from ommatid.detection.scenes import Scene, holds, make_scene, pieces
+from ommatid.detection.prepared_tiles import PreparedTile, holds, pieces, prepare_tile
 
 _FOLDS, _MOST_MARKS, _MOST_PIXELS = 4, 80, 4e6
 
@@ -26,7 +35,7 @@ class Marked:
     others: np.ndarray
 
 
-class Lesson:
+class TrainingSet:
     """A place is a scene's number and a pose in it. Marks are dealt to folds, and so is the ground around them."""
 
     def __init__(
@@ -48,14 +57,14 @@ class Lesson:
             )
         )
         parts.sort(key=lambda part: not holds(part[1], centres(part[0].boxes[part[0].examples])).any())
-        self.scenes, self.marked, pixels = list[Scene](), list[Marked](), 0.0
+        self.scenes, self.marked, pixels = list[PreparedTile](), list[Marked](), 0.0
         for own, tile in parts:
             wanted = (
                 holds(tile, centres(np.vstack([own.boxes[own.examples], own.others]))).any()
                 and len(self.scenes) < _MOST_MARKS
             )
             if pixels < _MOST_PIXELS / len(geometry.angles) or wanted:
-                self.scenes.append(make_scene(own.image, tile, geometry, channels, floor, raw))
+                self.scenes.append(prepare_tile(own.image, tile, geometry, channels, floor, raw))
                 self.marked.append(own)
                 pixels += self.scenes[-1].planes[0].size
         self.at, self.boxes = self._gather([own.boxes[own.examples] for own in self.marked], rng)
@@ -94,7 +103,7 @@ class Lesson:
     def _levels(self) -> list[list[Level]]:
         return [list(levels(scene, self.geometry, self.features, self.cells)) for scene in self.scenes]
 
-    def scan(self, finder: Finder) -> tuple[np.ndarray, Finds]:
+    def scan(self, finder: ClassDetector) -> tuple[np.ndarray, Detections]:
         """All finds, and their scenes."""
         finds = [
             scan([finder], scene, seen, weak=True)[0] for scene, seen in zip(self.scenes, self._levels, strict=True)
@@ -122,7 +131,7 @@ class Lesson:
             )
         return free
 
-    def held_out_finds(self, finders: Sequence[Finder]) -> tuple[np.ndarray, np.ndarray, int]:
+    def held_out_finds(self, finders: Sequence[ClassDetector]) -> tuple[np.ndarray, np.ndarray, int]:
         """The scores and verdicts of each fold's finder on its own ground, and the number of marks."""
         scores, verdicts, marks = [], [], 0
         for index, (scene, own) in enumerate(zip(self.scenes, self.marked, strict=True)):

@@ -1,0 +1,39 @@
+from . import detection, experiments, io, metrics, network, registration, sequences, trainers, warps
+from .detection import Detector, train_detector
+from .errors import InputError
+from .models import load
+from .operators.model import Operator
+from .operators.training.recipes import Design
+from .operators.training.train import train
+from .registration import register, register_stack
+from .sequences import FaceRecogniser, Forecaster, enrol_faces, train_forecaster
+from .trained import TrainedNetwork, train_network
+
+__version__: str
+
+__all__ = [
+    "Design",
+    "Detector",
+    "FaceRecogniser",
+    "Forecaster",
+    "InputError",
+    "Operator",
+    "TrainedNetwork",
+    "detection",
+    "enrol_faces",
+    "experiments",
+    "io",
+    "load",
+    "metrics",
+    "network",
+    "register",
+    "register_stack",
+    "registration",
+    "sequences",
+    "train",
+    "train_detector",
+    "train_forecaster",
+    "train_network",
+    "trainers",
+    "warps",
+]

@@ -1,0 +1,20 @@
+"""Ways to run a trained network. Each follows the network's `ommatid.network.program.Program`."""
+
+from typing import Protocol
+
+import numpy as np
+
+
+class Runner(Protocol):
+    """A network with its weights, ready to run on tiles. It can be pickled, and called from several threads."""
+
+    @property
+    def halo(self) -> int:
+        """How many pixels around a tile its outputs depend on."""
+
+    @property
+    def alignment(self) -> int:
+        """A tile's corner and sides must be multiples of this many pixels."""
+
+    def __call__(self, planes: np.ndarray) -> np.ndarray:
+        """From float32 (inputs, rows, columns) to float32 (outputs, rows, columns)."""

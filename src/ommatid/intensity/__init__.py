@@ -1,0 +1,1 @@
+"""The one place where stored pixel values become a network's inputs."""

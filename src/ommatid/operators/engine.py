@@ -1,0 +1,147 @@
+"""The only tile loop. Arrays, files, Dask and the held-out score all go through it.
+
+An image is passed over once for its statistics. Then each tile is read with its halo, standardised,
+padded, run, trimmed and decoded. How an image is tiled never changes its result.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ommatid.backends import Runner
+from ommatid.intensity.standardisation import Standardisation, Statistics
+from ommatid.operators.targets import Decoder
+from ommatid.threads import Map, Progress, thread_count, thread_map
+from ommatid.tiles import ArraySink, Sink, Source, Tile, even_side, round_up, tiles, with_halo
+
+# All threads' tiles together stay near this many bytes.
+_TILE_MEMORY = 200e6
+_LARGEST_SIDE = 1024
+# The sides of a TIFF's tiles must be multiples of this.
+_TIFF_ALIGNMENT = 16
+
+
+class Plane(NamedTuple):
+    """One image of a stack, what messages call it, and the aligned tiles of it that are wanted."""
+
+    source: Source
+    name: str
+    tiles: Sequence[Tile]
+
+
+class _Job(NamedTuple):
+    """One tile's work, which may be sent to another machine."""
+
+    source: Source
+    statistics: Statistics
+    plane: int
+    tile: Tile
+
+
+@dataclass(frozen=True)
+class Engine:
+    """The three stages that turn stored pixels into a result."""
+
+    standardisation: Standardisation
+    runner: Runner
+    decoder: Decoder
+
+    @property
+    def channel_shape(self) -> tuple[int, ...]:
+        """A result's shape after its rows and columns."""
+        return (self.decoder.channels,) if self.decoder.channels > 1 else ()
+
+    def tile_side(self, threads: int, wanted: int | None = None) -> int:
+        """The side of aligned square tiles: large, since halos are wasted work, but within all threads' memory."""
+        halo = self.runner.halo
+        if not wanted:
+            # About four float32 copies of each plane are alive at once.
+            bytes_a_pixel = 16 * (self.standardisation.channels + self.decoder.outputs)
+            affordable = int(math.sqrt(_TILE_MEMORY / threads / bytes_a_pixel)) - 2 * halo
+            wanted = min(affordable, _LARGEST_SIDE)
+        return round_up(max(wanted, 2 * halo), math.lcm(_TIFF_ALIGNMENT, self.runner.alignment))
+
+    def apply(self, image: Source, name: str, threads: int | None, side: int | None = None) -> np.ndarray:
+        """The whole result, in memory. ``side`` is about that of the tiles."""
+        threads = thread_count(threads)
+        self.standardisation.check_form(image, name)
+        result = np.empty(image.shape[:2] + self.channel_shape, self.decoder.dtype)
+        plane = Plane(image, name, self._even_tiles(image.shape, threads, side))
+        with thread_map(threads) as parallel_map:
+            self.write([plane], ArraySink(result[None]), parallel_map)
+        return result
+
+    def _even_tiles(self, shape: tuple[int, ...], threads: int, side: int | None) -> list[Tile]:
+        """Tiles of equal size, so that all threads finish together."""
+        if not side:
+            # Enough tiles for all threads, unless the image is so small that halos would outweigh that.
+            share_of_one_thread = math.sqrt(shape[0] * shape[1] / threads)
+            side = min(self.tile_side(threads), int(1.2 * share_of_one_thread) + 256)
+        rows = even_side(shape[0], max(side, 1), self.runner.alignment)
+        columns = even_side(shape[1], max(side, 1), self.runner.alignment)
+        return list(tiles(shape, (rows, columns)))
+
+    def results(
+        self, planes: Sequence[Plane], parallel_map: Map = map, progress: Progress | None = None
+    ) -> Iterable[np.ndarray]:
+        """Lazily, the result on each tile of each plane, in order."""
+        return parallel_map(self._compute, self._jobs(planes, None, parallel_map, progress))
+
+    def write(
+        self, planes: Sequence[Plane], sink: Sink, parallel_map: Map = map, progress: Progress | None = None
+    ) -> None:
+        """Put the tiles that a sink lacks into it. Whichever worker computes a tile also writes it."""
+
+        def compute_and_write(job: _Job) -> None:
+            sink.write(job.plane, job.tile, self._compute(job))
+
+        for _ in parallel_map(compute_and_write, self._jobs(planes, sink.has, parallel_map, progress)):
+            pass
+
+    def _jobs(
+        self,
+        planes: Sequence[Plane],
+        is_done: Callable[[int, Tile], bool] | None,
+        parallel_map: Map,
+        progress: Progress | None,
+    ) -> Iterator[_Job]:
+        """Each plane is measured only when its turn comes, and only if it has tiles left to do."""
+        total = sum(len(plane.tiles) for plane in planes)
+        passed = 0
+        for number, plane in enumerate(planes):
+            waiting = [tile for tile in plane.tiles if not (is_done and is_done(number, tile))]
+            passed += len(plane.tiles) - len(waiting)
+            if not waiting:
+                continue
+            # A small plane of a stack is measured here, while the workers go on with the planes before it.
+            measuring_map = map if number > 0 and len(plane.tiles) <= 4 else parallel_map
+            statistics = self.standardisation.measure(plane.source, plane.name, measuring_map)
+            for tile in waiting:
+                if progress:
+                    progress(passed, total)
+                passed += 1
+                yield _Job(plane.source, statistics, number, tile)
+
+    def _compute(self, job: _Job) -> np.ndarray:
+        outer, inner = with_halo(job.tile, self.runner.halo, job.source.shape)
+        return self.process(job.source[outer], job.statistics, inner)
+
+    def process(self, pixels: np.ndarray, statistics: Statistics, inner: Tile) -> np.ndarray:
+        """The result on the part ``inner`` of a tile that has been read with its halo."""
+        planes = self.standardisation.apply(pixels, statistics)
+        outputs = self.runner(_padded(planes, self.runner.alignment))
+        result = self.decoder.decode(outputs[:, *inner], planes[:, *inner])
+        return result if self.channel_shape else result[..., 0]
+
+
+def _padded(planes: np.ndarray, alignment: int) -> np.ndarray:
+    """Mirrored at the bottom and the right, up to multiples of ``alignment``. Only the image's edge needs it."""
+    _, rows, columns = planes.shape
+    below = round_up(rows, alignment) - rows
+    beside = round_up(columns, alignment) - columns
+    if below == beside == 0:
+        return planes
+    return np.pad(planes, [(0, 0), (0, below), (0, beside)], "symmetric")

@@ -1,0 +1,164 @@
+"""What every kind of target offers.
+
+A *truth* is the picture that the user wants for an input, in its stored values. A *target* says
+how truths map to the network's outputs and back, and how far the two are apart.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ommatid.backends.onnx import OnnxGraph
+
+
+class Batch(NamedTuple):
+    """Crops to train on, each of shape (batch, planes, rows, columns). A single crop lacks the first axis.
+
+    Attributes
+    ----------
+    planes : ndarray of float32
+        The standardised inputs.
+    truth : ndarray
+        As `Target.to_planes` gives it.
+    counted : ndarray of bool
+        One plane, of the pixels that count in the loss.
+    """
+
+    planes: np.ndarray
+    truth: np.ndarray
+    counted: np.ndarray
+
+
+class Piece(NamedTuple):
+    """A part of an image to score: the ``result``, the ``encoded`` truth, and which pixels count, or None for all."""
+
+    result: np.ndarray
+    encoded: np.ndarray
+    counted: np.ndarray | None = None
+
+
+class Illustration(NamedTuple):
+    """A truth, a result and their errors as RGB in 0..1, and the ``legend`` that explains the errors."""
+
+    truth: np.ndarray
+    result: np.ndarray
+    errors: np.ndarray
+    legend: str
+
+
+class Decoder(ABC):
+    """Turns a network's outputs into a result. ``dtype`` is the result's type."""
+
+    dtype: str
+
+    @property
+    @abstractmethod
+    def outputs(self) -> int:
+        """How many planes the network gives."""
+
+    @property
+    @abstractmethod
+    def channels(self) -> int:
+        """How many channels a result has."""
+
+    @property
+    def axes(self) -> str:
+        """The axes under which a result is written to a file."""
+        return {1: "YX", 3: "YXS"}.get(self.channels, "CYX")
+
+    @abstractmethod
+    def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
+        """From the outputs and the standardised inputs, as (planes, rows, columns), to (rows, columns, channels)."""
+
+
+class Target(Decoder):
+    """One kind of thing to learn. ``kind`` is its name in a model file."""
+
+    kind: str
+
+    @property
+    def class_count(self) -> int:
+        """If an encoded truth is a class number for each pixel, how many classes there are. Otherwise 0."""
+        return 0
+
+    @property
+    def sparse(self) -> bool:
+        """Whether most pixels are left unlabelled."""
+        return False
+
+    @property
+    def kind_option(self) -> str:
+        """The value of the option ``kind`` under which new truths are read as these were."""
+        return self.kind
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What the truths were taken for, in words."""
+
+    @abstractmethod
+    def to_settings(self) -> dict[str, Any]:
+        """Plain values under the keys of the model format."""
+
+    # Reading truths
+
+    @abstractmethod
+    def encode(self, truth: np.ndarray, name: str) -> np.ndarray:
+        """A whole truth in a compact form, with the rows and columns first. Refuses one that does not fit."""
+
+    @abstractmethod
+    def covers(self, truth: np.ndarray) -> bool:
+        """Whether a truth holds nothing that this target cannot give."""
+
+    def labelled(self, encoded: np.ndarray) -> np.ndarray:
+        """The pixels for which the truth is known, as bool (rows, columns)."""
+        return np.ones(encoded.shape[:2], bool)
+
+    @abstractmethod
+    def to_planes(self, encoded: np.ndarray) -> np.ndarray:
+        """A part of an encoded truth as (planes, rows, columns), which is how the loss takes it."""
+
+    @abstractmethod
+    def warp(self, encoded: np.ndarray, resample: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`to_planes` in another view. ``resample`` interpolates float planes into that view."""
+
+    # Training
+
+    def fitted(self, planes: np.ndarray, truth: np.ndarray) -> "Target":
+        """Suited to a sample of standardised inputs and their truth, both as (planes, pixels)."""
+        return self
+
+    @abstractmethod
+    def inherit(self, earlier: "Target") -> tuple["Target", dict[int, int]]:
+        """The target for a network that was trained on ``earlier``, and each kept output's old number by its new."""
+
+    def blank_class(self, encoded: Iterable[np.ndarray]) -> int | None:
+        """The class that an image of nothing but noise should get, if these truths suggest one."""
+        return None
+
+    @abstractmethod
+    def loss(self, outputs: np.ndarray, batch: Batch) -> tuple[float, np.ndarray]:
+        """The loss of outputs (batch, outputs, rows, columns), and its derivative by them."""
+
+    @abstractmethod
+    def ideal_outputs(self, batch: Batch) -> np.ndarray:
+        """Outputs that would give the batch's truth, for trainers that fit by least squares."""
+
+    # Results
+
+    @abstractmethod
+    def probabilities(self) -> Decoder:
+        """The decoder that gives each class's probability. Refuses if there are no classes."""
+
+    @abstractmethod
+    def score(self, pieces: Iterable[Piece]) -> dict[str, float]:
+        """The scores over all the pieces' pixels together. The first is the main one."""
+
+    @abstractmethod
+    def illustrate(self, result: np.ndarray, encoded: np.ndarray) -> Illustration:
+        """Pictures of a result beside its encoded truth."""
+
+    @abstractmethod
+    def export(self, graph: OnnxGraph, outputs: str, planes: str) -> dict[str, int]:
+        """Add `decode` to a graph. Gives the names of the graph's outputs, and their channels."""

@@ -1,0 +1,281 @@
+"""A class for each pixel: masks, classes, the foreground of numbered objects, and scribbles."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ommatid import metrics
+from ommatid.backends.onnx import OnnxGraph
+from ommatid.errors import InputError
+from ommatid.intensity.planes import channel_count
+from ommatid.operators.targets.base import Batch, Decoder, Illustration, Piece, Target
+
+UNLABELLED = -1
+RULES = ("value", "scribbles", "nonzero", "tone")
+
+
+def value_keys(truth: np.ndarray) -> np.ndarray:
+    """One number for each pixel's value or colour. A grey value and its three equal colours get the same."""
+    if channel_count(truth) == 1:
+        return truth.reshape(truth.shape[:2])
+    red = truth[..., 0].astype(np.float64)
+    # A difference of 16-bit values takes 17 bits, and a double holds three such fields exactly.
+    return red + (truth[..., 1] - red) * 2.0**17 + (truth[..., 2] - red) * 2.0**34
+
+
+def brightest_colour(truth: np.ndarray) -> np.ndarray:
+    """Each pixel's largest channel."""
+    return np.atleast_3d(truth).max(axis=2)
+
+
+def foreground(truth: np.ndarray) -> np.ndarray:
+    """Where a mask's brightest colour is above half its maximum."""
+    grey = brightest_colour(truth)
+    return grey > max(0, grey.max() / 2)
+
+
+def count_labels(labels: np.ndarray, class_count: int) -> np.ndarray:
+    """How many pixels each class has."""
+    return np.array([np.count_nonzero(labels == label) for label in range(class_count)], int)
+
+
+def softmax(outputs: np.ndarray, axis: int) -> np.ndarray:
+    """Class probabilities. None is below e^-25 of the largest, which keeps denormals out of the backward pass."""
+    below_largest = outputs - outputs.max(axis=axis, keepdims=True)
+    powers = np.exp(np.maximum(below_largest, -25))
+    return powers / powers.sum(axis=axis, keepdims=True)
+
+
+@dataclass(frozen=True)
+class ClassTarget(Target):
+    """The network has an output for each class, and the largest wins. Encoded truths are int8 class numbers.
+
+    Attributes
+    ----------
+    kind : {"mask", "classes", "objects"}
+        What the truths were taken for.
+    dtype : str
+        In which they were stored.
+    values : list of list of float
+        Each class's stored value, as one grey level or three colours.
+    background : int
+        The class that Dice scores leave out.
+    rule : {"value", "scribbles", "nonzero", "tone"}
+        How a truth is read: by value; by value, with 0 for unlabelled; zero against all else; or dark against bright.
+    """
+
+    kind: str
+    dtype: str
+    values: Sequence[Sequence[float]]
+    background: int
+    rule: str = "value"
+
+    @property
+    def outputs(self) -> int:
+        return len(self.values)
+
+    @property
+    def channels(self) -> int:
+        return len(self.values[0])
+
+    @property
+    def class_count(self) -> int:
+        return len(self.values)
+
+    @property
+    def sparse(self) -> bool:
+        return self.rule == "scribbles"
+
+    @property
+    def kind_option(self) -> str:
+        return "scribbles" if self.sparse else self.kind
+
+    def describe(self) -> str:
+        if self.kind == "objects":
+            return "numbered objects, learned as foreground against background"
+        what = "a mask" if self.kind == "mask" else f"{self.class_count} classes"
+        return f"{what} with values {self._describe_values()}"
+
+    def _describe_values(self) -> str:
+        return ", ".join(str(value[0] if len(value) == 1 else tuple(value)) for value in self.values)
+
+    def to_settings(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "dtype": self.dtype,
+            "values": self.values,
+            "background": self.background,
+            "rule": self.rule,
+        }
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> "ClassTarget":
+        """The inverse of `to_settings`."""
+        if settings["rule"] not in RULES:
+            raise ValueError(f"there is no rule {settings['rule']!r}")
+        return cls(settings["kind"], settings["dtype"], settings["values"], settings["background"], settings["rule"])
+
+    def encode(self, truth: np.ndarray, name: str) -> np.ndarray:
+        if self.rule == "tone":
+            return foreground(truth).astype(np.int8)
+        if self.rule == "nonzero":
+            return brightest_colour(truth != 0).astype(np.int8)
+
+        labels = self._look_up(truth)
+        unknown = self._unknown(truth, labels)
+        if not unknown.any():
+            return labels
+        if self.kind == "mask" and not any(self.values[0]):
+            # The same mask in other values, as when 0/1 stands for 0/255.
+            return foreground(truth).astype(np.int8)
+        raise InputError(
+            f"{name} has the value {truth[unknown][0].tolist()}, which is not one of the model's "
+            f"classes ({self._describe_values()}); save it with those values, in a lossless format"
+        )
+
+    def covers(self, truth: np.ndarray) -> bool:
+        return self.rule in ("tone", "nonzero") or not self._unknown(truth, self._look_up(truth)).any()
+
+    def _look_up(self, image: np.ndarray) -> np.ndarray:
+        """The class that has each pixel's value, or `UNLABELLED`."""
+        keys = value_keys(image)
+        labels = np.full(keys.shape, UNLABELLED, np.int8)
+        for label, value in enumerate(self._table()):
+            labels[keys == value_keys(value[None, None])] = label
+        return labels
+
+    def _unknown(self, truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The pixels whose value is no class, and does not mean unlabelled either."""
+        unknown = labels == UNLABELLED
+        if self.sparse:
+            unknown &= value_keys(truth) != 0
+        return unknown
+
+    def _table(self) -> np.ndarray:
+        """The stored values, as (classes, channels)."""
+        return np.array(self.values, self.dtype)
+
+    def labelled(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded != UNLABELLED
+
+    def to_planes(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded[None]
+
+    def warp(self, encoded: np.ndarray, resample: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        # Each class is interpolated by itself, which keeps the outlines smooth.
+        shares = resample(self._one_hot(encoded))
+        return shares.argmax(axis=0)[None].astype(np.int8)
+
+    def _one_hot(self, labels: np.ndarray) -> np.ndarray:
+        """A plane of bool for each class. Labels of a batch must have an axis of one plane."""
+        return labels == np.arange(self.class_count, dtype=np.int8)[:, None, None]
+
+    def inherit(self, earlier: Target) -> tuple[Target, dict[int, int]]:
+        old_values = [list(value) for value in earlier.values] if isinstance(earlier, ClassTarget) else []
+        new_values = [list(value) for value in self.values]
+        return self, {new: old_values.index(value) for new, value in enumerate(new_values) if value in old_values}
+
+    def blank_class(self, encoded: Iterable[np.ndarray]) -> int | None:
+        """A mask's background, if it covers most pixels."""
+        if self.class_count != 2 or self.sparse:
+            return None
+        share = np.mean([np.mean(labels == self.background) for labels in encoded])
+        return self.background if share > 0.7 else None
+
+    def loss(self, outputs: np.ndarray, batch: Batch) -> tuple[float, np.ndarray]:
+        """Cross-entropy, plus one minus the mean soft Dice of the classes other than the background."""
+        counted = batch.counted
+        count = max(1, int(counted.sum()))
+        probabilities = softmax(outputs, axis=1) * counted
+        true = self._one_hot(batch.truth) & counted
+        hits = probabilities * true
+
+        # Pixels that do not count get a probability of 1, whose logarithm adds nothing.
+        of_true_class = hits.sum(axis=1, keepdims=True) + ~counted
+        cross_entropy = -np.log(of_true_class).sum(dtype=np.float64) / count
+        errors = (probabilities - true) / count
+
+        # Dice is taken over the whole batch. The ones keep it defined for a class that is absent.
+        all_pixels = (0, 2, 3)
+        sizes = (probabilities + true).sum(axis=all_pixels, keepdims=True) + 1
+        dice = (2 * hits.sum(axis=all_pixels, keepdims=True) + 1) / sizes
+        is_scored = np.arange(self.class_count) != self.background
+        shares = is_scored.astype(np.float32)[:, None, None] / (self.class_count - 1)
+        dice_loss = (shares * (1 - dice)).sum()
+
+        # Each probability times the Dice loss's derivative by it, and then the chain rule through the softmax.
+        weighted = shares / sizes * (dice * probabilities - 2 * hits)
+        errors = errors + weighted - probabilities * weighted.sum(axis=1, keepdims=True)
+        return float(cross_entropy + dice_loss), errors
+
+    def ideal_outputs(self, batch: Batch) -> np.ndarray:
+        """They give the true class a probability near 0.95."""
+        return np.where(self._one_hot(batch.truth), np.float32(1.5), np.float32(-1.5))
+
+    def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
+        # This is argmax along the first axis, which NumPy takes several times as long for.
+        labels = (outputs[1] > outputs[0]).view(np.uint8)
+        largest = outputs[0]
+        for label in range(2, self.class_count):
+            largest = np.maximum(largest, outputs[label - 1])
+            labels[outputs[label] > largest] = label
+        return self._table().take(labels, axis=0)
+
+    def probabilities(self) -> Decoder:
+        return _Probabilities(self.class_count)
+
+    def score(self, pieces: Iterable[Piece]) -> dict[str, float]:
+        """The mean ``dice`` of the classes other than the background, and the ``accuracy``, in percent."""
+        counts = np.zeros((self.class_count, self.class_count), int)
+        for result, labels, counted in pieces:
+            scored = self.labelled(labels) if counted is None else self.labelled(labels) & counted
+            counts += metrics.confusion(self._look_up(result)[scored], labels[scored], self.class_count)
+        dice = np.delete(metrics.dice(counts), self.background)
+        # Where there is nothing to find and nothing is found, the result is perfect.
+        mean_dice = 100.0 if np.isnan(dice).all() else float(np.nanmean(dice))
+        return {"dice": mean_dice, "accuracy": float(100 * counts.trace() / max(1, counts.sum()))}
+
+    def illustrate(self, result: np.ndarray, encoded: np.ndarray) -> Illustration:
+        from matplotlib import colormaps
+
+        colour_map = colormaps["gray" if self.class_count == 2 else "viridis"]
+        shades = colour_map(np.linspace(0, 1, self.class_count))[:, :3]
+        # The last colour is for unlabelled pixels, whose label is -1.
+        colours = np.vstack([shades, [0.6, 0.6, 0.6]])
+        found = self._look_up(result)
+        wrong = (found != encoded) & self.labelled(encoded)
+        errors = np.where(wrong[..., None], [0.85, 0.1, 0.1], 1.0)
+        return Illustration(colours[encoded], colours[found], errors, "Errors (red)")
+
+    def export(self, graph: OnnxGraph, outputs: str, planes: str) -> dict[str, int]:
+        labels = graph.add("ArgMax", outputs, axis=1, keepdims=0)
+        values = graph.add("Gather", np.array(self.values, float), labels)
+        graph.add("Transpose", values, perm=[0, 3, 1, 2], name="result")
+        graph.add("Softmax", outputs, axis=1, name="probabilities")
+        return {"result": self.channels, "probabilities": self.class_count}
+
+
+@dataclass(frozen=True)
+class _Probabilities(Decoder):
+    """A channel for each class."""
+
+    class_count: int
+    dtype: str = "float32"
+
+    @property
+    def outputs(self) -> int:
+        return self.class_count
+
+    @property
+    def channels(self) -> int:
+        return self.class_count
+
+    @property
+    def axes(self) -> str:
+        """Three classes are not colours."""
+        return "CYX"
+
+    def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
+        return np.moveaxis(softmax(outputs, axis=0), 0, 2)

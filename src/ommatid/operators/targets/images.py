@@ -1,0 +1,173 @@
+"""An image for each image: a linear baseline, plus what the network adds."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ommatid import metrics
+from ommatid.backends.onnx import OnnxGraph
+from ommatid.errors import InputError
+from ommatid.intensity.planes import channel_count, common_channels, full_scale, to_planes
+from ommatid.intensity.viewing import viewable
+from ommatid.operators.targets.base import Batch, Decoder, Illustration, Piece, Target
+from ommatid.threads import one_blas_thread
+
+
+@dataclass(frozen=True)
+class ImageTarget(Target):
+    """On the 0..1 scale, the result is ``baseline @ [planes, 1] + spread * outputs``. Truths stay as they are stored.
+
+    Attributes
+    ----------
+    dtype : str
+        In which the truths were stored.
+    baseline : list of list of float
+        The best pixel-by-pixel linear guess, with a row for each channel. The network learns only what is left.
+    spread : float
+        The deviation of what is left, so that the network's outputs are about 1 in size.
+    peak : float
+        The range of the values, for the PSNR.
+    """
+
+    dtype: str
+    baseline: Sequence[Sequence[float]]
+    spread: float
+    peak: float
+    kind: str = "image"
+
+    @classmethod
+    def for_truths(cls, truths: Sequence[np.ndarray], names: Sequence[str]) -> "ImageTarget":
+        """A target of these truths' form, which is yet to be `fitted`."""
+        channels = common_channels(truths, names)
+        dtype = np.result_type(*truths, np.uint8)
+        lowest = min(float(truth.min()) for truth in truths)
+        highest = max(float(truth.max()) for truth in truths)
+        on_unit_scale = full_scale(dtype) > 1 or 0 <= lowest <= highest <= 1
+        peak = 1.0 if on_unit_scale or lowest == highest else highest - lowest
+        return cls(dtype.name, [[] for _ in range(channels)], 1.0, peak)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.baseline)
+
+    @property
+    def channels(self) -> int:
+        return len(self.baseline)
+
+    def describe(self) -> str:
+        what = {1: "grey", 3: "colour"}.get(self.channels, f"{self.channels}-channel")
+        return f"a {what} image of {self.dtype}"
+
+    def to_settings(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "dtype": self.dtype,
+            "linear": self.baseline,
+            "spread": self.spread,
+            "peak": self.peak,
+        }
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> "ImageTarget":
+        """The inverse of `to_settings`."""
+        return cls(settings["dtype"], settings["linear"], settings["spread"], settings["peak"])
+
+    def encode(self, truth: np.ndarray, name: str) -> np.ndarray:
+        if not self.covers(truth):
+            raise InputError(f"{name} has {channel_count(truth)} channels but the model gives {self.channels}")
+        return truth
+
+    def covers(self, truth: np.ndarray) -> bool:
+        return channel_count(truth) in (self.channels, 1)
+
+    def to_planes(self, encoded: np.ndarray) -> np.ndarray:
+        return to_planes(encoded, self.channels)
+
+    def warp(self, encoded: np.ndarray, resample: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return resample(self.to_planes(encoded))
+
+    def fitted(self, planes: np.ndarray, truth: np.ndarray) -> Target:
+        """With the least-squares baseline."""
+        with_ones = np.vstack([planes, np.ones_like(planes[:1])]).T.astype(float)
+        wanted = truth.T.astype(float)
+        # Channels that all but repeat each other would otherwise get huge weights of opposite signs.
+        with one_blas_thread():
+            solution, *_ = np.linalg.lstsq(with_ones, wanted, rcond=1e-3)
+            left_over = wanted - with_ones @ solution
+        # Where the baseline is all but perfect, the network must not be asked to learn its rounding errors.
+        spread = max(float(left_over.std()), 1e-3 * float(wanted.std())) or 1e-6
+        return replace(self, baseline=solution.T.tolist(), spread=spread)
+
+    def inherit(self, earlier: Target) -> tuple[Target, dict[int, int]]:
+        if isinstance(earlier, ImageTarget) and earlier.channels == self.channels:
+            # The network has learned what the earlier baseline leaves over, so that one must stay.
+            return earlier, {channel: channel for channel in range(self.channels)}
+        return self, {}
+
+    def _image(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
+        """The result on the 0..1 scale, of the outputs' shape. There may be a batch axis."""
+        baseline = np.array(self.baseline, np.float32)[..., None, None]
+        image = np.float32(self.spread) * outputs + baseline[:, -1]
+        # A loop, since a matrix product's rounding would depend on the tile's size.
+        for plane in range(planes.shape[-3]):
+            image += baseline[:, plane] * planes[..., plane : plane + 1, :, :]
+        return image
+
+    def loss(self, outputs: np.ndarray, batch: Batch) -> tuple[float, np.ndarray]:
+        """The mean squared error, in units of ``spread``."""
+        differences = self._image(outputs, batch.planes) - batch.truth
+        residuals = differences / np.float32(self.spread) * batch.counted
+        count = max(1, int(batch.counted.sum()) * self.channels)
+        loss = np.square(residuals).sum(dtype=np.float64) / count
+        return float(loss), residuals * np.float32(2 / count)
+
+    def ideal_outputs(self, batch: Batch) -> np.ndarray:
+        baseline_alone = self._image(np.zeros_like(batch.truth), batch.planes)
+        return (batch.truth - baseline_alone) / np.float32(self.spread)
+
+    def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
+        """Integers are rounded, and clipped to their type."""
+        dtype = np.dtype(self.dtype)
+        values = self._image(outputs, planes) * np.float32(full_scale(dtype))
+        if dtype.kind in "iu":
+            # Float32 cannot hold the limits of wider integers.
+            values = np.rint(values, dtype=np.float64 if dtype.itemsize > 2 else None)
+            values = values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+        return np.moveaxis(values, 0, 2).astype(dtype)
+
+    def probabilities(self) -> Decoder:
+        raise InputError("this model gives images, not classes, so it has no probabilities; apply it without")
+
+    def score(self, pieces: Iterable[Piece]) -> dict[str, float]:
+        """The ``psnr`` in dB, and the root mean squared error ``rmse`` in stored values."""
+        squared_error = 0.0
+        count = 0
+        for result, truth, counted in pieces:
+            errors = self.to_planes(result) - self.to_planes(truth)
+            if counted is not None:
+                errors = errors[:, counted]
+            squared_error += float(np.square(errors).sum(dtype=np.float64))
+            count += errors.size
+        mean = squared_error / count
+        return {"psnr": metrics.psnr(mean, self.peak), "rmse": mean**0.5 * full_scale(self.dtype)}
+
+    def illustrate(self, result: np.ndarray, encoded: np.ndarray) -> Illustration:
+        from matplotlib import colormaps
+
+        error = np.abs(self.to_planes(result) - self.to_planes(encoded)).mean(axis=0) / self.peak
+        errors = colormaps["Reds"](error / 0.2)[..., :3]
+        legend = "Errors (darkest: 20% of the range)"
+        return Illustration(viewable(encoded), viewable(result, like=encoded), errors, legend)
+
+    def export(self, graph: OnnxGraph, outputs: str, planes: str) -> dict[str, int]:
+        dtype = np.dtype(self.dtype)
+        baseline = np.array(self.baseline) * full_scale(dtype)
+        added = graph.add("Mul", outputs, self.spread * full_scale(dtype))
+        values = graph.add("Add", added, graph.mix(planes, baseline[:, :-1], baseline[:, -1]))
+        if dtype.kind in "iu":
+            limits = np.iinfo(dtype)
+            values = graph.add("Clip", graph.add("Round", values), float(limits.min), float(limits.max))
+        graph.add("Identity", values, name="result")
+        return {"result": self.channels}

@@ -1,0 +1,111 @@
+"""The models that a training may start from: untrained ones with different inputs, or one that goes on."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ommatid.errors import InputError
+from ommatid.intensity.planes import to_planes
+from ommatid.intensity.standardisation import Standardisation
+from ommatid.operators.model import Operator
+from ommatid.operators.targets import Target
+from ommatid.operators.training.dataset import Dataset
+from ommatid.operators.training.recipes import Design, Recipe
+from ommatid.trainers import check_size
+
+# The test for a threshold cuts a channel's range into this many levels. A change of class is abrupt within a few.
+_LEVELS = 256
+_FEW_LEVELS = 4
+
+
+class _InputChoice(NamedTuple):
+    channels: int
+    relative: bool
+
+
+def fresh_models(dataset: Dataset, recipe: Recipe, seed: int) -> list[Operator]:
+    """An untrained model for each way to standardise the inputs that is worth a short run, safest first."""
+    types = {pair.image.dtype.name for pair in dataset.pairs}
+    models = []
+    for channels, relative in _input_choices(dataset):
+        standardisation = Standardisation.fit(dataset.moments(channels), types, relative=relative)
+        target = _fitted_target(dataset, standardisation)
+        network = recipe.network(channels, target.outputs)
+        models.append(Operator(network, network.initial_weights(seed), standardisation, target))
+    return models
+
+
+def _input_choices(dataset: Dataset) -> list[_InputChoice]:
+    absolute = _InputChoice(dataset.channels, relative=False)
+    # An image's values follow the input's own, and so do classes that are cut at a threshold.
+    if not dataset.target.class_count or _is_threshold(dataset):
+        return [absolute]
+    relative = _InputChoice(dataset.channels, relative=True)
+    if dataset.channels == 3:
+        # Grey leads, since a model that ignores colour survives a change of stain.
+        return [_InputChoice(1, relative=True), relative, absolute]
+    return [relative, absolute]
+
+
+def _fitted_target(dataset: Dataset, standardisation: Standardisation) -> Target:
+    statistics = [standardisation.statistics(moments) for moments in dataset.moments(standardisation.channels)]
+    planes, truth = dataset.sample(lambda index, pixels: standardisation.apply(pixels, statistics[index]))
+    return dataset.target.fitted(planes, truth)
+
+
+def _is_threshold(dataset: Dataset) -> bool:
+    """Whether the class changes abruptly at fixed values of one channel, or of grey, in all images alike.
+
+    That settles the question of absolute brightness more surely than a trial, which learns a sharp edge slowly.
+    """
+    planes, (labels,) = dataset.sample(lambda _, pixels: to_planes(pixels, dataset.channels))
+    if len(labels) == 0:
+        return False
+    if dataset.channels == 3:
+        grey, _ = dataset.sample(lambda _, pixels: to_planes(pixels, 1))
+        planes = np.vstack([grey, planes])
+    return any(_follow_values(labels, values, dataset.target.class_count) for values in planes)
+
+
+def _follow_values(labels: np.ndarray, values: np.ndarray, class_count: int) -> bool:
+    """Whether a pixel's value alone tells its class, even close to where the class changes."""
+    levels = ((_LEVELS - 0.5) * (values - values.min()) / (np.ptp(values) or 1)).astype(int)
+    counts = np.bincount(levels * class_count + labels, minlength=_LEVELS * class_count).reshape(_LEVELS, class_count)
+    misfits = counts.sum() - counts.max(axis=1).sum()
+
+    # A change across an empty stretch of values would also suit a model that is relative to each image.
+    occupied = np.flatnonzero(counts.any(axis=1))
+    usual_class = counts[occupied].argmax(axis=1)
+    changes = occupied[1:][(np.diff(usual_class) != 0) & (np.diff(occupied) <= _FEW_LEVELS)]
+    distances = np.abs(np.arange(_LEVELS)[:, None] + 0.5 - changes)
+    pixels_near_a_change = counts[(distances < _FEW_LEVELS).any(axis=1)].sum()
+    return bool(pixels_near_a_change >= 40 and misfits <= 0.1 * pixels_near_a_change)
+
+
+def resumed_model(start: Operator, dataset: Dataset, recipe: Recipe) -> Operator:
+    """A user's earlier model, ready to go on. Refuses one that does not suit the dataset or the recipe."""
+    if replace(recipe.design, trainer="bptt") != Design():
+        raise InputError("the model to go on from has its own cell; leave out the core and the sizes")
+    check_size(recipe.trainer, len(start.weights), "start afresh")
+    for pair in dataset.pairs:
+        start.standardisation.measure(pair.image, pair.image_name)
+    _, kept_outputs = dataset.target.inherit(start.target)
+    if len(kept_outputs) < start.target.outputs:
+        raise InputError(
+            f"the model to go on from gives {start.target.describe()}, which the targets do not; "
+            "give the earlier labels too"
+        )
+    return with_target(start, dataset.target)
+
+
+def with_target(model: Operator, target: Target) -> Operator:
+    """The model with a row in its read-out for each of the target's outputs. New rows start at zero."""
+    target, kept_outputs = target.inherit(model.target)
+    network = replace(model.network, cell=replace(model.network.cell, outputs=target.outputs))
+    matrices = model.network.layout.split(model.weights)
+    readout = np.zeros(network.layout.masks["readout"].shape)
+    for new, old in kept_outputs.items():
+        readout[new] = matrices["readout"][old]
+    weights = network.layout.join(matrices | {"readout": readout})
+    return Operator(network, weights, model.standardisation, target)

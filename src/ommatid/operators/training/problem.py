@@ -1,0 +1,58 @@
+"""A sampler, a target and a network, as the problem that a trainer sees."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ommatid.network import Layout
+from ommatid.operators.model import Operator
+from ommatid.operators.targets import Batch
+from ommatid.operators.training.sampler import CropSampler
+from ommatid.threads import Map
+from ommatid.trainers import Problem
+from ommatid.trainers.measurements import Measurements
+
+
+class CropProblem(Problem):
+    """The loss of a model's network on one batch of crops after another. ``batch`` is the current one."""
+
+    batch: Batch
+
+    def __init__(self, sampler: CropSampler, model: Operator, parallel_map: Map = map) -> None:
+        self._sampler = sampler
+        self._network = model.network
+        self._target = model.target
+        self._tape = model.network.tape(sampler.shape, parallel_map=parallel_map)
+
+    @property
+    def layout(self) -> Layout:
+        return self._network.layout
+
+    @property
+    def batched(self) -> bool:
+        return True
+
+    @property
+    def streams(self) -> int:
+        return self._sampler.shape[0]
+
+    def next_batch(self) -> None:
+        self.batch = self._sampler.draw()
+
+    def loss(self, weights: np.ndarray) -> float:
+        loss, _ = self._loss_and_errors(weights)
+        return loss
+
+    def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, errors = self._loss_and_errors(weights)
+        return loss, self._tape.backward(errors)
+
+    def _loss_and_errors(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        outputs = self._tape.forward(weights, self.batch.planes)
+        return self._target.loss(outputs, self.batch)
+
+    def blocks(self, stream: int | None = None) -> Iterator[Measurements]:
+        """The Kalman filters fit the outputs by least squares, whatever the target's own loss."""
+        ideal = self._target.ideal_outputs(self.batch)
+        counted = np.broadcast_to(self.batch.counted, ideal.shape)
+        return Measurements(self._network, self.batch.planes, ideal, counted).blocks(stream)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -48,10 +49,32 @@ def with_sift(reference, moving, motion):
     return None if matrix is None else np.vstack([matrix, [0, 0, 1]])
 
 
+def _locally_normalised(image):
+    image = image.astype(np.float32)
+    centred = image - cv2.GaussianBlur(image, (0, 0), 8)
+    return centred / np.sqrt(cv2.GaussianBlur(centred**2, (0, 0), 8) + 0.01 * centred.var())
+
+
+def with_sift_and_ecc(reference, moving, motion):
+    """Two levels of affine ECC on images of even contrast, from SIFT's result or else from no motion."""
+    matrix = with_sift(reference, moving, motion)
+    matrix = np.eye(3) if matrix is None else matrix
+    images = [_locally_normalised(reference), _locally_normalised(moving)]
+    criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-5)
+    for factor, level in ((2, list(map(cv2.pyrDown, images))), (1, images)):
+        enlarge = np.diag([factor, factor, 1.0])
+        start = (np.linalg.inv(enlarge) @ matrix @ enlarge)[:2].astype(np.float32)
+        with suppress(cv2.error):  # It did not converge.
+            _, found = cv2.findTransformECC(*level, start, cv2.MOTION_AFFINE, criteria, None, 5)
+            matrix = enlarge @ np.vstack([found, [0, 0, 1]]) @ np.linalg.inv(enlarge)
+    return matrix
+
+
 METHODS = {
     "ommatid": with_ommatid,
     "ommatid `--votes cell`": partial(with_ommatid, votes="cell"),
     "SIFT + RANSAC": with_sift,
+    "SIFT, then ECC": with_sift_and_ecc,
     "pystackreg": with_pystackreg,
 }
 

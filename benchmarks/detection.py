@@ -1,13 +1,15 @@
 """The detector beside its peers, on grey images and one thread."""
 
 from functools import partial
+from unittest import mock
 
 import numpy as np
-from detector_peers import hog_svm, template_matching
+from detector_peers import HogFeatures, hog_svm, template_matching
 from measuring import fastest, timed
 from PIL import Image
 
 import ommatid
+from ommatid.detection import trained
 from ommatid.detection.detector import score_finds
 from ommatid.detection.overlap import is_cut, suppress
 from ommatid.io import Boxes
@@ -40,6 +42,17 @@ def train_ommatid(images, boxes, all_marked, seed, **options):
     return partial(ommatid.train_detector(images, boxes, all_marked=all_marked, seed=seed, **options).apply, threads=1)
 
 
+def train_aided_hog(images, boxes, all_marked, seed):
+    """HOG with all that ommatid's training does: flips, near misses, mined negatives and corrected boxes."""
+    train_default = trained.train_default
+
+    def on_hog(label, training_set, all_marked, rng, features):
+        return train_default(label, training_set, all_marked, rng, HogFeatures())
+
+    with mock.patch.object(trained, "train_default", on_hog):
+        return train_ommatid(images, boxes, all_marked, seed)
+
+
 def train_peer(peer, images, boxes, all_marked, seed):
     labels = sorted({label for own in boxes for label in own.labels})
     rng = np.random.default_rng(seed)
@@ -57,6 +70,7 @@ def train_peer(peer, images, boxes, all_marked, seed):
 METHODS = {
     "ommatid": train_ommatid,
     "ommatid `--method paper`": partial(train_ommatid, method="paper"),
+    "HOG with ommatid's training": train_aided_hog,
     "HOG + SVM": partial(train_peer, hog_svm),
     "Template matching": partial(train_peer, template_matching),
 }
@@ -89,10 +103,10 @@ def speed(data):
     for train in METHODS.values():
         train(*read_set(data, "nuclei", "train"), True, 0)  # Compiles.
     for name in SETS:
-        trained = [timed(train, *read_set(data, name, "train"), True, 0) for train in METHODS.values()]
+        models = [timed(train, *read_set(data, name, "train"), True, 0) for train in METHODS.values()]
         images = read_set(data, name, "test")[0][:5]
-        turns = [[[fastest(apply, own, repeats=2) for apply, _ in trained] for own in images] for _ in range(3)]
-        for row, (_, training), scanning in zip(rows[1:], trained, np.min(turns, axis=0).sum(axis=0), strict=True):
+        turns = [[[fastest(apply, own, repeats=2) for apply, _ in models] for own in images] for _ in range(3)]
+        for row, (_, training), scanning in zip(rows[1:], models, np.min(turns, axis=0).sum(axis=0), strict=True):
             rates[row[0], name] = sum(own.size for own in images) / 1e6 / scanning
             row.append(f"{training:.2f}; {rates[row[0], name]:.1f}")
     rows.append(["Scanning, ommatid over template matching"])

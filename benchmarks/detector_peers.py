@@ -133,3 +133,19 @@ def hog_svm(images, marks, all_marked, rng):
         for index, image in enumerate(images):
             add_negatives(index, find(image)[0])
     return _from_threshold(scanner(), _threshold(images, marks, scanner, all_marked) - 0.15 * (not all_marked))
+
+
+class HogFeatures:
+    """Signed HOG with 4-pixel cells, in the place of the detector's own first layer."""
+
+    cell = 4
+    field = 8
+
+    def __call__(self, views):
+        rows, columns = ((side - self.field) // self.cell + 1 for side in views.shape[2:])
+        height, width = (self.cell * (count - 1) + self.field for count in (rows, columns))
+        hog = cv2.HOGDescriptor((width, height), (8, 8), (4, 4), (4, 4), 18, 1, -1, 0, 0.2, False, 64, True)
+        greys = (128 + 40 * views[:, 0, :height, :width]).clip(0, 255).astype(np.uint8)
+        # OpenCV lists the blocks column by column.
+        blocks = np.array([hog.compute(grey) for grey in greys]).reshape(len(views), columns, rows, 72)
+        return np.ascontiguousarray(blocks.swapaxes(1, 2), np.float32)

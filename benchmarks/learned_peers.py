@@ -1,4 +1,4 @@
-"""Training the U-Net, DnCNN and random forest on ommatid's own standardised, jittered crops."""
+"""Training the U-Net, DnCNN and random forest. Each returns a target, for scoring, and a function of an image."""
 
 import time
 from dataclasses import replace
@@ -10,81 +10,115 @@ from sklearn.ensemble import RandomForestClassifier
 from torch_peers import UNet, dncnn, fold_batch_norm
 
 import ommatid
-from ommatid.operators.crops import ALL_TURNS, CropProblem
-from ommatid.operators.examples import Examples, pairs_from_arrays
-from ommatid.operators.recipes import Design, find_recipe
+from ommatid.intensity.planes import to_planes
+from ommatid.operators.pairs import pairs_from_arrays
+from ommatid.operators.training.augment import ALL_SYMMETRIES
+from ommatid.operators.training.dataset import Dataset
+from ommatid.operators.training.recipes import Design, find_recipe
+from ommatid.operators.training.sampler import CropSampler
 
 torch.set_num_threads(1)
+FOREST_PIXELS = 60_000
 
 
-def _prepare(inputs, targets, **sizes):
-    """A quick ommatid model, whose choices of colour and brightness the peer takes over, and a source of crops."""
-    model = ommatid.train(inputs, targets, effort="quick", threads=1)
+def crop_sampler(model, inputs, targets, **sizes):
+    """The standardised, jittered crops that ommatid's ``model`` trains on."""
     rng = np.random.default_rng(0)
-    classes = model.coding if model.coding.kind != "image" else None
-    examples = Examples(pairs_from_arrays(inputs, targets), classes, rng)
-    return model, CropProblem(
-        examples, model, replace(find_recipe("quick", True, Design()), **sizes), ALL_TURNS, rng, map
-    )
+    dataset = Dataset(pairs_from_arrays(inputs, targets), model.target, rng)
+    recipe = replace(find_recipe("quick", model.target, Design()), **sizes)
+    return CropSampler(dataset, model, recipe, ALL_SYMMETRIES, rng)
 
 
-def _applier(model, predict):
-    def apply(image):
-        planes = model.standardisation.apply(image, model.standardisation.constants_for(image, "an image"))
-        return model.coding.decode(predict(planes), planes)
+def _quick_model(inputs, targets):
+    """A peer takes over its choices of colour and brightness."""
+    return ommatid.train(inputs, targets, effort="quick", threads=1)
 
-    return model.coding, apply
+
+def _standardised(model, image):
+    return model.standardisation.apply(image, model.standardisation.measure(image, "an image"))
+
+
+def torch_step(module, optimiser, target, batch):
+    """One step of training, with ommatid's own loss."""
+    outputs = module(torch.from_numpy(batch.planes))
+    _, errors = target.loss(outputs.detach().contiguous().numpy(), batch)
+    optimiser.zero_grad()
+    outputs.backward(torch.from_numpy(errors))
+    optimiser.step()
 
 
 def train_network(inputs, targets, seconds):
-    """Adam, peaking at 0.01 and decaying over the CPU time allowed, on batches of 8 crops."""
-    images = len(np.unique(targets[0])) > 32
-    model, crops = _prepare(inputs, targets, batch=8, crop=40 if images else 64)
+    """Adam, peaking at 0.01 and decaying over the CPU time allowed, on batches of 8 of ommatid's crops."""
+    model = _quick_model(inputs, targets)
+    architecture, crop = (UNet, 64) if model.target.class_count else (dncnn, 40)
+    sampler = crop_sampler(model, inputs, targets, batch=8, crop=crop)
     torch.manual_seed(0)
-    network = (dncnn if images else UNet)(model.standardisation.channels, model.coding.outputs).to(
-        memory_format=torch.channels_last
-    )
-    optimiser, start = torch.optim.Adam(network.parameters()), time.process_time()
+    network = architecture(model.standardisation.channels, model.target.outputs).to(memory_format=torch.channels_last)
+    optimiser = torch.optim.Adam(network.parameters())
+    start = time.process_time()
     while (used := (time.process_time() - start) / seconds) < 1:
         optimiser.param_groups[0]["lr"] = 0.01 * min(used / 0.05 + 0.01, 1 - used)
-        crops.next_batch()
-        outputs = network(torch.from_numpy(crops.batch.planes))
-        optimiser.zero_grad()
-        outputs.backward(torch.from_numpy(model.coding.loss(outputs.detach().contiguous().numpy(), *crops.batch)[1]))
-        optimiser.step()
+        torch_step(network, optimiser, model.target, sampler.draw())
     fold_batch_norm(network)
 
     @torch.inference_mode()
-    def predict(planes):
-        padded = np.pad(planes, [(0, 0), *((0, -side % 4) for side in planes.shape[1:])], "symmetric")
-        return network(torch.from_numpy(padded[None]))[0, :, : planes.shape[1], : planes.shape[2]].numpy()
+    def apply(image):
+        planes = _standardised(model, image)
+        _, rows, columns = planes.shape
+        padded = np.pad(planes, [(0, 0), (0, -rows % 4), (0, -columns % 4)], "symmetric")
+        outputs = network(torch.from_numpy(padded[None]))[0, :, :rows, :columns]
+        return model.target.decode(outputs.numpy(), planes)
 
-    return _applier(model, predict)
+    return model.target, apply
+
+
+def train_forest_on_crops(inputs, targets):
+    """The forest on ommatid's standardised, jittered crops."""
+    model = _quick_model(inputs, targets)
+    crops = crop_sampler(model, inputs, targets, batch=60, crop=128).draw()
+    return _forest(model.target, list(zip(*crops, strict=True)), lambda image: _standardised(model, image))
 
 
 def train_forest(inputs, targets):
-    """The ilastik-style recipe: scikit-image's features, 50 trees of depth 12, and 60,000 pixels."""
+    """The forest on whole images as they are, which is how ilastik trains it."""
+    model = _quick_model(inputs, targets)
+
+    def prepare(image):
+        return to_planes(image, model.standardisation.channels)
+
+    labels = [model.target.encode(truth, "a target") for truth in targets]
+    examples = [(prepare(image), own, own >= 0) for image, own in zip(inputs, labels, strict=True)]
+    return _forest(model.target, examples, prepare)
+
+
+def _forest(target, examples, prepare):
+    """scikit-image's features, and 50 trees of depth 12. An example is planes, labels and which pixels count."""
 
     def features(planes):
         return multiscale_basic_features(planes, channel_axis=0, workers=1).reshape(planes[0].size, -1)
 
-    model, crops = _prepare(inputs, targets, batch=60, crop=128)
-    crops.next_batch()
-    rng, samples = np.random.default_rng(0), []
-    for planes, labels, used in zip(*crops.batch, strict=True):
-        chosen = rng.choice(np.flatnonzero(used), 1000)
+    rng = np.random.default_rng(0)
+    samples = []
+    for planes, labels, counted in examples:
+        chosen = rng.choice(np.flatnonzero(counted), FOREST_PIXELS // len(examples))
         samples.append((features(planes)[chosen], labels.ravel()[chosen]))
     x, y = map(np.concatenate, zip(*samples, strict=True))
     forest = RandomForestClassifier(50, max_depth=12, oob_score=True, random_state=0).fit(x, y)
 
     def weighted(chances, weight):
-        return chances * np.where(np.arange(chances.shape[1]) == model.coding.background, weight, 1)
+        return chances * np.where(np.arange(target.class_count) == target.background, weight, 1)
 
-    def dice(weight):
+    def out_of_bag_dice(weight):
         found = weighted(forest.oob_decision_function_, weight).argmax(axis=1)
-        return model.coding.scores(ommatid.metrics.confusion(found, y, model.coding.outputs))["dice"]
+        dice = ommatid.metrics.dice(ommatid.metrics.confusion(found, y, target.class_count))
+        return np.delete(dice, target.background).mean()
 
-    weight = max(np.geomspace(0.25, 2, 13), key=dice)  # The threshold, chosen on pixels that each tree left out.
-    return _applier(
-        model, lambda planes: weighted(forest.predict_proba(features(planes)), weight).T.reshape(-1, *planes.shape[1:])
-    )
+    # The threshold, as a weight on the background.
+    weight = max(np.geomspace(0.25, 2, 13), key=out_of_bag_dice)
+
+    def apply(image):
+        planes = prepare(image)
+        chances = weighted(forest.predict_proba(features(planes)), weight)
+        return target.decode(chances.T.reshape(-1, *planes.shape[1:]), planes)
+
+    return target, apply

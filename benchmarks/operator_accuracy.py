@@ -7,23 +7,26 @@ import numpy as np
 from measuring import read_pairs, timed
 
 import ommatid
+from ommatid.operators.targets import Piece, guess_target
 
 SETS = {"membranes": "Dice", "documents": "F", "denoise": "dB", "cells": "Dice"}
+NOISE = 25
 HEADER = [f"{name}, {measure}" for name, measure in SETS.items()]
 
 
-def mean_score(coding, apply, inputs, targets):
-    tallies = [
-        coding.tally(apply(image), target, slice(None), "a target")
-        for image, target in zip(inputs, targets, strict=True)
-    ]
-    return np.mean([next(iter(coding.scores(tally).values())) for tally in tallies])
+def mean_score(target, apply, inputs, truths):
+    """The main score, averaged over the images."""
+    scores = []
+    for image, truth in zip(inputs, truths, strict=True):
+        main, *_ = target.score([Piece(apply(image), target.encode(truth, "a target"))]).values()
+        scores.append(main)
+    return np.mean(scores)
 
 
 def _run(data, effort, name, seed):
     ommatid.train(np.eye(8), np.eye(8), progress=_stop)  # Compiles.
     model, seconds = timed(ommatid.train, *read_pairs(data, name, "train"), effort=effort, seed=seed, threads=1)
-    score = mean_score(model.coding, partial(model.apply, threads=1), *read_pairs(data, name, "test"))
+    score = mean_score(model.target, partial(model.apply, threads=1), *read_pairs(data, name, "test"))
     print(effort, name, seed, score, seconds, flush=True)
     return score, seconds
 
@@ -53,21 +56,33 @@ def thorough(data):
     return [["One seed", *HEADER], _effort(data, "thorough", [0])]
 
 
-def peers(data):
-    from learned_peers import train_forest, train_network
+def _bm3d(inputs, targets):
+    """It learns nothing, and is told the noise's strength."""
+    from bm3d import bm3d
 
+    def apply(image):
+        return np.rint(255 * bm3d(image / 255, NOISE / 255)).clip(0, 255).astype(np.uint8)
+
+    return guess_target(targets, ["a target"] * len(targets), "image"), apply
+
+
+def peers(data):
+    from learned_peers import train_forest, train_forest_on_crops, train_network
+
+    of_classes = [name for name in SETS if name != "denoise"]
+    methods = {
+        "U-Net (DnCNN to denoise), 10 s": (partial(train_network, seconds=10), SETS),
+        "U-Net (DnCNN to denoise), 60 s": (partial(train_network, seconds=60), SETS),
+        "Random forest": (train_forest, of_classes),
+        "Random forest, on ommatid's crops": (train_forest_on_crops, of_classes),
+        "BM3D": (_bm3d, ["denoise"]),
+    }
     rows = [["One seed", *HEADER]]
-    for label, train, options in (
-        ("U-Net (DnCNN to denoise), 10 s", train_network, {"seconds": 10}),
-        ("U-Net (DnCNN to denoise), 60 s", train_network, {"seconds": 60}),
-        ("Random forest", train_forest, {}),
-    ):
-        rows.append([label])
-        for name in SETS:
-            if train is train_forest and name == "denoise":
-                rows[-1].append("")
-                continue
-            coding, apply = train(*read_pairs(data, name, "train"), **options)
-            rows[-1].append(f"{mean_score(coding, apply, *read_pairs(data, name, 'test')):.2f}")
-            print(rows[-1], flush=True)
+    for label, (train, names) in methods.items():
+        scores = {}
+        for name in names:
+            target, apply = train(*read_pairs(data, name, "train"))
+            scores[name] = f"{mean_score(target, apply, *read_pairs(data, name, 'test')):.2f}"
+        rows.append([label, *(scores.get(name, "") for name in SETS)])
+        print(rows[-1], flush=True)
     return rows

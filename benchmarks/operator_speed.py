@@ -6,7 +6,6 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +14,22 @@ from threadpoolctl import threadpool_limits
 
 import ommatid
 from ommatid.io import write_image
-from ommatid.operators.crops import ALL_TURNS, CropProblem
-from ommatid.operators.examples import Examples, pairs_from_arrays
-from ommatid.operators.recipes import Design, find_recipe
+from ommatid.operators.training.problem import CropProblem
+from ommatid.operators.training.recipes import FOR_CLASSES
 from ommatid.tiles import tiles, with_halo
 
 SIDE = 4096
 MEGAPIXELS = SIDE**2 / 1e6
+UNET_HALO = 24
+# Each library has its own switch. Numba keeps the host's features unless they are cleared too.
+WITHOUT_AVX512 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+}
 
 
 def operations_a_pixel(network):
@@ -43,68 +51,127 @@ def best_tiled_seconds(predict, halo, image):
     return fastest(apply, image, side, repeats=2)
 
 
-def peer_seconds(model, image, pairs, folder):
+def in_torch(module, model, image):
+    """A function from a tile of ``image`` to its labels."""
+    import torch
+
+    module = module.to(memory_format=torch.channels_last)
+    statistics = model.standardisation.measure(image, "the image")
+
+    @torch.inference_mode()
+    def predict(pixels):
+        planes = model.standardisation.apply(pixels, statistics)
+        return model.target.decode(module(torch.from_numpy(planes[None]))[0].numpy(), planes)[..., 0]
+
+    return predict
+
+
+def onnx_session(path):
     import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options)
+
+
+def unet_seconds(model, image):
+    from torch_peers import UNet, fold_batch_norm
+
+    return best_tiled_seconds(in_torch(fold_batch_norm(UNet(1, 2)), model, image), UNET_HALO, image)
+
+
+def onnx_unet_seconds(model, image, path):
+    import torch
+    from torch_peers import UNet, fold_batch_norm
+
+    sizes = {"planes": {2: "rows", 3: "columns"}}
+    example = (torch.zeros(1, 1, 64, 64),)
+    torch.onnx.export(
+        fold_batch_norm(UNet(1, 2)), example, path, input_names=["planes"], dynamic_axes=sizes, dynamo=False
+    )
+    session = onnx_session(path)
+    statistics = model.standardisation.measure(image, "the image")
+
+    def predict(pixels):
+        planes = model.standardisation.apply(pixels, statistics)
+        (outputs,) = session.run(None, {"planes": planes[None]})
+        return model.target.decode(outputs[0], planes)[..., 0]
+
+    return best_tiled_seconds(predict, UNET_HALO, image)
+
+
+def peer_seconds(model, image, pairs, folder):
     import torch
     from learned_peers import train_forest
-    from torch_peers import Cellular, UNet, fold_batch_norm
+    from torch_peers import Cellular
 
-    constants = model.standardisation.constants_for(image, "the image")
-
-    def in_torch(module):
-        module = module.to(memory_format=torch.channels_last)
-
-        @torch.inference_mode()
-        def predict(pixels):
-            outputs = module(torch.from_numpy(model.standardisation.apply(pixels, constants)[None]))[0].numpy()
-            return model.coding.decode(outputs, None)[..., 0]
-
-        return predict
-
-    def in_onnx(pixels):
-        return session.run(["result"], {"image": pixels[None, None] / np.float32(255)})[0][0, 0]
-
-    same = Cellular(model.network, model.weights)
+    same = Cellular(model.network.program, model.weights)
     sample = np.float32(image[None, None, :64, :64]) / 255
     np.testing.assert_allclose(
         same(torch.from_numpy(sample)).detach(), model.network.run(model.weights, sample), atol=1e-3
     )
     model.export(folder / "model.onnx")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(folder / "model.onnx", options)
-    forest = train_forest(*pairs)[1]
+    session = onnx_session(folder / "model.onnx")
+
+    def exported(pixels):
+        return session.run(["result"], {"image": pixels[None, None] / np.float32(255)})[0][0, 0]
+
+    _, forest = train_forest(*pairs)
+    halo = model.network.halo
     return {
-        "U-Net in PyTorch": best_tiled_seconds(in_torch(fold_batch_norm(UNet(1, 2))), 24, image),
-        "The same network in PyTorch": best_tiled_seconds(in_torch(same), model.network.halo, image),
-        "The same network in ONNX Runtime": best_tiled_seconds(in_onnx, model.network.halo, image),
+        "U-Net in PyTorch": unet_seconds(model, image),
+        "U-Net in ONNX Runtime": onnx_unet_seconds(model, image, folder / "unet.onnx"),
+        "The same network in PyTorch": best_tiled_seconds(in_torch(same, model, image), halo, image),
+        "The same network in ONNX Runtime": best_tiled_seconds(exported, halo, image),
         "Random forest (timed on a sixteenth)": 16 * fastest(forest, image[:1024, :1024], repeats=1),
     }
 
 
-def training_step_seconds(model, pairs):
+def training_step_seconds(model, pairs, steps=100):
     """A whole ommatid step, and a PyTorch step on the same crops with the same loss and plain Adam."""
     import torch
+    from learned_peers import crop_sampler, torch_step
     from torch_peers import Cellular
 
-    rng = np.random.default_rng(0)
-    recipe = replace(find_recipe("standard", True, Design()), steps=100)
-    crops = CropProblem(Examples(pairs_from_arrays(*pairs), model.coding, rng), model, recipe, ALL_TURNS, rng, map)
-    module = Cellular(model.network, model.weights).to(memory_format=torch.channels_last)
+    sampler = crop_sampler(model, *pairs)
+    module = Cellular(model.network.program, model.weights).to(memory_format=torch.channels_last)
     optimiser = torch.optim.Adam(module.parameters(), 1e-4)
 
-    def in_torch():
-        for _ in range(recipe.steps):
-            crops.next_batch()
-            outputs = module(torch.from_numpy(crops.batch.planes))
-            optimiser.zero_grad()
-            outputs.backward(
-                torch.from_numpy(model.coding.loss(outputs.detach().contiguous().numpy(), *crops.batch)[1])
-            )
-            optimiser.step()
+    def train_in_torch():
+        for _ in range(steps):
+            torch_step(module, optimiser, model.target, sampler.draw())
 
-    ours = fastest(ommatid.trainers.fit, crops, recipe.trainer, model.weights, steps=recipe.steps)
-    return ours / recipe.steps, fastest(in_torch, repeats=2) / recipe.steps
+    trainer = FOR_CLASSES["standard"].trainer
+    ours = fastest(ommatid.trainers.fit, CropProblem(sampler, model), trainer, model.weights, steps=steps)
+    return ours / steps, fastest(train_in_torch, repeats=2) / steps
+
+
+def print_core_seconds(data):
+    """Training, applying and the U-Net, each on one thread. This runs in a process of its own."""
+    import torch
+
+    torch.set_num_threads(1)
+    pairs = read_pairs(Path(data), "membranes", "train")
+    ommatid.train(*pairs, effort="quick")  # Compiles.
+    model, training = timed(ommatid.train, *pairs, threads=1)
+    image = large_image(pairs)
+    print(training, fastest(model.apply, image, threads=1), unet_seconds(model, image))
+
+
+def large_image(pairs):
+    return np.tile(pairs[0][0], (SIDE // 512, SIDE // 512))
+
+
+def rows_without_avx512(data, folder):
+    code = "import sys, operator_speed; operator_speed.print_core_seconds(sys.argv[1])"
+    search_path = os.pathsep.join(sys.path)
+    printed, _ = python(code, data, PYTHONPATH=search_path, NUMBA_CACHE_DIR=str(folder / "a"), **WITHOUT_AVX512)
+    training, ours, unet = map(float, printed.split())
+    return [
+        ["Without AVX-512: ommatid", f"{MEGAPIXELS / ours:.1f} MP/s", ""],
+        ["Without AVX-512: U-Net in PyTorch", f"{MEGAPIXELS / unet:.2f} MP/s", f"{unet / ours:.1f}x"],
+        ["Without AVX-512: `standard` training", f"{training:.0f} s", ""],
+    ]
 
 
 def python(code, *arguments, **variables):
@@ -121,22 +188,7 @@ def start_up_rows(folder):
         "import sys, numpy, ommatid; m = ommatid.load(sys.argv[1]); t = m.network.tape((1, 1, 8, 8));"
         "t.backward(t.forward(m.weights, numpy.zeros((1, 1, 8, 8))))"
     )
-    avx2 = (
-        "import sys, time, numpy, ommatid; m = ommatid.load(sys.argv[1]); x = numpy.load(sys.argv[2]); "
-        "m.apply(x[:64, :64]);"
-        "t = time.perf_counter(); m.apply(x, threads=1); print(time.perf_counter() - t)"
-    )
-    # Numba keeps the host's features, AVX-512 among them, unless they are cleared too.
-    without = python(
-        avx2,
-        model,
-        folder / "image.npy",
-        NUMBA_CPU_NAME="haswell",
-        NUMBA_CPU_FEATURES="",
-        NUMBA_CACHE_DIR=str(folder / "a"),
-    )
     return [
-        ["Without AVX-512", f"{MEGAPIXELS / float(without[0]):.1f} MP/s", ""],
         ["`--help`", f"{min(python(command, '--help')[1] for _ in range(3)):.2f} s", ""],
         ["`apply` to a 256x256 file", f"{min(python(command, *small)[1] for _ in range(3)):.2f} s", ""],
         [
@@ -149,11 +201,11 @@ def start_up_rows(folder):
 
 def compare(data):
     pairs = read_pairs(data, "membranes", "train")
-    model, image = ommatid.train(*pairs), np.tile(pairs[0][0], (SIDE // 512, SIDE // 512))
+    model = ommatid.train(*pairs)
+    image = large_image(pairs)
     with threadpool_limits(1), tempfile.TemporaryDirectory() as name:
         folder, square = Path(name), np.ones((2048, 2048), np.float32)
         model.save(folder / "model")
-        np.save(folder / "image.npy", image)
         one, two, tenth = (
             fastest(model.apply, x, threads=n) for x, n in ((image, 1), (image, 2), (image[:1296, :1296], 1))
         )
@@ -177,5 +229,6 @@ def compare(data):
             ["Two threads", f"{one / two:.2f} times as fast", ""],
             ["Ten times the pixels", f"{one / tenth:.1f} times as long", ""],
             ["Memory beyond input and output, two threads", f"{memory / 1e6:.0f} MB", ""],
+            *rows_without_avx512(data, folder),
             *start_up_rows(folder),
         ]

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from ommatid.network.lattice import MERGE_GAIN
+from ommatid.network.program import MERGE_GAIN, Merge, Pool, Update
 
 
 def _block(inputs, outputs):
@@ -49,41 +49,48 @@ def fold_batch_norm(module):
 class Cellular(nn.Module):
     """An ommatid image network with the same weights. The inputs' share is computed once a spacing."""
 
-    def __init__(self, network, weights):
+    def __init__(self, program, weights):
         super().__init__()
-        matrices = network.layout.split(weights)
-        nodes = network.cell.nodes
-        columns = network.cell.input_columns
-        state = matrices["cell"][:, columns : columns + 9 * nodes].reshape(nodes, 9, nodes)
-        arrays = {
-            "pixel": matrices["cell"][:, :columns].reshape(nodes, -1, 3, 3),
-            "state": state[:, [0, 1, 2, 3, 8, 4, 5, 6, 7]].transpose(0, 2, 1).reshape(nodes, nodes, 3, 3),
-            "bias": matrices["bias"].T,
-            "gain": matrices["gain"].T[..., None, None],
-            "readout": matrices["readout"][:, :-1, None, None],
-            "offset": matrices["readout"][:, -1],
-        }
-        for name, array in arrays.items():
-            setattr(self, name, nn.Parameter(torch.tensor(np.ascontiguousarray(array), dtype=torch.float32)))
-        self.spacings = network.spacings
-        self.activation = torch.relu_ if network.cell.activation == "relu" else torch.tanh_
+        filters = program.filters(weights)
+        self.program = program
+        self.input_taps = _parameter(filters.inputs)
+        self.state_taps = _parameter(filters.state)
+        self.bias = _parameter(filters.bias)
+        self.gain = _parameter(filters.gain[..., None, None])
+        self.readout = _parameter(filters.readout[:, :-1, None, None])
+        self.readout_bias = _parameter(filters.readout[:, -1])
+        self.activation = torch.relu_ if program.cell.activation == "relu" else torch.tanh_
 
-    def forward(self, x):
-        drives, saved = {}, {}
-        for spacing in sorted(set(self.spacings)):
-            x = functional.avg_pool2d(x, 2) if spacing > 1 else x
-            drives[spacing] = functional.conv2d(x, self.pixel, padding=1).contiguous(memory_format=torch.channels_last)
-        state, before = None, 1
-        for t, spacing in enumerate(self.spacings):
-            if spacing > before:
-                saved[before], state = state, functional.avg_pool2d(state, 2)
-            elif spacing < before:
-                state = functional.interpolate(state, scale_factor=2).add_(saved[spacing]).mul_(MERGE_GAIN)
-            if state is None:
-                net = drives[1] + self.bias[t, :, None, None]
-            else:
-                net = functional.conv2d(state, self.state, self.bias[t], padding=1).add_(drives[spacing])
-            active = self.activation(net)
-            state = active * self.gain[t] if torch.is_grad_enabled() else active.mul_(self.gain[t])
-            before = spacing
-        return functional.conv2d(state, self.readout, self.offset)
+    def forward(self, planes):
+        drives = {}
+        for spacing in self.program.levels:
+            if spacing > 1:
+                planes = functional.avg_pool2d(planes, 2)
+            drive = functional.conv2d(planes, self.input_taps, padding=1)
+            drives[spacing] = drive.contiguous(memory_format=torch.channels_last)
+
+        state = None
+        stack = []
+        for step in self.program.steps:
+            match step:
+                case Pool():
+                    stack.append(state)
+                    state = functional.avg_pool2d(state, 2)
+                case Merge():
+                    state = functional.interpolate(state, scale_factor=2).add_(stack.pop()).mul_(MERGE_GAIN)
+                case Update(spacing, iteration):
+                    state = self._update(state, drives[spacing], iteration)
+        return functional.conv2d(state, self.readout, self.readout_bias)
+
+    def _update(self, state, drive, iteration):
+        if state is None:
+            net = drive + self.bias[iteration, :, None, None]
+        else:
+            net = functional.conv2d(state, self.state_taps, self.bias[iteration], padding=1).add_(drive)
+        active = self.activation(net)
+        # Without gradients it may work in place, which is faster.
+        return active * self.gain[iteration] if torch.is_grad_enabled() else active.mul_(self.gain[iteration])
+
+
+def _parameter(array):
+    return nn.Parameter(torch.tensor(np.ascontiguousarray(array), dtype=torch.float32))

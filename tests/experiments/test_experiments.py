@@ -8,10 +8,15 @@ from scipy import ndimage
 
 from ommatid import metrics
 from ommatid.cli.reproduce import _NAMES
-from ommatid.experiments import EXPERIMENTS, comparisons, pads, reproduce
+from ommatid.experiments import EXPERIMENTS, comparisons, faces, pads, reproduce
 from ommatid.experiments.connectedness import balanced_patterns
 from ommatid.experiments.maze import goodness, random_mazes
 from ommatid.io import write_image
+from ommatid.sequences.face_spaces import features
+
+
+def measures(name, folder):
+    return {result.measure: result.value for result in reproduce([name], folder=folder)}
 
 
 def test_the_command_prints_json_and_draws(ommatid_command):
@@ -42,26 +47,49 @@ def test_the_help_lists_every_experiment():
         ("subimage", "j_acc_unseen_with", 99, 100),
         ("connectedness", "accuracy_21", 95, 100),
         ("voltage", "ratio_5_default_first_half", 0.3, 0.75),
-        ("faces", "accuracy_error_and_residual", 90, 100),
         ("maze", "goodness_28", 95, 100),
     ],
 )
 def test_targets(name, measure, low, high, tmp_path):
-    assert low <= {result.measure: result.value for result in reproduce([name], folder=tmp_path)}[measure] <= high
+    assert low <= measures(name, tmp_path)[measure] <= high
+
+
+def test_the_faces_experiment(monkeypatch, tmp_path):
+    enrol_faces, models = faces.enrol_faces, []
+
+    def remembering(people, seed):
+        models.append(enrol_faces(people, seed=seed))
+        return models[-1]
+
+    monkeypatch.setattr(faces, "enrol_faces", remembering)
+    assert measures("faces", tmp_path)["accuracy_error_and_residual"] > 90
+
+    # The face spaces alone would name these people, so the chains are tested by what they predict.
+    errors, of_repeating = [], []
+    for name, person in models[0].people.items():
+        sweep = faces.turning_heads(int(name), np.random.default_rng(1))[1]
+        track, _ = person.space.project(features(sweep))
+        errors.append(models[0].scores(sweep)[name].error)
+        of_repeating.append((np.diff(track, axis=0) ** 2).sum(axis=1).mean())
+    assert np.mean(errors) < 0.5 * np.mean(of_repeating)
 
 
 def test_the_comparison_of_trainers(monkeypatch, tmp_path):
-    monkeypatch.setattr(comparisons, "_EPOCHS", {"ekf": (40, 2), "ekf-inputs": (5, 2)})
-    found = {result.measure: result.value for result in reproduce(["trainers"], folder=tmp_path)}
-    assert found["j_acc_ekf_binary"] > 99 > found["j_acc_ekf-inputs_binary"]
+    monkeypatch.setattr(comparisons, "_EPOCHS", {"ekf": (40, 2), "ekf-inputs": (40, 2)})
+    found = measures("trainers", tmp_path)
+    assert found["j_acc_ekf_binary"] > 99
+    assert found["j_acc_ekf-inputs_binary"] > 90
     assert found["diverged_percent_ekf-inputs_unguarded"] == 100
 
 
 def test_the_pads_experiment(monkeypatch, tmp_path):
-    monkeypatch.setattr(pads, "_METHODS", {"forel": "trained", "trained": "trained"})
-    found = {result.measure: result.value for result in reproduce(["pads"], folder=tmp_path)}
+    monkeypatch.setattr(pads, "_METHODS", {name: pads._METHODS[name] for name in ("forel", "trained")})
+    found = measures("pads", tmp_path)
     assert found["f1_trained"] > 0.9
-    assert found["recall_trained_misses_added"] >= found["recall_trained"]
+    assert found["f1_forel"] > 0.7
+    # The paper's network misses some pads, and finds them once they are added.
+    assert found["recall_forel"] < 90
+    assert found["recall_forel_misses_added"] > found["recall_forel"] + 5
 
 
 def test_a_data_folder_of_another_layout_is_explained(ommatid_command):

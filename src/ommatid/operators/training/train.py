@@ -6,7 +6,7 @@ from ommatid.operators.model import Operator
 from ommatid.operators.pairs import Images, pairs_from_arrays
 from ommatid.operators.training.recipes import Design
 from ommatid.operators.training.session import Options, Session
-from ommatid.threads import Progress
+from ommatid.threads import Progress, one_blas_thread
 
 
 def train(
@@ -67,7 +67,8 @@ def train(
 
 def finish(session: Session, progress: Progress | None = None) -> Operator:
     """Step a session until it stops or the user presses Ctrl-C, and give its scored model."""
-    with suppress(KeyboardInterrupt):
+    # Each step would otherwise set and lift the limit on BLAS by itself.
+    with one_blas_thread(), suppress(KeyboardInterrupt):
         while session.status.stop is None:
             status = session.step()
             if progress:

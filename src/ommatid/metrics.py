@@ -11,16 +11,55 @@ from typing import NamedTuple
 
 import numpy as np
 
+__all__ = [
+    "Convergence",
+    "accuracy",
+    "confusion",
+    "convergence",
+    "correlation",
+    "dice",
+    "mean_curve",
+    "mse",
+    "psnr",
+    "seconds",
+    "sse",
+]
+
 
 def confusion(found: np.ndarray, true: np.ndarray, classes: int) -> np.ndarray:
-    """Pixel counts, with a row for each true class and a column for each found one."""
+    """Count the pixels of each true class that were taken for each class.
+
+    Parameters
+    ----------
+    found, true : ndarray of int
+        Class numbers from 0, of one shape.
+    classes : int
+        How many there are, up to 181.
+
+    Returns
+    -------
+    ndarray of shape (classes, classes)
+        A row for each true class, and a column for each found one.
+    """
     pairs = true.astype(np.int16).ravel() * classes + found.ravel()
     return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
 
 
 def dice(counts: np.ndarray) -> np.ndarray:
-    """Each class's Dice score (F-measure) in percent, from `confusion`. NaN where neither side has the class.
+    """Compute each class's Dice score, which is its F-measure.
 
+    Parameters
+    ----------
+    counts : ndarray of shape (classes, classes)
+        From `confusion`.
+
+    Returns
+    -------
+    ndarray of shape (classes,)
+        In percent. It is NaN where neither side has the class.
+
+    Examples
+    --------
     >>> dice(np.array([[6, 0], [2, 2]])).round(1)
     array([85.7, 66.7])
     """
@@ -29,8 +68,22 @@ def dice(counts: np.ndarray) -> np.ndarray:
 
 
 def psnr(mean_square_error: float, peak: float) -> float:
-    """The peak signal-to-noise ratio in dB. It is capped at 100, so that a perfect result can be averaged.
+    """Compute the peak signal-to-noise ratio.
 
+    Parameters
+    ----------
+    mean_square_error : float
+        As from `mse`.
+    peak : float
+        The range of the values, in the same units.
+
+    Returns
+    -------
+    float
+        In dB. It is capped at 100, so that a perfect result can be averaged.
+
+    Examples
+    --------
     >>> psnr(0.01, 1.0)
     20.0
     """
@@ -38,18 +91,52 @@ def psnr(mean_square_error: float, peak: float) -> float:
 
 
 def sse(found: np.ndarray, true: np.ndarray) -> float:
-    """The summed squared error: J_SSE or IM_SSE."""
+    """Compute the summed squared error: J_SSE or IM_SSE.
+
+    Parameters
+    ----------
+    found, true : array_like
+        Of one shape.
+
+    Returns
+    -------
+    float
+        In their units, squared.
+    """
     return float(np.square(np.subtract(found, true, dtype=float)).sum())
 
 
 def mse(found: np.ndarray, true: np.ndarray) -> float:
-    """The mean squared error: J_MSE or IM_MSE."""
+    """Compute the mean squared error: J_MSE or IM_MSE.
+
+    Parameters
+    ----------
+    found, true : array_like
+        Of one shape.
+
+    Returns
+    -------
+    float
+        In their units, squared.
+    """
     return sse(found, true) / np.size(true)
 
 
 def accuracy(found: np.ndarray, true: np.ndarray) -> float:
-    """The percentage of values that are equal once rounded: J_ACC or IM_ACC.
+    """Compute how many values are equal once rounded: J_ACC or IM_ACC.
 
+    Parameters
+    ----------
+    found, true : array_like
+        Of one shape.
+
+    Returns
+    -------
+    float
+        In percent.
+
+    Examples
+    --------
     >>> accuracy(np.array([0.9, 2.4, 2.6, 4.0]), np.array([1, 2, 2, 4]))
     75.0
     """
@@ -57,13 +144,37 @@ def accuracy(found: np.ndarray, true: np.ndarray) -> float:
 
 
 def correlation(found: np.ndarray, true: np.ndarray) -> float:
-    """IM_CR, equation (4.1) with its denominator put right. It is 0 for a flat image."""
+    """Compute IM_CR: equation (4.1), with its denominator put right.
+
+    Parameters
+    ----------
+    found, true : array_like
+        Of one shape.
+
+    Returns
+    -------
+    float
+        From -1 to 1. It is 0 for a flat image.
+    """
     a, b = (np.ravel(image) - np.mean(image, dtype=float) for image in (found, true))
     return float(a @ b / (np.sqrt((a @ a) * (b @ b)) or np.inf))
 
 
 def seconds(function: Callable[[], object], repeats: int = 1) -> float:
-    """The mean CPU time of a call: T_TR, T_FC, T_R or T_B, according to what is called."""
+    """Time a call: T_TR, T_FC, T_R or T_B, according to what is called.
+
+    Parameters
+    ----------
+    function : callable
+        It takes no arguments.
+    repeats : int
+        How often to call it.
+
+    Returns
+    -------
+    float
+        The mean, in CPU-seconds of all threads.
+    """
     start = time.process_time()
     for _ in range(repeats):
         function()
@@ -71,8 +182,20 @@ def seconds(function: Callable[[], object], repeats: int = 1) -> float:
 
 
 def mean_curve(curves: Sequence[np.ndarray]) -> np.ndarray:
-    """The mean of learning curves. One that stopped early stays at its last value.
+    """Average learning curves. One that stopped early stays at its last value.
 
+    Parameters
+    ----------
+    curves : sequence of ndarray of shape (epochs,)
+        They may differ in length.
+
+    Returns
+    -------
+    ndarray
+        As long as the longest.
+
+    Examples
+    --------
     >>> mean_curve([np.array([4.0, 2.0]), np.array([6.0, 4.0, 0.0])])
     array([5., 3., 1.])
     """
@@ -81,7 +204,19 @@ def mean_curve(curves: Sequence[np.ndarray]) -> np.ndarray:
 
 
 class Convergence(NamedTuple):
-    """T_C, T_S, E_MIN and T_EM of section 4.1.2.4. Epochs count from 1."""
+    """The measures of section 4.1.2.4. Epochs count from 1.
+
+    Parameters
+    ----------
+    converged_at : int
+        The epoch T_C, by which the error has stopped changing.
+    settled_at : int
+        The epoch T_S, from which it stays within 5% of its last value.
+    least_error : float
+        The lowest error, E_MIN.
+    least_error_at : int
+        Its epoch, T_EM.
+    """
 
     converged_at: int
     settled_at: int
@@ -95,6 +230,18 @@ def convergence(errors: np.ndarray) -> Convergence:
     The text's T_C is muddled. Here it ends the first stretch, a fifth of the run long, in which the error
     stays within 2% of its value at the stretch's start; or it is the last epoch, if there is none.
 
+    Parameters
+    ----------
+    errors : ndarray of shape (epochs,)
+        The error at each epoch.
+
+    Returns
+    -------
+    Convergence
+        Its four measures.
+
+    Examples
+    --------
     >>> convergence(np.array([9, 5, 2, 1.04, 1, 1, 1, 1, 1, 1.01]))
     Convergence(converged_at=7, settled_at=4, least_error=1.0, least_error_at=5)
     """

@@ -56,7 +56,13 @@ class TrainedNetwork:
         return self.network.run(self.weights, inputs)
 
     def describe(self) -> dict[str, str]:
-        """The facts that ``ommatid info`` prints."""
+        """Sum the model up in words.
+
+        Returns
+        -------
+        dict
+            The facts that ``ommatid info`` prints, under their headings.
+        """
         return {
             "Kind": "network",
             "Network": str(self.network),
@@ -64,7 +70,18 @@ class TrainedNetwork:
         }
 
     def save(self, path: PathLike) -> None:
-        """Write a model file, which `ommatid.load` opens."""
+        """Write the model as one safetensors file, which `ommatid.load` opens.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Any name. The file appears whole or not at all.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be written.
+        """
         network_to_file(self).write(path)
 
 

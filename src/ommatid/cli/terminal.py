@@ -42,7 +42,10 @@ class NoteHandler(logging.Handler):
 
 
 def count(number: int, noun: str) -> str:
-    """
+    """A number with its noun.
+
+    Examples
+    --------
     >>> count(1, "pair"), count(2, "pair")
     ('1 pair', '2 pairs')
     """

@@ -51,19 +51,50 @@ def as_examples(
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """What `ommatid.train_detector` returns. A class has one finder, or two if it is long and lies both ways."""
+    """A model that finds objects. `ommatid.train_detector` makes one, and `ommatid.load` opens it.
+
+    Parameters
+    ----------
+    finders : tuple of ClassDetector
+        One for each class, or two for a class that is long and lies both ways.
+    standardisation : Standardisation
+        What the training images' channels and values were like.
+    """
 
     finders: tuple[ClassDetector, ...]
     standardisation: Standardisation
 
     @property
     def labels(self) -> list[str]:
+        """The names of its classes, in alphabetical order."""
         return sorted({finder.label for finder in self.finders})
 
     def apply(
         self, image: np.ndarray, *, threads: int | None = None, weak: bool = False, name: str = "the image"
     ) -> Boxes:
-        """The objects in ``image``, best first. Scores count from the threshold; ``weak`` adds finds below it."""
+        """Find the objects in an image.
+
+        Parameters
+        ----------
+        image : array_like of shape (rows, columns) or (rows, columns, channels)
+            Of any size, with the objects about as large as in training.
+        threads : int, optional
+            All cores by default. It does not change the result.
+        weak : bool
+            Also give finds below the threshold, whose scores are negative.
+        name : str
+            What messages call the image.
+
+        Returns
+        -------
+        ommatid.io.Boxes
+            In pixels, the best first. Scores count from the threshold.
+
+        Raises
+        ------
+        InputError
+            If the image has other channels than the model, values on a far smaller scale, or NaN.
+        """
         image = np.asarray(image)
         excess = self.standardisation.excess(image, name)
 
@@ -101,7 +132,28 @@ class Detector:
         return list(groups.values())
 
     def score(self, images: Any, boxes: Any, *, threads: int | None = None) -> dict[str, Any]:
-        """Average precision, F1, precision and recall: the classes' means, and under ``"classes"`` each one's own."""
+        """Compare what it finds with the true boxes. A find is a hit at an intersection over union of 0.5.
+
+        Parameters
+        ----------
+        images : array_like, or list of array_like
+            One image or several.
+        boxes : ommatid.io.Boxes, array_like, or list of them
+            For each image, every object in it.
+        threads : int, optional
+            All cores by default.
+
+        Returns
+        -------
+        dict
+            The classes' mean ``ap``, ``f1``, ``precision`` and ``recall``, from 0 to 1. Each class's own
+            are under ``classes``.
+
+        Raises
+        ------
+        InputError
+            If a label is unknown, or no box is clear of its image's edge.
+        """
         pictures, marks, names = as_examples(images, boxes)
         found = [
             self.apply(picture, threads=threads, weak=True, name=name)
@@ -110,7 +162,13 @@ class Detector:
         return score_finds(found, marks, [picture.shape for picture in pictures], self.labels)
 
     def describe(self) -> dict[str, str]:
-        """The facts that ``ommatid info`` prints."""
+        """Sum the model up in words.
+
+        Returns
+        -------
+        dict
+            The facts that ``ommatid info`` prints, under their headings.
+        """
         facts = {"Kind": "detector", "Method": "paper" if self.finders[0].raw else "trained"}
         for number, finder in enumerate(self.finders, 1):
             geometry = finder.geometry
@@ -125,7 +183,18 @@ class Detector:
         return facts
 
     def save(self, path: PathLike) -> None:
-        """Write the model as one safetensors file."""
+        """Write the model as one safetensors file, which `ommatid.load` opens.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Any name. The file appears whole or not at all.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be written.
+        """
         entries = []
         arrays: dict[str, np.ndarray] = {}
         for number, finder in enumerate(self.finders):

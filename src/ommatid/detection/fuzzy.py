@@ -51,7 +51,7 @@ def _envelope(inputs: Array, radius: int, planes: int, near: int, bounds: Array)
 
 
 def differences(bounds: Array, weights: Array, step: int = 1) -> Array:
-    """fd, equation (5), of each weight matrix at each place of each `envelope`: (inputs, rows, columns, weights)."""
+    """The fd (5) of each weight matrix at each place of each `envelope`: (inputs, rows, columns, weights)."""
     return _scaled_counts(bounds, weights, step, 0.0, 100.0, np.float32)
 
 

@@ -25,8 +25,14 @@ class PaperSettings:
     fields : sequence of int
         The side of each hidden layer's receptive field. The last layer covers what is left of the object.
     clustering : {"forel", "peaks", "c-means"}
+        How each layer's groups are found.
     max_radius : int
         A cap on the R of equation (8), which grows without bound on smooth objects. The paper's R came out as 1.
+
+    Raises
+    ------
+    InputError
+        If the clustering is unknown, or the fields leave little of an object to the last layer.
     """
 
     fields: Sequence[int] = (3,)

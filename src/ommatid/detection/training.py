@@ -36,17 +36,31 @@ def train_detector(
 
     Parameters
     ----------
-    images : an image, or a list of images
-    boxes : for each image, `ommatid.io.Boxes` or rows of x, y, width and height
-        One mark is enough to start. Boxes labelled ``"background"`` mark false alarms.
+    images : array_like, or list of array_like
+        One image or several, of shape (rows, columns) or (rows, columns, channels).
+    boxes : ommatid.io.Boxes, array_like, or list of them
+        For each image, rows of x, y, width and height in pixels. One mark is enough to start.
+        Boxes labelled ``"background"`` mark false alarms.
     all_marked : bool
         No object is left unmarked, so that everything else can serve as a counterexample.
     rotate : bool
         Objects may lie at any angle. Scanning takes over 24 times as long.
-    method : {"trained", "paper"} or PaperSettings
+    method : {"trained", "paper"} or ommatid.detection.PaperSettings
+        The default network, or the fuzzy neocognitron.
     seed : int
+        The same data and seed give the same model.
     names : sequence of str, optional
         The images' names, for messages.
+
+    Returns
+    -------
+    Detector
+        With a threshold for each class.
+
+    Raises
+    ------
+    InputError
+        If there are no marks, or one is outside its image, under 2 pixels across, or flat.
 
     Examples
     --------

@@ -15,6 +15,8 @@ from ommatid.io.outputs import check_outputs
 from ommatid.network import Cell, Network
 from ommatid.threads import Progress, one_blas_thread
 
+__all__ = ["EXPERIMENTS", "Result", "reproduce"]
+
 # Each name is a function, in this module, of a Setting that yields Measures.
 EXPERIMENTS = {
     "threshold": "filters",
@@ -39,7 +41,19 @@ EXPERIMENTS = {
 
 @dataclass(frozen=True)
 class Result:
-    """A measure's mean over the runs, beside the paper's figure if it has one. One run has no deviation."""
+    """One measure of one experiment, over all its runs.
+
+    Parameters
+    ----------
+    experiment, measure : str
+        Their names.
+    paper : float or None
+        The paper's figure, if it has one.
+    value : float
+        The mean over the runs.
+    deviation : float or None
+        The standard deviation over the runs. One run has none.
+    """
 
     experiment: str
     measure: str
@@ -48,7 +62,13 @@ class Result:
     deviation: float | None
 
     def cells(self) -> tuple[str, ...]:
-        """A row of a table."""
+        """Lay it out as a row of a table.
+
+        Returns
+        -------
+        tuple of str
+            The experiment, the measure, the paper's figure and ours.
+        """
         ours = f"{self.value:.5g}" + ("" if self.deviation is None else f" ± {self.deviation:.2g}")
         return self.experiment, self.measure, "" if self.paper is None else f"{self.paper:g}", ours
 
@@ -62,10 +82,32 @@ def reproduce(
     data: Path | None = None,
     progress: Progress | None = None,
 ) -> Iterator[Result]:
-    """Run the named experiments, or all, with the seeds 0 to ``runs - 1``.
+    """Rerun the papers' experiments.
 
-    The first run draws its pictures into ``folder``. ``images`` replaces the bundled pictures, and
-    ``data`` is the folder of those experiments that take one.
+    Parameters
+    ----------
+    names : sequence of str
+        From `EXPERIMENTS`. By default all.
+    runs : int
+        How often to run each, with the seeds 0 to ``runs - 1``.
+    folder : pathlib.Path, optional
+        Where the first run draws its pictures.
+    images : pathlib.Path, optional
+        A folder of pictures, in place of the bundled ones.
+    data : pathlib.Path, optional
+        The data folder of "voltage" or "faces".
+    progress : callable, optional
+        Called with the runs done and the runs in all.
+
+    Yields
+    ------
+    Result
+        One for each measure, as its experiment ends.
+
+    Raises
+    ------
+    InputError
+        If a name is unknown, or a folder does not hold what it should.
     """
     check_at_least("runs", runs, 1)
     for name in names:

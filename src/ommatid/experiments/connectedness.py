@@ -1,4 +1,4 @@
-"""Are the upper left and lower right corners joined (section 3.6.2)?"""
+"""Whether the upper left and lower right corners are joined (section 3.6.2)."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -21,15 +21,22 @@ def register(
 
     Parameters
     ----------
-    reference, moving : arrays of shape (rows, columns) or (rows, columns, channels)
+    reference, moving : array_like of shape (rows, columns) or (rows, columns, channels)
         They may differ in size, type and contrast. Channels are averaged.
     motion : {"translation", "rigid", "similarity", "affine"}
-    votes : {"cell", "lucas-kanade"}
+        What may change between the two.
+    votes : {"lucas-kanade", "cell"}
         Who votes at the coarse levels. Lucas-Kanade always finishes.
 
     Returns
     -------
-    Registration, or a falsy FailedRegistration that gives its ``reason``
+    Registration or FailedRegistration
+        A failure is falsy, and gives its ``reason``.
+
+    Raises
+    ------
+    InputError
+        If an option is unknown, or an image is under 16 pixels a side or holds NaN.
 
     Examples
     --------

@@ -14,10 +14,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Registration:
-    """``matrix`` maps a reference pixel's (x, y, 1) to the same point in the moving image.
+    """How a moving image lies relative to a reference.
 
-    ``confidence`` runs from 0.5, at the limit of what unrelated images can reach, towards 1.
-    ``shape`` is the reference's (rows, columns).
+    Parameters
+    ----------
+    matrix : ndarray of shape (3, 3)
+        It maps a reference pixel's (x, y, 1) to the same point in the moving image.
+    confidence : float
+        From 0.5, at the limit of what unrelated images can reach, towards 1.
+    shape : tuple of int
+        The reference's rows and columns.
+    motion : {"translation", "rigid", "similarity", "affine"}
+        The kind of transform.
     """
 
     matrix: np.ndarray
@@ -34,7 +42,13 @@ class Registration:
         return kinds.get(self.motion, transform.EuclideanTransform)(matrix=self.matrix)
 
     def summary(self) -> tuple[float, ...]:
-        """How the scene moved: its middle's shift in x and y, its clockwise turn in degrees, and its scale."""
+        """Tell how the scene moved.
+
+        Returns
+        -------
+        tuple of float
+            Its middle's shift in x and y, in pixels; its clockwise turn in degrees; and its scale.
+        """
         (a, b), (c, d) = self.matrix[:2, :2]
         shift = ((self.matrix - np.eye(3)) @ [*imaging.centre_of(self.shape), 1])[:2]
         return *shift.tolist(), float(np.degrees(np.arctan2(c - b, a + d))), float(abs(a * d - b * c) ** 0.5)
@@ -42,8 +56,23 @@ class Registration:
     def apply(self, moving: np.ndarray, *, nearest: bool = False) -> np.ndarray:
         """Bring the moving image, or another channel of it, onto the reference's grid.
 
-        The result keeps the type, and stays within each channel's range; what lies outside gets the value
-        nearest zero. Interpolation is cubic. Use ``nearest`` for labels, which must keep their values.
+        Parameters
+        ----------
+        moving : array_like of shape (rows, columns) or (rows, columns, channels)
+            Of the moving image's size.
+        nearest : bool
+            Do not interpolate, for labels, which must keep their values. Otherwise interpolation is cubic.
+
+        Returns
+        -------
+        ndarray
+            Of the reference's size and the image's type, and within each channel's range.
+            What lies outside gets the value nearest zero.
+
+        Raises
+        ------
+        InputError
+            If it is not an image.
         """
         moving = np.asarray(moving)
         check_image(moving, "the image")
@@ -69,7 +98,15 @@ class Registration:
 
 @dataclass(frozen=True)
 class FailedRegistration:
-    """Falsy, and without a transform."""
+    """A registration that found nothing to trust. It is falsy, and has no transform.
+
+    Parameters
+    ----------
+    reason : str
+        Why, in words.
+    confidence : float
+        That of the best attempt, which is below 0.5.
+    """
 
     reason: str
     confidence: float = 0.0

@@ -22,11 +22,34 @@ def register_stack(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> list[Outcome]:
-    """Register each frame, as `register` does. A frame that cannot be read or used fails by itself.
+    """Register each frame of a stack, as `register` does.
 
-    ``reference`` is ``"first"``; a frame's number, from 0; ``"previous"``, which follows slowly changing
-    scenes, and steps over failed frames; or ``"mean"``, the mean of the frames once aligned to the first,
-    which is less noisy. With the last two, the results are on the first frame's grid.
+    Parameters
+    ----------
+    frames : sequence of array_like
+        Each of shape (rows, columns) or (rows, columns, channels).
+    motion : {"translation", "rigid", "similarity", "affine"}
+        What may change between frames.
+    reference : {"first", "previous", "mean"} or int
+        A frame's number counts from 0. "previous" follows slowly changing scenes, and steps over failed frames.
+        "mean" is the mean of the frames once aligned to the first, which is less noisy. With those two,
+        the results are on the first frame's grid.
+    votes : {"lucas-kanade", "cell"}
+        Who votes at the coarse levels.
+    threads : int, optional
+        All cores by default.
+    progress : callable, optional
+        Called with the registrations done and those in all.
+
+    Returns
+    -------
+    list of Registration or FailedRegistration
+        One for each frame. A frame that cannot be read or used fails by itself.
+
+    Raises
+    ------
+    InputError
+        If an option is unknown, or the reference is flat or no frame of the stack.
     """
     check_options(motion, votes)
     anchor = 0 if reference in ("first", "previous", "mean") else reference

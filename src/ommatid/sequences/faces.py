@@ -78,28 +78,87 @@ def _doubt(costs: Sequence[float]) -> float:
 
 @dataclass(frozen=True, eq=False)
 class FaceRecogniser:
-    """What `ommatid.enrol_faces` returns. A sequence is a list of face crops, in the order of their poses."""
+    """A model that names people from pose sequences. `ommatid.enrol_faces` makes one, and `ommatid.load` opens it.
+
+    Parameters
+    ----------
+    people : mapping
+        Each person's face space and chain of cells, by name.
+    threshold : float
+        The best cost, over the mean of the others, must be below this for a person to be named.
+    """
 
     people: Mapping[str, _Person]
     threshold: float
 
     def scores(self, sequence: Any) -> dict[str, Scores]:
-        """Each person's `Scores` for a sequence."""
+        """Measure how badly a sequence fits each person.
+
+        Parameters
+        ----------
+        sequence : sequence of array_like
+            At least 3 crops of a face, grey or RGB and of any size, in the order of their poses.
+
+        Returns
+        -------
+        dict
+            By name, the ``signature``, the prediction ``error``, the ``residual`` and their ``cost``. Lower is better.
+
+        Raises
+        ------
+        InputError
+            If there are too few frames, or one is no grey or RGB picture.
+        """
         points = features(as_frames(sequence, "the sequence"))
         return {name: person.scores(points) for name, person in self.people.items()}
 
     def identify(self, sequence: Any) -> str | None:
-        """The person's name, or None if it is no one known."""
+        """Name the person in a sequence.
+
+        Parameters
+        ----------
+        sequence : sequence of array_like
+            At least 3 crops of a face, grey or RGB and of any size, in the order of their poses.
+
+        Returns
+        -------
+        str or None
+            None if it is no one known.
+
+        Raises
+        ------
+        InputError
+            If there are too few frames, or one is no grey or RGB picture.
+        """
         costs = {name: scores.cost for name, scores in self.scores(sequence).items()}
         return min(costs, key=costs.__getitem__) if _doubt(list(costs.values())) < self.threshold else None
 
     def describe(self) -> dict[str, str]:
-        """The facts that ``ommatid info`` prints."""
+        """Sum the model up in words.
+
+        Returns
+        -------
+        dict
+            The facts that ``ommatid info`` prints, under their headings.
+        """
         network = next(iter(self.people.values())).chain.network
         return {"Kind": "face recogniser", "People": ", ".join(self.people), "Network of each": str(network)}
 
     def save(self, path: PathLike) -> None:
-        """Write the model as one safetensors file. It holds each person's name and mean features."""
+        """Write the model as one safetensors file, which `ommatid.load` opens.
+
+        It holds each person's name and mean features.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Any name. The file appears whole or not at all.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be written.
+        """
         units = [person.unit for person in self.people.values()]
         settings = {"names": list(self.people), "units": units, "threshold": self.threshold}
         arrays: dict[str, np.ndarray] = {}
@@ -126,10 +185,21 @@ def enrol_faces(people: Mapping[str, Sequence[Any]], *, seed: int = 0) -> FaceRe
 
     Parameters
     ----------
-    people : for each name, a list of sequences
+    people : mapping of str to list of sequences
         A sequence is a list of at least 3 crops of the face, grey or colour, of any size. At least 3 people
         are needed: each stands in as a stranger to the others, which sets the threshold for "no one known".
     seed : int
+        The same data and seed give the same model.
+
+    Returns
+    -------
+    FaceRecogniser
+        For these people.
+
+    Raises
+    ------
+    InputError
+        If there are too few people or frames, or a frame is no grey or RGB picture.
     """
     check_at_least("seed", seed, 0)
     check_at_least("the number of people", len(people), 3)

@@ -135,18 +135,30 @@ def train_forecaster(
 
     Parameters
     ----------
-    series : array of shape (rows, nodes)
+    series : array_like of shape (rows, nodes)
         At even steps of time. Gaps are NaN.
-    edges : pairs of column numbers
-        They count both ways.
+    edges : array_like of shape (edges, 2)
+        Pairs of column numbers. They count both ways.
     horizon : int
         How many steps ahead to forecast.
     names : sequence of str, optional
         The nodes' names.
-    trainer : str or trainer
+    trainer : str or ommatid.trainers.Trainer
         See `ommatid.trainers.TRAINERS`. Per-node weights compete only if the trainer can handle so many.
     seed : int
-    progress : function of (steps done, steps in all), optional
+        The same data and seed give the same model.
+    progress : callable, optional
+        Called after each step, with the steps done and the steps in all.
+
+    Returns
+    -------
+    Forecaster
+        With shared weights or each node's own, whichever did better on the last rows.
+
+    Raises
+    ------
+    InputError
+        If the series is too short for the horizon, never changes or has an empty column, or an edge is unknown.
 
     Examples
     --------

@@ -22,10 +22,20 @@ _FAR = 50
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
-    """What `ommatid.train_forecaster` returns. A series is (rows, nodes), in the order of ``names``; gaps are NaN.
+    """A model that forecasts on a graph. `ommatid.train_forecaster` makes one, and `ommatid.load` opens it.
 
-    ``held_out`` is each horizon's ratio to persistence on the last training rows, before they were trained on.
-    ``interval`` is the training table's time step and its unit.
+    Parameters
+    ----------
+    trained : ommatid.TrainedNetwork
+        A cell for each node.
+    scaling : Scaling
+        Each node's mean and unit, and the usual change over each horizon.
+    names : sequence of str
+        The nodes, in the order of a series' columns.
+    held_out : sequence of float
+        Each horizon's RMSE over that of persistence, on the last training rows before they were trained on.
+    interval : sequence
+        The training table's time step and its unit, if it came from a table.
     """
 
     trained: TrainedNetwork
@@ -36,20 +46,54 @@ class Forecaster:
 
     @property
     def horizon(self) -> int:
+        """How many steps ahead it forecasts."""
         return len(self.scaling.changes)
 
     @property
     def graph(self) -> Graph:
+        """The nodes and their edges."""
         return cast(Graph, self.trained.network.lattice)
 
     def apply(self, series: np.ndarray) -> np.ndarray:
-        """The next steps after the last row, as (horizon, nodes). A node that has only gaps gets NaN."""
+        """Forecast the steps after the last row.
+
+        Parameters
+        ----------
+        series : array_like of shape (rows, nodes)
+            At the training's step of time, in the order of ``names``. Gaps are NaN.
+
+        Returns
+        -------
+        ndarray of shape (horizon, nodes)
+            In the series' units. A node that has only gaps gets NaN.
+
+        Raises
+        ------
+        InputError
+            If the series has other nodes, or values in another unit.
+        """
         for part in self._forecasts(as_series(series, len(self.names))):
             last = part[-1]
         return last
 
     def forecasts(self, series: np.ndarray) -> np.ndarray:
-        """What `apply` would have given after each row, as (rows, horizon, nodes)."""
+        """Give what `apply` would have given after each row.
+
+        Parameters
+        ----------
+        series : array_like of shape (rows, nodes)
+            At the training's step of time, in the order of ``names``. Gaps are NaN.
+
+        Returns
+        -------
+        ndarray of shape (rows, horizon, nodes)
+            In the series' units.
+
+        Raises
+        ------
+        InputError
+            If the series has other nodes, or values in another unit.
+        """
         return np.concatenate(list(self._forecasts(as_series(series, len(self.names)))))
 
     def _forecasts(self, series: np.ndarray) -> Iterator[np.ndarray]:
@@ -66,12 +110,36 @@ class Forecaster:
             yield known[first : first + rows, None] + outputs[0] * self.scaling.changes[:, None] * self.scaling.unit
 
     def score(self, series: np.ndarray, *, rows: slice = slice(None)) -> dict[str, list[float]]:
-        """Lists by horizon: ``rmse``, that of ``persistence``, and their ``ratio``, for forecasts made at ``rows``."""
+        """Compare its forecasts with those of repeating the last value.
+
+        Parameters
+        ----------
+        series : array_like of shape (rows, nodes)
+            At the training's step of time, in the order of ``names``. Gaps are NaN.
+        rows : slice
+            Score only the forecasts that are made at these rows.
+
+        Returns
+        -------
+        dict
+            Lists by horizon: the ``rmse``, that of ``persistence``, and their ``ratio``.
+
+        Raises
+        ------
+        InputError
+            If `apply` would refuse the series, or it has no changes to score on.
+        """
         series = as_series(series, len(self.names))
         return score_forecasts(self._forecasts(series), series, self.horizon, rows)
 
     def describe(self) -> dict[str, str]:
-        """The facts that ``ommatid info`` prints."""
+        """Sum the model up in words.
+
+        Returns
+        -------
+        dict
+            The facts that ``ommatid info`` prints, under their headings.
+        """
         return {
             "Kind": "forecaster",
             "Graph": f"{len(self.names):,} nodes, {len(self.graph.edges):,} edges",
@@ -82,7 +150,18 @@ class Forecaster:
         }
 
     def save(self, path: PathLike) -> None:
-        """Write the model as one safetensors file."""
+        """Write the model as one safetensors file, which `ommatid.load` opens.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Any name. The file appears whole or not at all.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be written.
+        """
         network = network_to_file(self.trained)
         settings = {"names": list(self.names), "held_out": list(self.held_out), "interval": list(self.interval)}
         arrays = {"mean": self.scaling.mean, "unit": self.scaling.unit, "changes": self.scaling.changes}

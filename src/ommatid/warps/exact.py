@@ -15,11 +15,31 @@ def centred_positions(shape: tuple[int, ...]) -> np.ndarray:
 
 
 def movements(kind: str, parameter: float, shape: tuple[int, ...], mapping: str = "inverse") -> np.ndarray:
-    """How far each pixel moves in x and y, as two planes.
+    """Compute how far each pixel moves under a transform about the image's centre.
 
-    ``parameter`` is pixels to the right, degrees anticlockwise, or a factor. In a ``"forward"`` mapping, an
-    input pixel moves to its place in the output. In an ``"inverse"`` one, an output pixel moves to its source.
+    Parameters
+    ----------
+    kind : {"translation", "rotation", "scaling"}
+        The transform.
+    parameter : float
+        Pixels to the right, degrees anticlockwise, or a factor.
+    shape : (int, int)
+        The image's rows and columns.
+    mapping : {"inverse", "forward"}
+        Whether an output pixel moves to its source, or an input pixel to its place in the output.
 
+    Returns
+    -------
+    ndarray of shape (2, rows, columns)
+        In x and y, in pixels.
+
+    Raises
+    ------
+    InputError
+        If a choice is unknown.
+
+    Examples
+    --------
     >>> movements("translation", 2, (1, 1)).ravel()
     array([-2.,  0.])
     """
@@ -35,7 +55,27 @@ def movements(kind: str, parameter: float, shape: tuple[int, ...], mapping: str 
 
 
 def resample(image: np.ndarray, moves: np.ndarray, mapping: str = "inverse") -> np.ndarray:
-    """Move an image's pixels by whole steps. Pixels that get no value are zero; a forward mapping leaves such holes."""
+    """Move an image's pixels by whole steps.
+
+    Parameters
+    ----------
+    image : ndarray of shape (rows, columns) or (rows, columns, channels)
+        Of any type.
+    moves : ndarray of shape (2, rows, columns)
+        As `movements` gives them. They are rounded.
+    mapping : {"inverse", "forward"}
+        The one that they were made for.
+
+    Returns
+    -------
+    ndarray
+        Like the image. Pixels that get no value are zero; a forward mapping leaves such holes.
+
+    Raises
+    ------
+    InputError
+        If the mapping is unknown.
+    """
     check_choice("mapping", mapping, ("inverse", "forward"))
     rows, columns = np.indices(image.shape[:2]) + np.rint(moves[::-1]).astype(int)
     inside = (rows >= 0) & (rows < image.shape[0]) & (columns >= 0) & (columns < image.shape[1])
@@ -48,8 +88,22 @@ def resample(image: np.ndarray, moves: np.ndarray, mapping: str = "inverse") -> 
 
 
 def padding_for_rotation(side: int, degrees: float) -> int:
-    """The zeros to add on each side so that a square image keeps its corners, from equation (5.12).
+    """Compute the margin with which a square image keeps its corners, by equation (5.12).
 
+    Parameters
+    ----------
+    side : int
+        Of the image, in pixels.
+    degrees : float
+        The largest turn.
+
+    Returns
+    -------
+    int
+        Pixels of zeros to add on each side.
+
+    Examples
+    --------
     >>> padding_for_rotation(25, 20)
     5
     """

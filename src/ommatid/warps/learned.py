@@ -45,13 +45,40 @@ def _radius(shape: Sequence[int]) -> float:
 
 @dataclass(frozen=True, eq=False)
 class LearnedWarp:
-    """What `learn_warp` returns. ``axes`` holds the networks for x and y."""
+    """A family of transforms, as two networks. `learn_warp` makes one, and `ommatid.load` opens it.
+
+    Parameters
+    ----------
+    task : WarpTask
+        What was learned: its ``kind``, ``shape``, ``parameter_range``, ``encoding`` and ``mapping``.
+    axes : tuple of ommatid.TrainedNetwork
+        The networks for x and y.
+    """
 
     task: WarpTask
     axes: tuple[TrainedNetwork, ...]
 
     def movements(self, parameter: float, shape: Sequence[int] | None = None) -> np.ndarray:
-        """Like `ommatid.warps.movements`. Without neighbours, a rotation or scaling takes any square ``shape``."""
+        """Compute how far each pixel moves, as `ommatid.warps.movements` does exactly.
+
+        Parameters
+        ----------
+        parameter : float
+            Within the learned range.
+        shape : (int, int), optional
+            The rows and columns, by default the learned ones.
+            Without neighbours, a rotation or scaling takes any square.
+
+        Returns
+        -------
+        ndarray of shape (2, rows, columns)
+            In x and y, in pixels.
+
+        Raises
+        ------
+        InputError
+            If the parameter or the shape was not learned.
+        """
         shape = tuple(self.task.shape if shape is None else shape)
         trained = tuple(self.task.shape)
         free = self.task.kind != "translation" and self.axes[0].network.lattice == Grid(0) and trained[0] == trained[1]
@@ -68,12 +95,38 @@ class LearnedWarp:
         return np.array([axis.run(inputs)[0, 0] for axis in self.axes]) * _radius(shape) - self.task.offset(shape)
 
     def apply(self, image: np.ndarray, parameter: float, *, padding: int = 0) -> np.ndarray:
-        """Warp an image, after adding ``padding`` zeros on each side so that nothing moves out of it (5.2.2.4)."""
+        """Warp an image.
+
+        Parameters
+        ----------
+        image : ndarray of shape (rows, columns) or (rows, columns, channels)
+            With its padding, of a size that `movements` takes.
+        parameter : float
+            Within the learned range.
+        padding : int
+            Pixels of zeros to add on each side first, so that nothing moves out of the image (5.2.2.4).
+
+        Returns
+        -------
+        ndarray
+            Of the padded image's shape and type.
+
+        Raises
+        ------
+        InputError
+            If the parameter or the size was not learned.
+        """
         image = np.pad(image, [(padding, padding)] * 2 + [(0, 0)] * (image.ndim - 2))
         return resample(image, self.movements(parameter, image.shape[:2]), self.task.mapping)
 
     def describe(self) -> dict[str, str]:
-        """The facts that ``ommatid info`` prints."""
+        """Sum the model up in words.
+
+        Returns
+        -------
+        dict
+            The facts that ``ommatid info`` prints, under their headings.
+        """
         task = self.task
         low, high = task.parameter_range
         learned = f"{task.kind} from {low:g} to {high:g}, at {task.shape[1]}x{task.shape[0]}"
@@ -83,7 +136,18 @@ class LearnedWarp:
         }
 
     def save(self, path: PathLike) -> None:
-        """Write a model file, which `ommatid.load` opens."""
+        """Write the model as one safetensors file, which `ommatid.load` opens.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Any name. The file appears whole or not at all.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be written.
+        """
         task = {
             "kind": self.task.kind,
             "shape": self.task.shape,
@@ -121,19 +185,31 @@ def learn_warp(
     Parameters
     ----------
     kind : {"translation", "rotation", "scaling"}
+        The family.
     parameters : sequence of float
         Pixels to the right, degrees anticlockwise, or factors.
-    shape : (rows, columns)
-        With any padding.
+    shape : (int, int)
+        The images' rows and columns, with any padding.
     encoding : {"movement", "position"}
         Whether a cell gives how far its pixel moves, or where to.
     mapping : {"inverse", "forward"}
-    network : Network
+        See `movements`.
+    network : ommatid.network.Network
         With three external inputs and one output.
     precision : float
         Stop at this root mean squared error, in pixels.
     **training
-        ``trainer``, ``steps`` and ``seed`` of `ommatid.train_network`.
+        The ``trainer``, ``steps`` and ``seed`` of `ommatid.train_network`.
+
+    Returns
+    -------
+    LearnedWarp
+        For any parameter between the least and the greatest of those given.
+
+    Raises
+    ------
+    InputError
+        If a choice is unknown, or there are no parameters.
 
     Examples
     --------

@@ -11,7 +11,7 @@ from torch_peers import UNet, dncnn, fold_batch_norm
 
 import ommatid
 from ommatid.intensity.planes import to_planes
-from ommatid.operators.pairs import pairs_from_arrays
+from ommatid.operators.pairs import Pair
 from ommatid.operators.training.augment import ALL_SYMMETRIES
 from ommatid.operators.training.dataset import Dataset
 from ommatid.operators.training.recipes import Design, find_recipe
@@ -24,7 +24,7 @@ FOREST_PIXELS = 60_000
 def crop_sampler(model, inputs, targets, **sizes):
     """The standardised, jittered crops that ommatid's ``model`` trains on."""
     rng = np.random.default_rng(0)
-    dataset = Dataset(pairs_from_arrays(inputs, targets), model.target, rng)
+    dataset = Dataset([Pair(*pair, "", "") for pair in zip(inputs, targets, strict=True)], model.target, rng)
     recipe = replace(find_recipe("quick", model.target, Design()), **sizes)
     return CropSampler(dataset, model, recipe, ALL_SYMMETRIES, rng)
 
@@ -35,7 +35,7 @@ def _quick_model(inputs, targets):
 
 
 def _standardised(model, image):
-    return model.standardisation.apply(image, model.standardisation.measure(image, "an image"))
+    return model.standardisation.apply(image, model.standardisation.measure(image, "an image"), np.s_[:, :])
 
 
 def torch_step(module, optimiser, target, batch):

@@ -60,7 +60,7 @@ def in_torch(module, model, image):
 
     @torch.inference_mode()
     def predict(pixels):
-        planes = model.standardisation.apply(pixels, statistics)
+        planes = model.standardisation.apply(pixels, statistics._replace(canvas=None), np.s_[:, :])
         return model.target.decode(module(torch.from_numpy(planes[None]))[0].numpy(), planes)[..., 0]
 
     return predict
@@ -93,7 +93,7 @@ def onnx_unet_seconds(model, image, path):
     statistics = model.standardisation.measure(image, "the image")
 
     def predict(pixels):
-        planes = model.standardisation.apply(pixels, statistics)
+        planes = model.standardisation.apply(pixels, statistics._replace(canvas=None), np.s_[:, :])
         (outputs,) = session.run(None, {"planes": planes[None]})
         return model.target.decode(outputs[0], planes)[..., 0]
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ommatid.errors import InputError
 from ommatid.io import model_file
-from ommatid.io.outputs import PathLike
+from ommatid.io.paths import PathLike
 
 
 class _Kind(NamedTuple):

@@ -21,7 +21,7 @@ def thread_count(threads: int | None) -> int:
     """``threads``, or for None the number of cores that this process may use."""
     if threads is not None:
         check_at_least("threads", threads, 1)
-        return threads
+        return int(threads)
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

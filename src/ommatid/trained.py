@@ -6,7 +6,7 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.io.model_file import ModelFile
-from ommatid.io.outputs import PathLike
+from ommatid.io.paths import PathLike
 from ommatid.metrics import mean_curve
 from ommatid.network import Grid, Network, Tiles
 from ommatid.network.settings import network_from_settings, network_to_settings

@@ -67,7 +67,7 @@ def test_formats_and_pixel_sizes_follow_the_input(trained):
     )
     assert trained("apply", "model", "mixed", "-o", "mixed/out").status == 0
     assert trained("apply", "model", "mixed", "-o", "mixed/out").status == 0
-    assert sorted(path.name for path in Path("mixed/out").iterdir()) == ["film.tif", "scan.v2.png", "slide.tiff"]
+    assert sorted(path.name for path in Path("mixed/out").glob("[!.]*")) == ["film.tif", "scan.v2.png", "slide.tiff"]
     assert read_image("mixed/out/scan.v2.png").calibration.dpi == pytest.approx((300, 300), abs=0.01)
     for name in ("slide.tiff", "film.tif"):
         source, result = read_stack(f"mixed/{name}"), read_stack(f"mixed/out/{name}")

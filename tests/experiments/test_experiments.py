@@ -31,7 +31,7 @@ def test_the_command_prints_json_and_draws(ommatid_command):
     assert (
         rows["templates", "im_acc_hole_filling"]["value"] == rows["templates", "im_acc_edge_detection"]["value"] == 100
     )
-    assert {path.name for path in Path("out").iterdir()} == {"average.png", "average-learning.png", "templates.png"}
+    assert {path.name for path in Path("out").glob("*.png")} == {"average.png", "average-learning.png", "templates.png"}
     assert "choose from threshold" in ommatid_command("reproduce", "nothing").err
 
 

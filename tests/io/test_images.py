@@ -10,9 +10,10 @@ import tifffile
 
 from ommatid import InputError
 from ommatid.io import Image, read_image, read_labels, read_mask, read_stack, write_image
-from ommatid.io.folders import find_images, pair_files
-from ommatid.io.image import Calibration
-from ommatid.io.outputs import replacing
+from ommatid.io.atomic import replacing
+from ommatid.io.calibration import Calibration
+from ommatid.io.folders import find_images
+from ommatid.io.pairing import pair_files
 
 RNG = np.random.default_rng(0)
 GREY = RNG.integers(256, size=(10, 14), dtype=np.uint8)

@@ -7,8 +7,7 @@ from scenes import as_bytes, clouds, discs, photograph
 
 import ommatid
 from ommatid import InputError
-from ommatid.intensity.moments import measure
-from ommatid.operators.pairs import Pair, pairs_from_arrays
+from ommatid.operators.pairs import Pair
 from ommatid.operators.targets import Batch, guess_target
 from ommatid.operators.targets.classes import ClassTarget
 from ommatid.operators.targets.images import ImageTarget
@@ -130,11 +129,6 @@ def test_held_out_pixels_are_not_trained_on():
     assert first.summary.held_out != second.summary.held_out
 
 
-def test_moments_by_tiles_are_those_of_the_whole():
-    image = 1000 + np.random.default_rng(0).random((1100, 1030)) * np.arange(1030)
-    np.testing.assert_allclose(np.ravel(measure(image, 1, "")), [image.mean(), image.std()], rtol=1e-6)
-
-
 @pytest.mark.parametrize(
     "target", [ClassTarget("classes", "uint8", [[0], [1], [2]], 1), ImageTarget("uint8", [[0.5, 0.1]] * 3, 0.2, 1)]
 )
@@ -191,10 +185,10 @@ def test_zoomed_crops_keep_their_labels_and_leave_out_what_is_held_out(shape):
     mask, rng = clouds(0, shape, 4) > 0.5, np.random.default_rng(0)
     model = ommatid.train(mask * 1.0, mask, effort="thorough")
     model = replace(model, standardisation=replace(model.standardisation, relative=True))
-    dataset = Dataset(pairs_from_arrays(mask * 1.0, mask), model.target, rng)
+    dataset = Dataset([Pair(mask * 1.0, mask, "", "")], model.target, rng)
     dataset.train_mask[0] &= mask
     sampler = CropSampler(dataset, model, find_recipe("thorough", model.target, Design()), [0], rng)
-    crops = [sampler._zoomed(*sampler._place(seek=False)) for _ in range(20)]
+    crops = [sampler._zoomed(*sampler._place(None)) for _ in range(20)]
     planes, labels, used = map(np.array, zip(*crops, strict=True))
     assert np.mean((planes > (planes.min() + planes.max()) / 2) == labels) > 0.995
     assert labels[used].mean() > 0.97

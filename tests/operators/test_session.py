@@ -6,7 +6,7 @@ from scenes import as_bytes, clouds, discs, photograph
 
 import ommatid
 from ommatid import InputError
-from ommatid.operators.pairs import pairs_from_arrays
+from ommatid.operators.pairs import Pair
 from ommatid.operators.training.problem import CropProblem
 from ommatid.operators.training.session import Options, Session
 from ommatid.operators.training.train import finish
@@ -22,7 +22,7 @@ STROKES = LABELS * (np.arange(96) % 8 == 3)[:, None]
 
 
 def session_for(image, truth, **options):
-    return Session(pairs_from_arrays(image, truth), Options(**options))
+    return Session([Pair(image, truth, "the input", "the target")], Options(**options))
 
 
 def painting(strokes):
@@ -100,10 +100,11 @@ def test_new_labels_after_the_end_get_a_new_budget():
 
 
 def test_an_image_with_new_labels_is_no_longer_held_out():
-    session = session_for([IMAGE, IMAGE], [MASK, MASK])
-    session.set_labels(0, MASK)
-    assert [mask.any() for mask in session._dataset.held_out] == [False, True]
-    assert session._dataset.train_mask[0].all()
+    session = Session([Pair(IMAGE, MASK, "", "")] * 2, Options())
+    index = [mask.any() for mask in session._dataset.held_out].index(True)
+    session.set_labels(index, MASK)
+    assert not session._dataset.held_out[index].any()
+    assert session._dataset.train_mask[index].all()
 
 
 def test_the_callers_array_may_change_afterwards():

@@ -4,7 +4,6 @@ import errno
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import dask.array
@@ -16,7 +15,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from scenes import as_bytes, clouds
 
 import ommatid
-from ommatid.io import ome_zarr, read_stack, tiff_streams
+from ommatid.io import read_stack, tiff_streams, zarr_writer
 from ommatid.operators import file_job
 from ommatid.operators.engine import Engine
 
@@ -89,7 +88,7 @@ def test_ome_zarr(ommatid_command, pixels, axes, version):
     image = write_ome_zarr("in/a.ome.zarr", pixels, axes, version)
     for _ in range(2):
         assert not ommatid_command("apply", MODEL, "in", "-o", "out").status
-    assert [path.name for path in Path("out").iterdir()] == ["a.ome.zarr"]
+    assert [path.name for path in Path("out").glob("[!.]*")] == ["a.ome.zarr"]
     np.testing.assert_array_equal(read_stack("out/a.ome.zarr").planes(), expected("in/a.ome.zarr"))
     attributes = zarr.open_group("out/a.ome.zarr").attrs
     (written,) = (attributes["ome"] if version == 3 else attributes)["multiscales"]
@@ -148,17 +147,16 @@ def test_a_full_disk_leaves_nothing_that_looks_finished(ommatid_command, monkeyp
     assert not ommatid_command(*command).status
     assert len(calls) == (12 - 5 if output == "out.zarr" else 12)
     assert "Skipped 1 finished" in ommatid_command(*command).out
-    assert {path.name for path in Path().iterdir()} == {"in.tif", output}
+    assert {path.name for path in Path().iterdir()} == {"in.tif", output, ".ommatid-results"}
     np.testing.assert_array_equal(read_stack(output).planes(), expected("in.tif"))
 
 
 def test_resume_redoes_what_has_changed(ommatid_command, monkeypatch):
     write_ome_zarr("in.zarr", GREY, "yx")
     with monkeypatch.context() as patch:
-        patch.setattr(ome_zarr, "_multiscale", lambda *_: Path("missing").read_text())
+        patch.setattr(zarr_writer, "_multiscale", lambda *_: Path("missing").read_text())
         assert ommatid_command("apply", MODEL, "in.zarr", "-o", "out.zarr").status == 1
     for change in (GREY[::-1], GREY[:, ::-1]):
-        time.sleep(0.02)
         zarr.open_group("in.zarr")["s0"][:] = change
         ommatid_command("apply", MODEL, "in.zarr", "-o", "out.zarr", "--resume")
         np.testing.assert_array_equal(read_stack("out.zarr").planes(), expected("in.zarr"))
@@ -168,9 +166,9 @@ def test_a_killed_run(ommatid_command):
     tifffile.imwrite("in.tif", GREY, tile=(64, 64))
     dies = "import os, pathlib, ommatid.cli; pathlib.Path.replace = lambda *_: os._exit(9); ommatid.cli.main()"
     assert subprocess.run([sys.executable, "-c", dies, "apply", MODEL, "in.tif", "-o", "out/a.tif"]).returncode == 9
-    assert [path.suffix for path in Path("out").iterdir()] == [".partial"]
+    assert not list(Path("out").glob("[!.]*"))
     ommatid_command("apply", MODEL, "in.tif", "-o", "out/a.tif", "--resume")
-    assert [path.name for path in Path("out").iterdir()] == ["a.tif"]
+    assert {path.name for path in Path("out").iterdir()} == {"a.tif", ".ommatid-results"}
 
 
 def test_damage_and_false_claims(ommatid_command):

@@ -51,9 +51,9 @@ class OnnxGraph:
     def double(self, planes: str) -> str:
         """Repeat each pixel 2x2."""
         factors = [1.0, 1.0, 2.0, 2.0]
-        return self.add(
-            "Resize", planes, "", factors, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
-        )
+        # Every default is spelled out, since OpenCV assumes none.
+        how = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        return self.add("Resize", planes, "", factors, **how)
 
     def to_bytes(self, inputs: dict[str, int], outputs: dict[str, int], description: str) -> bytes:
         """The file. ``inputs`` and ``outputs`` give the planes of the float32 tensors that it takes and gives."""

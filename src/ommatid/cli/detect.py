@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ommatid.cli import terminal
-from ommatid.cli.terminal import Json, Model, ModelOutput, Seed, Threads, count
+from ommatid.cli.terminal import Json, Model, ModelOutput, Overwrite, Seed, Threads, count
 from ommatid.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,12 +41,12 @@ def train(
     from ommatid.detection.files import read_examples
     from ommatid.io.boxes import box_files
     from ommatid.io.folders import find_images
-    from ommatid.io.outputs import check_outputs
+    from ommatid.io.outputs import Outputs
 
     if clustering != "forel" and method != "paper":
         raise InputError("--clustering belongs to the paper's network; add --method paper, or leave it out")
     listing = find_images(images)
-    check_outputs([output], [*listing.images, *box_files(boxes)])
+    Outputs([*listing.paths, *box_files(boxes)]).claim(output)
     pictures, marks, names = read_examples(listing, boxes, all_marked)
     terminal.note_skipped(listing)
     settings = PaperSettings(clustering=clustering) if method == "paper" else method
@@ -66,27 +66,31 @@ def apply(
     output: Annotated[Path, typer.Option("--output", "-o", help="The table to write.", metavar="FOUND.csv")],
     pictures: Annotated[Path | None, typer.Option(help="Draw the boxes on the images, here.", metavar="FOLDER")] = None,
     threads: Threads = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find the objects in IMAGES, and print their counts."""
     from ommatid.detection.files import read_plane, write_finds
     from ommatid.detection.report import draw_boxes
     from ommatid.io import write_image
+    from ommatid.io.atomic import setting_aside
     from ommatid.io.folders import find_images
-    from ommatid.io.naming import name_results
-    from ommatid.io.outputs import check_outputs, check_table_name
+    from ommatid.io.naming import ResultForm, claim_results
+    from ommatid.io.outputs import Outputs, check_table_name
     from ommatid.models import load
 
     detector = load(model, kind="detector")
-    listing = find_images(images, leave_out=pictures)
-    drawn = name_results(listing, pictures, ".png") if pictures else {}
-    check_outputs([check_table_name(output), *drawn.values()], [model, *listing.images])
+    listing = find_images(images, pictures)
+    outputs = Outputs([model, *listing.paths], overwrite=overwrite)
+    outputs.claim(check_table_name(output))
+    drawn = claim_results(outputs, listing, pictures, ".png", ResultForm()) if pictures else {}
     terminal.note_skipped(listing)
 
     def find(path: Path) -> "Boxes":
-        image = read_plane(path)
-        found = detector.apply(image, threads=threads, name=str(path))
-        if pictures:
-            write_image(drawn[path], draw_boxes(image, found, detector.labels))
+        with setting_aside(drawn.get(path)):
+            image = read_plane(path)
+            found = detector.apply(image, threads=threads, name=str(path))
+            if pictures:
+                write_image(drawn[path], draw_boxes(image, found, detector.labels))
         return found
 
     if done := terminal.each_file("Searching", listing.images, find):

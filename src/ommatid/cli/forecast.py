@@ -29,12 +29,12 @@ def train(
     trainer: Annotated[str, typer.Option(help="Research: bptt, ekf, sppso, or another trainer.")] = "bptt",
 ) -> None:
     """Learn to forecast each node from its own past and its neighbours'."""
-    from ommatid.io.outputs import check_outputs
+    from ommatid.io.outputs import Outputs
     from ommatid.io.series import read_graph
     from ommatid.sequences import train_forecaster
     from ommatid.trainers import find_trainer
 
-    check_outputs([output], [series, edges])
+    Outputs([series, edges]).claim(output)
     find_trainer(trainer.lower())
     table, pairs = read_graph(series, edges)
     with naming(series), terminal.progress_bar("Training") as advance:
@@ -74,10 +74,10 @@ def apply(
 ) -> None:
     """Forecast the steps after the last row of SERIES."""
     from ommatid.io.figures import check_figure
-    from ommatid.io.outputs import check_outputs, check_table_name
+    from ommatid.io.outputs import Outputs, check_table_name
     from ommatid.sequences.report import draw_forecast
 
-    check_outputs([check_table_name(output), check_figure(plot)], [model, series])
+    Outputs([model, series]).claim(check_table_name(output), check_figure(plot))
     forecaster, table = _open(model, series)
     with naming(series):
         forecast = forecaster.apply(table.values)

@@ -15,10 +15,10 @@ def info(
     """Describe a model."""
     from ommatid.errors import InputError
     from ommatid.io.figures import check_figure
-    from ommatid.io.outputs import check_outputs
+    from ommatid.io.outputs import Outputs
     from ommatid.models import load
 
-    check_outputs([check_figure(picture)], [model])
+    Outputs([model]).claim(check_figure(picture))
     loaded = load(model)
     if picture:
         from ommatid.detection import Detector

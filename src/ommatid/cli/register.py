@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from ommatid.cli import terminal
-from ommatid.cli.terminal import Axes, Threads, count
+from ommatid.cli.terminal import Axes, Overwrite, Threads, count
 from ommatid.errors import InputError
 
 
@@ -43,11 +43,12 @@ def register(
     ] = "lucas-kanade",
     axes: Axes = None,
     threads: Threads = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Align MOVING to REFERENCE, or the frames of STACK to each other."""
     from ommatid.io import read_stack
     from ommatid.io.figures import check_figure
-    from ommatid.io.outputs import check_outputs
+    from ommatid.io.outputs import Outputs
     from ommatid.registration import FailedRegistration, Registration, register_stack
     from ommatid.registration.files import Frames, picture_of
     from ommatid.registration.pair import prepare
@@ -56,9 +57,9 @@ def register(
     if moving and (saved or reference != "first"):
         raise InputError("--apply and --reference go with one stack, not with two images; leave one out")
     frames = Frames(moving or first, output, channel, axes)
-    check_outputs(
-        [*frames.results, transforms, check_figure(picture)], [first, *frames.listing.images, *filter(None, [saved])]
-    )
+    outputs = Outputs([first, saved, *frames.listing.paths], overwrite=overwrite)
+    results = frames.claim(outputs)
+    outputs.claim(transforms, check_figure(picture))
     terminal.note_skipped(frames.listing)
     anchor = int(reference) if reference.lstrip("-").isdecimal() else reference.lower()
     fixed = (
@@ -79,7 +80,7 @@ def register(
         with terminal.progress_bar("Registering") as advance:
             onto = prepare(fixed, str(first)) if moving else anchor
             outcomes = register_stack(frames, motion, reference=onto, votes=votes, threads=threads, progress=advance)
-    outcomes = frames.write(outcomes, nearest, threads)
+    outcomes = frames.write(outcomes, results, nearest, threads)
     if transforms:
         write_transforms(transforms, frames.names, outcomes)
     if picture:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ommatid.cli import terminal
-from ommatid.cli.terminal import Json
+from ommatid.cli.terminal import Json, Overwrite
 
 _NAMES = (
     "All by default: threshold, average, edges, templates, translation, rotation, scaling, large, subimage, "
@@ -26,6 +26,7 @@ def reproduce(
         Path | None, typer.Option(help="A folder of your pictures, in place of the bundled ones.")
     ] = None,
     data: Annotated[Path | None, typer.Option(help="The data folder of voltage or faces.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Rerun the papers' experiments, and print their figures beside ours."""
     from ommatid import experiments
@@ -33,7 +34,9 @@ def reproduce(
     with terminal.progress_bar("Reproducing") as advance:
         chosen = [name.lower() for name in names or []]
         results = list(
-            experiments.reproduce(chosen, runs=runs, folder=output, images=images, data=data, progress=advance)
+            experiments.reproduce(
+                chosen, runs=runs, folder=output, images=images, data=data, progress=advance, overwrite=overwrite
+            )
         )
     if as_json:
         terminal.print_json([asdict(result) for result in results])

@@ -13,6 +13,8 @@ import typer
 from ommatid.errors import InputError, attempt
 from ommatid.threads import Progress
 
+Inputs = Annotated[Path, typer.Argument(help="An image, or a folder of images.", metavar="INPUTS")]
+Targets = Annotated[Path, typer.Argument(help="What they should become, under the same names.", metavar="TARGETS")]
 Model = Annotated[Path, typer.Argument(help="A model file that training wrote.", metavar="MODEL")]
 ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.", metavar="MODEL")]
 Seed = Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")]
@@ -20,6 +22,13 @@ Threads = Annotated[int | None, typer.Option(min=1, help="All cores by default. 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Axes = Annotated[
     str | None, typer.Option(help="The inputs' axes, such as TYX or CYX, where the files do not name them.")
+]
+Channel = Annotated[
+    str | None,
+    typer.Option(help="Take this channel, by name or by number from 0; or several, as 0,2. A model remembers it."),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Let results replace files in their folder that ommatid did not write.")
 ]
 
 INTERRUPTED = 130

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from ommatid.compiled.sources import source_digest
 
@@ -18,10 +20,30 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     # Numba notices changes to the function's own file alone, but compiles helpers and constants of other
     # files into it. It names the cache's files after the function, so the name carries all its sources.
     function.__qualname__ += "_" + source_digest(Path(function.__code__.co_filename))
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # Numba found no folder that it may write to.
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Numba found no folder that it may write to.
+        compiled._cache = _ForgivingCache(function)
+    return compiled
+
+
+class _ForgivingCache(FunctionCache):
+    """Numba's cache lets a damaged file or a full disk end the job. This one only costs a compilation then."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception:
+            # The index is written first, and must not be left pointing at another signature's old code.
+            with suppress(OSError):
+                self.flush()
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ommatid.detection import scoring
 from ommatid.detection.class_detector import ClassDetector, Detections, Features, Output, join, levels, scan
+from ommatid.detection.exposure import Exposure
 from ommatid.detection.fuzzy import FuzzyFeatures, FuzzyLayer, FuzzyOutput
 from ommatid.detection.geometry import Geometry
 from ommatid.detection.overlap import clipped, is_cut, suppress
@@ -18,10 +19,11 @@ from ommatid.detection.soft_layers import LinearOutput, SoftFeatures
 from ommatid.errors import InputError
 from ommatid.intensity.standardisation import Standardisation
 from ommatid.io import Boxes
+from ommatid.io.arrays import as_pixels
 from ommatid.io.boxes import placed
 from ommatid.io.marks import Mark
 from ommatid.io.model_file import ModelFile
-from ommatid.io.outputs import PathLike
+from ommatid.io.paths import PathLike
 from ommatid.threads import one_blas_thread, thread_count, thread_map
 from ommatid.tiles import Tile
 
@@ -36,8 +38,8 @@ def as_examples(
         images, boxes = [images], [boxes]
     if len(images) != len(boxes) or not images:
         raise InputError(f"there are {len(images)} images and {len(boxes)} sets of boxes; give one set for each image")
-    pictures = list(map(np.asarray, images))
     names = names or [f"image {i}" for i in range(len(images))]
+    pictures = list(map(as_pixels, images, names))
     checked = []
     for picture, own, name in zip(pictures, boxes, names, strict=True):
         own = own if isinstance(own, Boxes) else Boxes(own)
@@ -95,15 +97,13 @@ class Detector:
         InputError
             If the image has other channels than the model, values on a far smaller scale, or NaN.
         """
-        image = np.asarray(image)
-        excess = self.standardisation.excess(image, name)
+        image = as_pixels(image, name)
+        exposure = Exposure.of(image, self.standardisation, name)
 
         def look(job: tuple[list[ClassDetector], Tile]) -> list[tuple[str, Detections]]:
             finders, tile = job
             first = finders[0]
-            scene = prepare_tile(
-                image, tile, first.geometry, self.standardisation.channels, first.floor * excess, first.raw
-            )
+            scene = prepare_tile(image, exposure, tile, first.geometry, first.floor, first.raw)
             seen = levels(scene, first.geometry, first.features, first.output.cells)
             return [
                 (own.label, finds) for own, finds in zip(finders, scan(finders, scene, seen, weak=weak), strict=True)
@@ -201,7 +201,7 @@ class Detector:
             entries.append(_class_settings(finder))
             arrays |= {f"{number}.{name}": array for name, array in _class_arrays(finder).items()}
         settings = {"finders": entries, "standardisation": self.standardisation.to_settings()}
-        ModelFile("detector", settings, arrays).write(path)
+        ModelFile("detector", settings, arrays, self.standardisation.format).write(path)
 
 
 def _class_settings(finder: ClassDetector) -> dict[str, Any]:

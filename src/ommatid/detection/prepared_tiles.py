@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ommatid.compiled import imaging
+from ommatid.detection.exposure import Exposure
 from ommatid.detection.geometry import Geometry
 from ommatid.intensity.planes import to_planes
 from ommatid.tiles import Tile, even_side, tiles, with_halo
@@ -52,12 +53,16 @@ def pieces(shape: tuple[int, ...], geometry: Geometry, raw: bool) -> Iterator[Ti
 
 
 def prepare_tile(
-    image: np.ndarray, own: Tile, geometry: Geometry, channels: int, floor: float, raw: bool
+    image: np.ndarray, exposure: Exposure, own: Tile, geometry: Geometry, floor: float, raw: bool
 ) -> PreparedTile:
     """Take out the local mean, and even out contrast above ``floor``. If ``raw``, only divide by that."""
     halo = int((0.8 * max(geometry.size) * max(geometry.zooms) + 1.5 * _SIGMA) / geometry.scale)
     outer, _ = with_halo(own, halo, image.shape)
+    channels = len(exposure.statistics.offset)
     planes = to_planes(image[outer], channels)
+    if not raw:
+        exposure.mend(planes, outer, floor)
+    floor *= exposure.gain
     size = np.rint(np.array(planes.shape[:0:-1]) * geometry.scale).clip(1).astype(int)
     resized = imaging.resize(planes if channels in (1, 3) else planes.mean(axis=0, keepdims=True), size[::-1])
     if channels == 3:

@@ -10,23 +10,17 @@ import PIL.ImageDraw
 from ommatid.detection.class_detector import ClassDetector
 from ommatid.detection.detector import Detector, fuzzy_layers
 from ommatid.detection.soft_layers import PATCH, PROTOTYPES, LinearOutput, SoftFeatures
+from ommatid.intensity.viewing import CLASS_COLOURS, viewable
 from ommatid.io import Boxes
 from ommatid.io.figures import write_figure
-
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
 
 
 def draw_boxes(image: np.ndarray, found: Boxes, labels: Sequence[str]) -> np.ndarray:
     """The image in 8-bit RGB at full contrast, with each class's boxes in one colour. Several classes are named."""
-    values = np.atleast_3d(image).astype(np.float32)
-    values = values if values.shape[2] == 3 else values.mean(axis=2)
-    low, high = np.percentile(values[::3, ::3], [0.05, 99.95])
-    scaled = (values - low) * (255 / (high - low)) if high > low else np.full_like(values, 128)
-    picture = PIL.Image.fromarray(scaled.clip(0, 255).astype(np.uint8)).convert("RGB")
+    picture = PIL.Image.fromarray(np.rint(255 * viewable(image)).astype(np.uint8))
     pen, line = PIL.ImageDraw.Draw(picture), 1 + max(picture.size) // 1000
     for (x, y, width, height), label in zip(found.boxes, found.labels, strict=True):
-        colour = _COLOURS[labels.index(label) % len(_COLOURS)]
+        colour = CLASS_COLOURS[labels.index(label) % len(CLASS_COLOURS)]
         pen.rectangle((x, y, x + width, y + height), outline=colour, width=line)
         if len(labels) > 1:
             pen.text((x, y - 12 * line), label, colour, font_size=10 * line, stroke_width=1, stroke_fill="black")

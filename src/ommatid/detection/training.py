@@ -8,14 +8,15 @@ import numpy as np
 from ommatid.detection import paper, trained
 from ommatid.detection.class_detector import ClassDetector
 from ommatid.detection.detector import BACKGROUND, Detector, as_examples
+from ommatid.detection.exposure import Exposure
 from ommatid.detection.geometry import Geometry
 from ommatid.detection.overlap import is_cut
 from ommatid.detection.paper import PaperSettings
 from ommatid.detection.training_set import Marked, TrainingSet
 from ommatid.errors import InputError, check_at_least, check_choice
-from ommatid.intensity.moments import measure
-from ommatid.intensity.planes import check_image, common_channels, to_planes
-from ommatid.intensity.standardisation import Standardisation
+from ommatid.intensity.planes import check_image, check_one_scale, common_channels, to_planes
+from ommatid.intensity.standardisation import WIDEST_LIMIT, Measurement, Standardisation
+from ommatid.intensity.survey import survey
 from ommatid.io import Boxes
 from ommatid.threads import one_blas_thread
 
@@ -79,8 +80,12 @@ def train_detector(
     for picture, name in zip(pictures, names, strict=True):
         check_image(picture, name)
     channels = common_channels(pictures, names)
-    moments = [measure(picture, channels, name) for picture, name in zip(pictures, names, strict=True)]
-    standardisation = Standardisation.fit(moments, {picture.dtype.name for picture in pictures}, relative=True)
+    surveys = (survey(picture, channels, name) for picture, name in zip(pictures, names, strict=True))
+    measurements = [Measurement.of(found, WIDEST_LIMIT) for found in surveys]
+    check_one_scale(pictures, names)
+    types = {picture.dtype.name for picture in pictures}
+    standardisation = Standardisation.fit(measurements, types, relative=True, limit=WIDEST_LIMIT)
+    exposures = [Exposure(standardisation.statistics(own), WIDEST_LIMIT) for own in measurements]
     labels = sorted({label for own in marks for label in own.labels if label.casefold() != BACKGROUND})
     if not 0 < len(labels) <= MAX_CLASSES:
         raise InputError(
@@ -88,7 +93,7 @@ def train_detector(
         )
     # The paper counts in 8-bit grey levels.
     grey_level = (1 if standardisation.types == ["uint8"] else standardisation.levels[1] * 1.2) / 255
-    shapes = [(label, marked) for label in labels for marked in _by_shape(pictures, marks, label, rotate)]
+    shapes = [(label, marked) for label in labels for marked in _by_shape(pictures, exposures, marks, label, rotate)]
     finders: list[ClassDetector] = []
     with one_blas_thread():
         for label, marked in shapes:
@@ -96,7 +101,7 @@ def train_detector(
             rng, floor = np.random.default_rng(seed), _floor(marked, channels, label)
             if settings:
                 geometry = Geometry.of(examples, paper.OBJECT_SIDE, pyramid=False)
-                training_set = TrainingSet(marked, geometry, channels, grey_level, rng, raw=True)
+                training_set = TrainingSet(marked, geometry, grey_level, rng, raw=True)
                 finders.append(paper.train_paper(label, training_set, settings, all_marked, rng))
                 continue
             geometry = Geometry.of(examples, trained.OBJECT_SIDE, pyramid=True, rotate=rotate)
@@ -106,13 +111,13 @@ def train_detector(
                 geometry = alike[0].geometry
                 floor = alike[0].floor
                 features = alike[0].features
-            training_set = TrainingSet(marked, geometry, channels, floor, rng, raw=False)
+            training_set = TrainingSet(marked, geometry, floor, rng, raw=False)
             finders.append(trained.train_default(label, training_set, all_marked, rng, features))
     return Detector(tuple(finders), standardisation)
 
 
 def _by_shape(
-    pictures: Sequence[np.ndarray], marks: Sequence[Boxes], label: str, rotate: bool
+    pictures: Sequence[np.ndarray], exposures: Sequence[Exposure], marks: Sequence[Boxes], label: str, rotate: bool
 ) -> Iterator[list[Marked]]:
     """The class's examples: whole marks if it has any. Long ones that lie both ways are learned as two shapes."""
     own = [boxes.boxes[boxes.of(label)] for boxes in marks]
@@ -127,10 +132,10 @@ def _by_shape(
     known = np.concatenate([aspect[flags] for aspect, flags in zip(aspects, whole, strict=True)])
     both_ways = not rotate and known.min() < -0.6 and known.max() > 0.6 and np.median(np.abs(known)) > 0.6
     for sign in (1, -1) if both_ways else (0,):
-        each = zip(pictures, marks, own, whole, aspects, strict=True)
+        each = zip(pictures, exposures, marks, own, whole, aspects, strict=True)
         yield [
-            Marked(picture, boxes, flags & (sign * aspect >= 0), all_.boxes[~all_.of(label)])
-            for picture, all_, boxes, flags, aspect in each
+            Marked(picture, exposure, boxes, flags & (sign * aspect >= 0), all_.boxes[~all_.of(label)])
+            for picture, exposure, all_, boxes, flags, aspect in each
         ]
 
 

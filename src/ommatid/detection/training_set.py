@@ -18,6 +18,7 @@ from ommatid.detection.class_detector import (
     scan,
     window_shape,
 )
+from ommatid.detection.exposure import Exposure
 from ommatid.detection.geometry import Geometry
 from ommatid.detection.overlap import centres, most_overlap
 from ommatid.detection.prepared_tiles import PreparedTile, holds, pieces, prepare_tile
@@ -30,6 +31,7 @@ class Marked:
     """An image; all its boxes of the class; which of them are ``examples``; and boxes known to be something else."""
 
     image: np.ndarray
+    exposure: Exposure
     boxes: np.ndarray
     examples: np.ndarray
     others: np.ndarray
@@ -42,7 +44,6 @@ class TrainingSet:
         self,
         marked: Sequence[Marked],
         geometry: Geometry,
-        channels: int,
         floor: float,
         rng: np.random.Generator,
         *,
@@ -64,7 +65,7 @@ class TrainingSet:
                 and len(self.scenes) < _MOST_MARKS
             )
             if pixels < _MOST_PIXELS / len(geometry.angles) or wanted:
-                self.scenes.append(prepare_tile(own.image, tile, geometry, channels, floor, raw))
+                self.scenes.append(prepare_tile(own.image, own.exposure, tile, geometry, floor, raw))
                 self.marked.append(own)
                 pixels += self.scenes[-1].planes[0].size
         self.at, self.boxes = self._gather([own.boxes[own.examples] for own in self.marked], rng)

@@ -11,7 +11,7 @@ from ommatid.errors import InputError, check_at_least, check_choice
 from ommatid.experiments.setting import Measure, Setting
 from ommatid.experiments.subjects import find_pictures
 from ommatid.io.folders import find_images
-from ommatid.io.outputs import check_outputs
+from ommatid.io.outputs import Outputs
 from ommatid.network import Cell, Network
 from ommatid.threads import Progress, one_blas_thread
 
@@ -81,6 +81,7 @@ def reproduce(
     images: Path | None = None,
     data: Path | None = None,
     progress: Progress | None = None,
+    overwrite: bool = False,
 ) -> Iterator[Result]:
     """Rerun the papers' experiments.
 
@@ -98,6 +99,8 @@ def reproduce(
         The data folder of "voltage" or "faces".
     progress : callable, optional
         Called with the runs done and the runs in all.
+    overwrite : bool
+        Let the pictures replace files in ``folder`` that ommatid did not write.
 
     Yields
     ------
@@ -107,7 +110,7 @@ def reproduce(
     Raises
     ------
     InputError
-        If a name is unknown, or a folder does not hold what it should.
+        If a name is unknown, a folder does not hold what it should, or a picture would replace another file.
     """
     check_at_least("runs", runs, 1)
     for name in names:
@@ -115,9 +118,11 @@ def reproduce(
     pictures, names = find_pictures(images), list(dict.fromkeys(names or EXPERIMENTS))
     if data and len({"voltage", "faces"} & set(names)) != 1:
         raise InputError(f"{data} can be the data of either voltage or faces; name one of the two")
+    drawings = {}
     if folder:
-        drawn = [folder / f"{name}{part}.png" for name in names for part in ("", "-learning")]
-        check_outputs(drawn, find_images(images).images if images else [])
+        outputs = Outputs([data, *(find_images(images).paths if images else [])], overwrite=overwrite)
+        stems = [name + ending for name in names for ending in ("", "-learning")]
+        drawings = {stem: outputs.claim_result(folder / f"{stem}.png") for stem in stems}
     _compile()
     for index, name in enumerate(names):
         experiment = resolve_name(f"ommatid.experiments.{EXPERIMENTS[name]}:{name}")
@@ -126,7 +131,7 @@ def reproduce(
             if progress:
                 progress(index * runs + seed, len(names) * runs)
             with one_blas_thread():
-                for measure in experiment(Setting(name, seed, pictures, data, folder if seed == 0 else None)):
+                for measure in experiment(Setting(name, seed, pictures, data, drawings if seed == 0 else {})):
                     found.setdefault(measure.name, []).append(measure)
         for label, measures in found.items():
             values = [measure.value for measure in measures]

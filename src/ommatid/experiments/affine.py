@@ -123,7 +123,7 @@ def large(setting: Setting) -> Iterator[Measure]:
         ]
         yield Measure(f"largest_error_px_{side}", max(errors))
     yield Measure("t_tr_s", seconds)
-    if setting.folder:
+    if setting.drawings:
         tilted = [
             ROTATION.distorted(np.pad(face(setting.pictures, side), pad), -15) for side, pad in ((95, 15), (768, 128))
         ]

@@ -11,6 +11,7 @@ import numpy as np
 from ommatid import metrics
 from ommatid.errors import InputError
 from ommatid.io.figures import write_figure
+from ommatid.io.paths import PathLike
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,13 +27,13 @@ class Measure(NamedTuple):
 
 @dataclass(frozen=True)
 class Setting:
-    """One run. ``pictures`` are the user's, if any. Nothing is drawn unless there is a ``folder``."""
+    """One run. ``pictures`` are the user's, if any. ``drawings`` says by stem where to draw, if at all."""
 
     name: str
     seed: int
     pictures: Sequence[np.ndarray]
     data: Path | None
-    folder: Path | None
+    drawings: Mapping[str, PathLike]
 
     def note(self, text: str) -> None:
         """Tell the user something, in the first run."""
@@ -51,7 +52,7 @@ class Setting:
         self, rows: Mapping[str, Sequence[np.ndarray] | np.ndarray], titles: Sequence[str] = (), inches: float = 1.5
     ) -> None:
         """Write ``NAME.png``: labelled rows of images in 0..1."""
-        if not self.folder:
+        if not self.drawings:
             return
         from matplotlib.figure import Figure
 
@@ -64,11 +65,11 @@ class Setting:
                 view.imshow(image, cmap="gray", vmin=0, vmax=1, interpolation="nearest" if len(image) < 150 else "auto")
         for view, title in zip(views[0], titles, strict=False):
             view.set_title(title, fontsize=9)
-        write_figure(self.folder / f"{self.name}.png", figure)
+        write_figure(self.drawings[self.name], figure)
 
     def draw_curves(self, curves: Mapping[str, np.ndarray], measure: str = "mean squared error") -> None:
         """Write ``NAME-learning.png``."""
-        if not self.folder:
+        if not self.drawings:
             return
         from matplotlib.figure import Figure
 
@@ -77,7 +78,7 @@ class Setting:
         for label, losses in curves.items():
             view.loglog(np.arange(1, len(losses) + 1), losses, label=label)
         view.legend(fontsize=8)
-        write_figure(self.folder / f"{self.name}-learning.png", figure)
+        write_figure(self.drawings[f"{self.name}-learning"], figure)
 
 
 def timed(function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> tuple[T, float]:

@@ -8,6 +8,8 @@ from ommatid.errors import InputError
 from ommatid.tiles import Source
 
 MAX_CHANNELS = 64
+# Values this many times larger or smaller than others were stored on another scale.
+OTHER_SCALE = 6.0
 # The shares of red and blue in luminance (ITU-R BT.601). Green has the rest.
 _RED = np.float32(0.299)
 _BLUE = np.float32(0.114)
@@ -37,15 +39,29 @@ def check_image(image: Source, name: str) -> None:
         )
 
 
-def common_channels(images: Sequence[np.ndarray], names: Sequence[str]) -> int:
+def common_channels(images: Sequence[np.ndarray], names: Sequence[str], *, is_rgb: bool = True) -> int:
     """The number of channels that serves all images. Grey may be mixed with RGB, and with nothing else."""
     counts = [channel_count(image) for image in images]
     most = max(counts)
     for count, name in zip(counts, names, strict=True):
-        if count != most and (count, most) != (1, 3):
+        if count != most and not (is_rgb and (count, most) == (1, 3)):
             other = names[counts.index(most)]
             raise InputError(f"{name} has {count} channels but {other} has {most}; give all the same")
     return most
+
+
+def check_one_scale(images: Sequence[np.ndarray], names: Sequence[str]) -> None:
+    """Refuse images whose types put like values far apart, as when 0..255 is held both in bytes and in floats."""
+    if len({image.dtype.name for image in images}) == 1:
+        return
+    levels = [max(float(image.max()), -float(image.min())) / full_scale(image.dtype) for image in images]
+    brightest_of_type = {images[number].dtype.name: number for number in np.argsort(levels) if levels[number] > 0}
+    ranked = sorted(brightest_of_type.values(), key=levels.__getitem__)
+    if ranked and levels[ranked[-1]] > OTHER_SCALE * levels[ranked[0]]:
+        low, high = (
+            f"{names[n]} ({images[n].dtype.name} up to {images[n].max():.4g})" for n in (ranked[0], ranked[-1])
+        )
+        raise InputError(f"{high} is on another scale than {low}; give both in one type, or floats in 0..1")
 
 
 def to_planes(pixels: np.ndarray, channels: int) -> np.ndarray:

@@ -1,28 +1,85 @@
-"""Bringing images to mean 0 and deviation 1."""
+"""Bringing images to about mean 0 and deviation 1, whatever else they hold than the training images did."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.intensity.moments import Moments, measure
-from ommatid.intensity.planes import channel_count, check_image, full_scale, to_planes
+from ommatid.intensity.canvas import Canvas, edge_contrast
+from ommatid.intensity.moments import Moments, robust_moments
+from ommatid.intensity.planes import OTHER_SCALE, channel_count, check_image, full_scale, to_planes
+from ommatid.intensity.survey import Survey, survey
 from ommatid.threads import Map
-from ommatid.tiles import Source
+from ommatid.tiles import Source, Tile
 
 # An image is never stretched more than this, compared with a typical training image.
-_MAX_STRETCH = 2.0
-# Values this many times larger or smaller than in training were stored on another scale.
-_OTHER_SCALE = 6.0
+MAX_STRETCH = 2.0
+# An image whose level and noise are both this small, against the least in training, is a fainter copy of one like them.
+FAINT_GAINS = (1 / 300, 1 / 4)
+# What looks like a canvas is a flat background if, with it, the image is this many times nearer the training images.
+CANVAS_BELONGS = 2.0
+# A canvas is blanked if it differs from the picture's edge by this many deviations.
+SHARP_EDGE = 0.5
+LEAST_LIMIT = 8.0
+# Under this limit, objects that cover a thousandth of an image are still no outliers.
+WIDEST_LIMIT = 32.0
+# Models of format 1 were trained without a limit, and did not note their images' noise.
+_FORMAT_1_LIMIT = 12.0
+_FORMAT_1_NOISE_SHARE = 0.25
+
+
+class Measurement(NamedTuple):
+    """An image's moments: of the ``whole``, and of the ``picture`` within its ``canvas`` if it seems to have one.
+
+    ``edge`` is the `edge_contrast` between those two.
+    """
+
+    whole: Moments
+    picture: Moments | None = None
+    canvas: Canvas | None = None
+    edge: np.ndarray | float = 0.0
+
+    @classmethod
+    def of(cls, found: Survey, limit: float) -> "Measurement":
+        """From a survey. Pixels over ``limit`` deviations from the mean are left out."""
+        whole = robust_moments(found.sample, limit)
+        if found.canvas is None or found.on_canvas is None:
+            return cls(whole)
+        picture = robust_moments(found.sample, limit, ~found.on_canvas)
+        return cls(whole, picture, found.canvas, edge_contrast(found.sample, found.on_canvas, found.canvas.value))
 
 
 class Statistics(NamedTuple):
-    """What to subtract from one image's planes, and then what to divide by. Both are float32 (channels, 1, 1)."""
+    """How to standardise one image.
+
+    Attributes
+    ----------
+    offset, scale : ndarray of float32, of shape (channels, 1, 1)
+        What to subtract from its planes, and then what to divide by.
+    canvas : Canvas or None
+        The area to blank.
+    """
 
     offset: np.ndarray
     scale: np.ndarray
+    canvas: Canvas | None = None
+
+
+class Crowding(NamedTuple):
+    """Where a mask's background lies, so that it is not lost in a crowded image. Both have an entry for each channel.
+
+    Attributes
+    ----------
+    polarity : sequence of float
+        It is 1 where objects are brighter than the background, -1 where they are darker, and else 0.
+    reach : sequence of float
+        The offset is never further from the background than this many times the scale.
+    """
+
+    polarity: Sequence[float]
+    reach: Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -40,6 +97,14 @@ class Standardisation:
         In which the training images were stored.
     levels : (float, float)
         The least and the greatest `Moments.level` among them.
+    limit : float
+        Pixels over this many deviations from the mean are outliers. A relative standardisation clips to it.
+    noise : float or None
+        The least `Moments.noise` among the training images. Format 1 lacks this and all that follows.
+    colour : bool or None
+        Whether three channels were red, green and blue, and so may be exchanged for grey.
+    crowding : Crowding or None
+        For masks.
     """
 
     relative: bool
@@ -47,81 +112,136 @@ class Standardisation:
     deviation: Sequence[float]
     types: Sequence[str]
     levels: Sequence[float]
+    limit: float = _FORMAT_1_LIMIT
+    noise: float | None = None
+    colour: bool | None = None
+    crowding: Crowding | None = None
 
     @classmethod
-    def fit(cls, moments: Sequence[Moments], types: set[str], *, relative: bool) -> "Standardisation":
-        """Suit it to training images with these moments and types."""
-        means = np.array([image.mean for image in moments])
-        deviations = np.array([image.deviation for image in moments])
+    def fit(
+        cls, measurements: Sequence[Measurement], types: set[str], *, relative: bool, limit: float, colour: bool = True
+    ) -> "Standardisation":
+        """Suit it to training images with these measurements and types."""
+        means = np.array([image.whole.mean for image in measurements])
+        deviations = np.array([image.whole.deviation for image in measurements])
         overall = np.sqrt((deviations**2).mean(axis=0) + means.var(axis=0))
-        deviation = np.median(deviations, axis=0) / _MAX_STRETCH if relative else overall
+        # Medians pass over the odd image with a canvas. A flat area that most images have is part of the task.
+        mean = np.median(means, axis=0) if relative else means.mean(axis=0)
+        deviation = np.median(deviations, axis=0) / MAX_STRETCH if relative else overall
 
         # Flat images must not lead to a division by zero.
         fallback = np.where(overall > 0, overall, 1.0)
         deviation = np.where(deviation > 0, deviation, fallback)
 
+        rough = cls(relative, mean.tolist(), deviation.tolist(), sorted(types), [], limit, colour=colour)
+        moments = [rough.moments(image) for image in measurements]
         levels = [image.level for image in moments]
-        return cls(relative, means.mean(axis=0).tolist(), deviation.tolist(), sorted(types), [min(levels), max(levels)])
+        return replace(rough, levels=[min(levels), max(levels)], noise=min(image.noise for image in moments))
 
     @property
     def channels(self) -> int:
         """How many planes it gives."""
         return len(self.mean)
 
-    def apply(self, pixels: np.ndarray, statistics: Statistics) -> np.ndarray:
-        """Standardise any part of an image, as float32 (channels, rows, columns)."""
+    @property
+    def typical_deviation(self) -> np.ndarray:
+        """That of a typical training image, for each channel."""
+        return np.multiply(self.deviation, MAX_STRETCH if self.relative else 1)
+
+    @property
+    def least_noise(self) -> float:
+        """That of the cleanest training image, or for format 1 a guess at it."""
+        return _FORMAT_1_NOISE_SHARE * float(np.mean(self.deviation)) if self.noise is None else self.noise
+
+    def apply(self, pixels: np.ndarray, statistics: Statistics, tile: Tile) -> np.ndarray:
+        """Standardise the ``pixels`` in one ``tile`` of an image, as float32 (channels, rows, columns)."""
         planes = to_planes(pixels, self.channels)
         planes -= statistics.offset
         planes /= statistics.scale
-        return planes
-
-    def statistics(self, moments: Moments) -> Statistics:
-        """The statistics for an image with these moments."""
         if self.relative:
-            offset, scale = moments.mean, np.maximum(moments.deviation, self.deviation)
-        else:
-            offset, scale = np.array(self.mean), np.array(self.deviation)
-        return Statistics(offset.astype(np.float32)[:, None, None], scale.astype(np.float32)[:, None, None])
+            planes.clip(-self.limit, self.limit, out=planes)
+        if statistics.canvas:
+            # This is also what the network sees beyond an image's border.
+            planes[:, statistics.canvas.covers(*tile)] = 0
+        return planes
 
     def measure(self, image: Source, name: str, parallel_map: Map = map) -> Statistics:
         """Pass over a new image for its statistics. Refuses one that the model would get wrong."""
+        measurement = self.inspect(image, name, parallel_map)
+        self.check_scale(measurement, image.dtype, name)
+        return self.statistics(measurement)
+
+    def inspect(self, image: Source, name: str, parallel_map: Map = map) -> Measurement:
+        """The pass itself. Refuses another form, and NaN."""
         self.check_form(image, name)
-        moments = measure(image, self.channels, name, parallel_map)
-        self.check_scale(moments, image.dtype, name)
-        return self.statistics(moments)
+        return Measurement.of(survey(image, self.channels, name, parallel_map), self.limit)
 
-    def excess(self, image: np.ndarray, name: str) -> float:
-        """How many times too large an image's values are, if they are on another scale than in training; otherwise 1.
+    def statistics(self, measurement: Measurement) -> Statistics:
+        """The statistics for an image that has been measured."""
+        if not self.relative:
+            return Statistics(_per_plane(self.mean), _per_plane(self.deviation))
+        moments = self.moments(measurement)
+        scale = np.maximum(moments.deviation, self.faintness(moments) * np.array(self.deviation))
+        offset = moments.mean
+        if self.crowding:
+            polarity = np.array(self.crowding.polarity)
+            too_far = moments.background_distance(polarity) - np.array(self.crowding.reach) * scale
+            offset = offset - polarity * too_far.clip(0)
+        # Where the picture fades into its canvas, blanking that would only make an edge.
+        stands_out = moments is measurement.picture and (measurement.edge > SHARP_EDGE * scale).any()
+        canvas = measurement.canvas if stands_out else None
+        return Statistics(_per_plane(offset), _per_plane(scale), canvas)
 
-        Anything else that `measure` refuses is refused: faint noise cannot be told from values too small.
+    def moments(self, measurement: Measurement) -> Moments:
+        """Those of the picture within a canvas, unless the training images show that the flat area belongs to it."""
+        whole, picture, *_ = measurement
+        if picture is None or CANVAS_BELONGS * self._unlikeness(whole) < self._unlikeness(picture):
+            return whole
+        return picture
+
+    def _unlikeness(self, moments: Moments) -> float:
+        return float((np.abs(moments.mean - self.mean) + np.abs(moments.deviation - self.typical_deviation)).sum())
+
+    def faintness(self, moments: Moments) -> float:
+        """The gain of an image that is a faint copy of the training images, as 12 bits are of 16. Otherwise 1.
+
+        An empty part of an ordinary image can be as dark, but it keeps its noise.
         """
-        self.check_form(image, name)
-        if image.dtype.kind != "f" and image.dtype.name in self.types:
+        if self.least_noise == 0 or self.levels[0] == 0:
             return 1.0
-        moments = measure(image, self.channels, name)
-        ratio = moments.level / self.levels[1]
-        if ratio > _OTHER_SCALE:
-            return ratio
-        self.check_scale(moments, image.dtype, name)
-        return 1.0
+        noise_gain = moments.noise / self.least_noise
+        gain = max(noise_gain, moments.level / self.levels[0])
+        return gain if noise_gain > FAINT_GAINS[0] and gain < FAINT_GAINS[1] else 1.0
+
+    def excess(self, moments: Moments, dtype: np.dtype) -> float:
+        """How many times too large an image's values are, if they are on a larger scale than in training; else 1."""
+        if self.levels[1] == 0:
+            return 1.0
+        gain = moments.level / self.levels[1]
+        if dtype.kind != "f" and dtype.name in self.types:
+            # It may only be more crowded, unless its noise is as much larger.
+            gain = min(gain, moments.noise / self.least_noise if self.noise else 1.0)
+        return gain if gain > OTHER_SCALE else 1.0
 
     def check_form(self, image: Source, name: str) -> None:
         """Refuse an image by its shape, type and channels."""
         check_image(image, name)
         channels = channel_count(image)
-        if channels != self.channels and {channels, self.channels} != {1, 3}:
+        converts = {channels, self.channels} == {1, 3} and (self.channels == 1 or self.colour is not False)
+        if channels != self.channels and not converts:
             raise InputError(
                 f"{name} has {channels} channels but the model was trained on {self.channels}; "
-                "give the same channels, along the last axis"
+                "give the same channels, or choose some"
             )
 
-    def check_scale(self, moments: Moments, dtype: np.dtype, name: str) -> None:
-        """Refuse values that are on another scale than in training."""
+    def check_scale(self, measurement: Measurement, dtype: np.dtype, name: str) -> None:
+        """Refuse values that are on another scale than in training, unless the statistics make up for that."""
+        moments = self.moments(measurement)
         lowest, highest = self.levels
         known_type = dtype.name in self.types
         # In a type that training saw, low values are a dark image, and a relative model also takes a bright one.
-        too_low = 0 < moments.level < lowest / _OTHER_SCALE and not known_type
-        too_high = moments.level > highest * _OTHER_SCALE and not (known_type and self.relative)
+        too_low = 0 < moments.level < lowest / OTHER_SCALE and not known_type
+        too_high = moments.level > highest * OTHER_SCALE and not (known_type and self.relative)
         if too_low or too_high:
             scale = full_scale(dtype)
             raise InputError(
@@ -130,17 +250,41 @@ class Standardisation:
                 "rescale it, or train on images like it"
             )
 
+    @property
+    def format(self) -> int:
+        """The first version of the model format that can hold it."""
+        return 1 if self.noise is None else 2
+
     def to_settings(self) -> dict[str, Any]:
         """Plain values under the keys of the model format."""
-        return {
+        settings = {
             "relative": self.relative,
             "mean": self.mean,
             "deviation": self.deviation,
             "types": self.types,
             "levels": self.levels,
         }
+        if self.format == 1:
+            return settings
+        crowding = self.crowding and {"polarity": self.crowding.polarity, "reach": self.crowding.reach}
+        return settings | {"limit": self.limit, "noise": self.noise, "colour": self.colour, "crowding": crowding}
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "Standardisation":
         """The inverse of `to_settings`."""
-        return cls(settings["relative"], settings["mean"], settings["deviation"], settings["types"], settings["levels"])
+        crowding = settings.get("crowding")
+        return cls(
+            relative=settings["relative"],
+            mean=settings["mean"],
+            deviation=settings["deviation"],
+            types=settings["types"],
+            levels=settings["levels"],
+            limit=settings.get("limit", _FORMAT_1_LIMIT),
+            noise=settings.get("noise"),
+            colour=settings.get("colour"),
+            crowding=crowding and Crowding(crowding["polarity"], crowding["reach"]),
+        )
+
+
+def _per_plane(values: Sequence[float] | np.ndarray) -> np.ndarray:
+    return np.array(values, np.float32)[:, None, None]

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.folders import SUFFIXES, Listing, name_key, without_role
+from ommatid.io.folders import SUFFIXES, Listing, name_key
 from ommatid.io.marks import DEFAULT_LABEL, Mark, read_marks
-from ommatid.io.outputs import PathLike
+from ommatid.io.pairing import without_role
+from ommatid.io.paths import PathLike
 from ommatid.io.readers import Partner, as_image
 
 _BOX_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xml", ".json")

@@ -1,19 +1,24 @@
 """Images that stay on disk, and are read a region at a time."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.image import AXES, Calibration, Image, axis_names, in_order, reading
+from ommatid.io.axes import AXES, STACK_AXES, axis_names, in_order
+from ommatid.io.calibration import Axis, Calibration
+from ommatid.io.failures import reading
+from ommatid.io.image import Image
 from ommatid.tiles import Tile
 
-MAX_PLANE_PIXELS, MAX_PLANES, MAX_CHUNK_BYTES = 2**36, 10**6, 2**30
+MAX_PLANE_PIXELS = 2**36
+MAX_PLANES = 10**6
+MAX_CHUNK_BYTES = 2**30
 
 
 def check_planes(path: Path, size: tuple[int, int], count: int) -> None:
@@ -25,25 +30,29 @@ def check_planes(path: Path, size: tuple[int, int], count: int) -> None:
         )
 
 
-class Axis(NamedTuple):
-    """Where an axis's first pixel lies, and how far the next one is."""
-
-    unit: str | None = None
-    scale: float = 1.0
-    shift: float = 0.0
-
-
 @dataclass(frozen=True, eq=False)
 class Chunked:
-    """``array`` can be sliced, and has a letter of ``axes`` for each dimension, in the file's order.
+    """An image or stack in a file.
 
-    ``show`` turns stored values into shown ones. ``frame`` and ``zarr_format`` are an OME-Zarr's own.
+    Attributes
+    ----------
+    array : array_like
+        It can be sliced.
+    axes : str
+        A letter for each of its dimensions, in the file's order.
+    show : callable or None
+        Turns a region's stored values into shown ones.
+    tiled : bool
+        Whether the file is stored in tiles.
+    frame, zarr_format : mapping of Axis, and int or None
+        An OME-Zarr's own axes and version.
     """
 
     path: Path
     array: Any
     axes: str
     calibration: Calibration = field(default_factory=Calibration)
+    channel_names: Sequence[str] = ()
     show: Callable[[Image], Image] | None = None
     tiled: bool = False
     frame: Mapping[str, Axis] = field(default_factory=dict)
@@ -52,61 +61,74 @@ class Chunked:
     def __post_init__(self) -> None:
         check_planes(self.path, self.outline.size, math.prod(self.outline.stack_shape))
 
-    @property
+    @cached_property
     def outline(self) -> Image:
         """An image of this shape and these axes, whose pixels are blank and take no memory."""
-        return Image(*in_order(np.broadcast_to(np.uint8(0), self.array.shape), self.axes), calibration=self.calibration)
+        pixels, axes = in_order(np.broadcast_to(np.uint8(0), self.array.shape), self.axes)
+        return Image(pixels, axes, calibration=self.calibration)
+
+    @cached_property
+    def corner(self) -> Image:
+        """The first pixel of the first plane, which has the type and the channels of them all."""
+        first = dict.fromkeys((place for place, axis in enumerate(self.axes) if axis in STACK_AXES), 0)
+        region = self.read(first, (slice(0, 1), slice(0, 1)))
+        return replace(region, pixels=region.pixels.copy())
 
     def named(self, axes: str | None) -> "Chunked":
         """With the user's names for the axes that are longer than 1."""
         if axes is None:
             return self
-        kept = [
-            at for at, (axis, n) in enumerate(zip(self.axes, self.array.shape, strict=True)) if n > 1 or axis in "YX"
-        ]
-        old = "".join(self.axes[at] for at in kept)
-        names = dict(
-            zip(kept, axis_names(axes, old, tuple(self.array.shape[at] for at in kept), self.path), strict=True)
-        )
-        return replace(self, axes="".join(names.get(at, "I") for at in range(len(self.axes))))
+        shape = self.array.shape
+        places = [place for place, axis in enumerate(self.axes) if shape[place] > 1 or axis in "YX"]
+        own = "".join(self.axes[place] for place in places)
+        names = axis_names(axes, own, tuple(shape[place] for place in places), self.path)
+        renamed = dict(zip(places, names, strict=True))
+        new_axes = "".join(renamed.get(place, "I") for place in range(len(shape)))
+        same_channels = names.find("C") == own.find("C")
+        return replace(self, axes=new_axes, channel_names=self.channel_names if same_channels else ())
+
+    def then(self, change: Callable[[Image], Image]) -> "Chunked":
+        """With a change that is made to each region that is read."""
+        show = self.show
+        return replace(self, show=lambda image: change(show(image) if show else image))
 
     def planes(self) -> list["Plane"]:
         """In the order of `Image.planes`."""
-        stacked = sorted(
-            (at for at, axis in enumerate(self.axes) if axis in "ITZ"), key=lambda at: AXES.index(self.axes[at])
-        )
-        indices = np.ndindex(*(self.array.shape[at] for at in stacked))
+        stacked = [place for place, axis in enumerate(self.axes) if axis in STACK_AXES]
+        stacked.sort(key=lambda place: AXES.index(self.axes[place]))
+        indices = np.ndindex(*(self.array.shape[place] for place in stacked))
         return [Plane(self, dict(zip(stacked, index, strict=True))) for index in indices]
+
+    def read(self, plane: Mapping[int, int], tile: Tile) -> Image:
+        """One tile, as it is shown. ``plane`` gives the index along each axis of the stack, by that axis's place."""
+        spans = {"Y": tile[0], "X": tile[1]}
+        key = [spans.get(axis, slice(None)) for axis in self.axes]
+        for place, index in plane.items():
+            key[place] = slice(index, index + 1)
+        with reading(self.path):
+            pixels, axes = in_order(np.asarray(self.array[tuple(key)]), self.axes)
+        image = Image(pixels, axes, channel_names=self.channel_names)
+        return self.show(image) if self.show else image
 
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """One time and depth. Like an array of (rows, columns) or (rows, columns, channels), it can be cut into tiles."""
+    """One time and depth, as a `ommatid.tiles.Source`."""
 
     source: Chunked
     index: Mapping[int, int]
 
     def __getitem__(self, tile: Tile) -> np.ndarray:
-        source, spans = self.source, dict(zip("YX", tile, strict=True))
-        key = [spans.get(axis, slice(None)) for axis in source.axes]
-        for at, index in self.index.items():
-            key[at] = slice(index, index + 1)
-        with reading(source.path):
-            image = Image(*in_order(np.asarray(source.array[tuple(key)]), source.axes))
-        return (source.show(image) if source.show else image).planes()[0]
-
-    @cached_property
-    def _corner(self) -> np.ndarray:
-        return self[slice(0, 1), slice(0, 1)].copy()
+        (pixels,) = self.source.read(self.index, tile).planes()
+        return pixels
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.source.outline.size + self._corner.shape[2:]
-
-    @property
-    def ndim(self) -> int:
-        return self._corner.ndim
+        """Rows and columns, and then the channels if there are several."""
+        (corner,) = self.source.corner.planes()
+        return self.source.outline.size + corner.shape[2:]
 
     @property
     def dtype(self) -> np.dtype:
-        return self._corner.dtype
+        """That of the pixels as they are shown."""
+        return self.source.corner.pixels.dtype

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ommatid.errors import InputError
-from ommatid.io.outputs import replacing
+from ommatid.io.atomic import replacing
+from ommatid.io.paths import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,6 +20,8 @@ def check_figure(path: Path | None) -> Path | None:
     return path
 
 
-def write_figure(path: Path, figure: "Figure") -> None:
+def write_figure(path: PathLike, figure: "Figure") -> None:
+    """Write a figure in the format that the suffix names."""
+    file_format = Path(path).suffix.removeprefix(".").lower()
     with replacing(path) as partial:
-        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=90)
+        figure.savefig(partial, format=file_format, dpi=90)

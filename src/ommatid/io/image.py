@@ -1,44 +1,41 @@
 """An image or stack in memory, with what is known of its axes and size."""
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import PIL
 
-from ommatid.errors import InputError
+from ommatid.io.axes import STACK_AXES, axis_names, in_order
+from ommatid.io.calibration import Calibration
 
-# I: pages of unstated meaning. T: time. Z: depth. C: channel. Y: rows. X: columns. S: colour.
-AXES = "ITZCYXS"
-MAX_BYTES = 8 * 2**30
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """The size of a pixel as the file states it: TIFF's resolution tags, and ImageJ's or OME's entries."""
-
-    resolution: tuple[float, float] | None = None
-    unit: int = 2  # TIFF's code: 1 none, 2 inch, 3 centimetre
-    imagej: dict[str, Any] | None = None
-    ome: dict[str, Any] | None = None
-
-    @property
-    def dpi(self) -> tuple[float, float] | None:
-        if self.resolution is None or self.unit not in (2, 3):
-            return None
-        scale = 2.54 if self.unit == 3 else 1.0
-        return self.resolution[0] * scale, self.resolution[1] * scale
+RGB = ("red", "green", "blue")
 
 
 @dataclass(frozen=True)
 class Image:
-    """Pixels with named axes, a selection from ``"ITZCYXS"`` in that order. `numpy.asarray` gives the pixels.
+    """Pixels with named axes. `numpy.asarray` gives the pixels.
 
-    ``palette`` (256, 3) is set only where the pixels are indices into it. ``name`` is its file's.
+    Parameters
+    ----------
+    pixels : ndarray
+        In the stored type.
+    axes : str
+        A letter for each axis, from ``"ITZCYXS"`` and in that order: pages of unstated meaning, time,
+        depth, channels, rows, columns, and red, green and blue.
+    format : str
+        That of its file.
+    calibration : Calibration
+        The size of a pixel, and any place on a map.
+    palette : ndarray of uint8, of shape (256, 3), optional
+        Only where the pixels are indices into it.
+    name : str
+        That of its file.
+    channel_names : sequence of str
+        If its file names the channels along C.
+    label_colours : dict, optional
+        For each value of a label image, the RGB in which a viewer should show it. Unlike a palette,
+        this changes no reader's numbers.
     """
 
     pixels: np.ndarray
@@ -47,93 +44,87 @@ class Image:
     calibration: Calibration = field(default_factory=Calibration)
     palette: np.ndarray | None = None
     name: str = ""
+    channel_names: Sequence[str] = ()
+    label_colours: dict[int, tuple[int, ...]] | None = None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.pixels, dtype=dtype, copy=copy)
 
     @property
     def size(self) -> tuple[int, int]:
-        """(rows, columns)."""
+        """Its rows and columns."""
         return self.pixels.shape[self.axes.index("Y")], self.pixels.shape[self.axes.index("X")]
 
     @property
-    def stack_shape(self) -> tuple[int, ...]:
-        """The lengths of the axes along which planes follow each other."""
-        return self.pixels.shape[: sum(axis in "ITZ" for axis in self.axes)]
+    def stack_axes(self) -> str:
+        """The names of the axes along which planes follow each other."""
+        return "".join(axis for axis in self.axes if axis in STACK_AXES)
 
     @property
-    def stack_axes(self) -> str:
-        """The names of the axes in `stack_shape`."""
-        return self.axes[: len(self.stack_shape)]
+    def stack_shape(self) -> tuple[int, ...]:
+        """The lengths of those axes."""
+        return self.pixels.shape[: len(self.stack_axes)]
 
     def planes(self) -> list[np.ndarray]:
-        """Each time and depth's picture, as (rows, columns) or (rows, columns, channels)."""
+        """Split it into the picture of each time and depth.
+
+        Returns
+        -------
+        list of ndarray
+            Each of shape (rows, columns) or (rows, columns, channels).
+        """
         planes = [self.pixels[index] for index in np.ndindex(self.stack_shape)]
-        return [np.moveaxis(plane, 0, 2).reshape(*self.size, -1) for plane in planes] if "C" in self.axes else planes
+        if "C" in self.axes:
+            return [np.moveaxis(plane, 0, 2).reshape(*self.size, -1) for plane in planes]
+        return planes
 
     def with_planes(self, planes: list[np.ndarray], *, colour: bool) -> "Image":
-        """Other `planes` in the same arrangement. Their channels become colours, or else a channel axis."""
+        """Put other planes in the same arrangement.
+
+        Parameters
+        ----------
+        planes : list of ndarray
+            One for each of its own `planes`, all of one shape.
+        colour : bool
+            Whether their channels are red, green and blue.
+
+        Returns
+        -------
+        Image
+            With the same calibration, and without a palette or channel names.
+        """
         pixels = planes[0][None] if len(planes) == 1 else np.stack(planes)
-        axes = "YX" if pixels.ndim == 3 else "YXS" if colour else "CYX"
-        pixels = np.moveaxis(pixels, 3, 1) if axes == "CYX" else pixels
-        return replace(
-            self, pixels=pixels.reshape(self.stack_shape + pixels.shape[1:]), axes=self.stack_axes + axes, palette=None
-        )
+        if pixels.ndim == 3:
+            plane_axes = "YX"
+        elif colour:
+            plane_axes = "YXS"
+        else:
+            plane_axes = "CYX"
+            pixels = np.moveaxis(pixels, 3, 1)
+        pixels = pixels.reshape(self.stack_shape + pixels.shape[1:])
+        return replace(self, pixels=pixels, axes=self.stack_axes + plane_axes, palette=None, channel_names=())
 
 
-def plane_names(path: Path, count: int) -> list[str]:
+def channel_names(image: Image) -> Sequence[str]:
+    """What an image's channels are called. It is empty if that is not known."""
+    return RGB if "S" in image.axes and "C" not in image.axes else image.channel_names
+
+
+def may_be_rgb(image: Image) -> bool:
+    """Whether three channels would be red, green and blue. A file's channels are not, unless it calls them so."""
+    return "C" not in image.axes or tuple(name.casefold() for name in image.channel_names) == RGB
+
+
+def with_axes(image: Image, axes: str | None, source: object) -> Image:
+    """The image under the user's names for its axes."""
+    if axes is None:
+        return image
+    pixels, names = in_order(image.pixels, axis_names(axes, image.axes, image.pixels.shape, source))
+    return replace(image, pixels=pixels, axes=names, channel_names=image.channel_names if names == image.axes else ())
+
+
+def plane_names(source: object, count: int) -> list[str]:
     """What messages call each plane of a file."""
     if count == 1:
-        return [str(path)]
-    return [f"{path} (plane {number})" for number in range(1, count + 1)]
-
-
-def check_size(path: Path, shape: tuple[int, ...], bytes_each: int) -> None:
-    """Refuse, from its header, a file too large to hold."""
-    if math.prod(shape) * bytes_each > MAX_BYTES:
-        raise InputError(
-            f"{path} claims a size of {' x '.join(map(str, shape))}, over the limit of {MAX_BYTES >> 30} GiB "
-            "in memory; split it, or save it as a tiled TIFF, which apply streams"
-        )
-
-
-def truncated(path: Path) -> InputError:
-    return InputError(f"{path} is truncated or damaged; copy or export it again")
-
-
-def in_order(pixels: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
-    """Sort the axes, drop those of length 1, and merge those of unknown meaning into I."""
-    names = [axis if axis in AXES else "I" for axis in axes]
-    pixels = pixels.transpose(sorted(range(len(names)), key=lambda i: AXES.index(names[i])))
-    names.sort(key=AXES.index)
-    lengths = {name: math.prod(n for n, own in zip(pixels.shape, names, strict=True) if own == name) for name in AXES}
-    kept = {name: length for name, length in lengths.items() if length > 1 or name in "YX"}
-    return pixels.reshape(*kept.values()), "".join(kept)
-
-
-def axis_names(given: str, own: str, shape: tuple[int, ...], path: object) -> str:
-    """The user's names for a file's ``own`` axes. One for its colours may be left out."""
-    names = given.upper()
-    names += "S" * ("S" in own and len(names) == len(shape) - 1 and "S" not in names)
-    if len(set(names)) != len(names) or len(names) != len(shape) or not {"Y", "X"} <= set(names) <= set(AXES):
-        raise InputError(
-            f"axes is {given!r} but {path} has the shape {shape}; name each axis once, with Y, X and any of TZCS"
-        )
-    return names
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong in decoding a file into one clear line."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"{path} cannot be opened: {error.strerror or error}; check the path") from error
-    except PIL.UnidentifiedImageError as error:
-        raise InputError(f"{path} is not an image that ommatid reads; save it as PNG or TIFF") from error
-    except MemoryError as error:
-        raise InputError(f"{path} does not fit in memory; split it") from error
-    except Exception as error:  # The decoders report damage with every kind of exception.
-        raise truncated(path) from error
+        return [str(source)]
+    return [f"{source} (plane {number})" for number in range(1, count + 1)]

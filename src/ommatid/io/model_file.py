@@ -12,9 +12,10 @@ import numpy as np
 import safetensors.numpy
 
 from ommatid.errors import InputError
-from ommatid.io.outputs import PathLike, replacing
+from ommatid.io.atomic import replacing
+from ommatid.io.paths import PathLike
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ENTRY = "ommatid"
 
 
@@ -24,15 +25,19 @@ class NewerReleaseError(Exception):
 
 @dataclass(frozen=True)
 class ModelFile:
-    """What kind of model it is, its settings as plain JSON values, and its arrays."""
+    """What kind of model it is, its settings as plain JSON values, and its arrays.
+
+    ``format`` is the first version of the format that has all those settings.
+    """
 
     kind: str
     settings: dict[str, Any]
     arrays: dict[str, np.ndarray]
+    format: int = 1
 
     def checksum(self) -> str:
-        """A hash of all three, by which damage is found."""
-        digest = hashlib.sha256(json.dumps([self.kind, self.settings], sort_keys=True).encode())
+        """A hash of its content, by which damage is found."""
+        digest = hashlib.sha256(_to_json([self.kind, self.settings]).encode())
         for name, array in sorted(self.arrays.items()):
             digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
             digest.update(array.tobytes())
@@ -40,12 +45,17 @@ class ModelFile:
 
     def write(self, path: PathLike) -> None:
         """Save it. The same model always gives the same bytes."""
-        entry = {"format": FORMAT_VERSION, "kind": self.kind, "settings": self.settings, "sha256": self.checksum()}
+        entry = {"format": self.format, "kind": self.kind, "settings": self.settings, "sha256": self.checksum()}
         # Safetensors scrambles arrays that are not contiguous.
         arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
-        content = safetensors.numpy.save(arrays, {_ENTRY: json.dumps(entry, sort_keys=True)})
+        content = safetensors.numpy.save(arrays, {_ENTRY: _to_json(entry)})
         with replacing(path) as partial:
             partial.write_bytes(content)
+
+
+def _to_json(value: Any) -> str:
+    """NumPy's numbers, which callers may have given as options, become Python's."""
+    return json.dumps(value, sort_keys=True, default=lambda number: number.tolist())
 
 
 @contextmanager
@@ -67,7 +77,7 @@ def _read(path: PathLike) -> ModelFile:
         if entry["format"] > FORMAT_VERSION:
             raise NewerReleaseError(f"format {entry['format']}; this one reads up to {FORMAT_VERSION}")
         arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
-    content = ModelFile(entry["kind"], entry["settings"], arrays)
+    content = ModelFile(entry["kind"], entry["settings"], arrays, entry["format"])
     if content.checksum() != entry["sha256"]:
         raise ValueError("wrong checksum")
     return content

@@ -1,49 +1,57 @@
 """Where the result for each input image goes."""
 
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from ommatid.errors import InputError
+from ommatid.io.atomic import Result
 from ommatid.io.folders import Listing, name_key
-from ommatid.io.outputs import is_zarr
-from ommatid.io.readers import needs_tiff
+from ommatid.io.formats import needs_tiff
+from ommatid.io.outputs import Outputs
+from ommatid.io.paths import is_zarr
 from ommatid.io.writers import FORMATS, check_format, holds
 
 
-def name_results(
-    inputs: Listing,
-    output: Path,
-    suffix: str | None,
-    form: tuple[np.dtype, str] = (np.dtype("uint8"), "YX"),
-    *,
-    zarr: bool = False,
-) -> dict[Path, Path]:
-    """In a folder, results keep their stems and subfolders, in a format that holds their ``form`` (type, axes).
+class ResultForm(NamedTuple):
+    """The type and the axes of a result, and any suffixes beyond `FORMATS` that the command can write it under."""
 
-    Only with ``zarr`` may a result be a Zarr.
+    dtype: str = "uint8"
+    axes: str = "YX"
+    other_suffixes: tuple[str, ...] = ()
+
+
+def claim_results(
+    outputs: Outputs, inputs: Listing, output: Path, suffix: str | None, form: ResultForm
+) -> dict[Path, Result]:
+    """Name and claim a result for each input.
+
+    In a folder, results keep their stems and subfolders. Without a ``suffix``, they get a format that loses nothing.
     """
-    names_file = output.suffix.lower() == ".zarr" or (output.suffix.lower() in FORMATS and not output.is_dir())
     if output.exists() and output.samefile(inputs.root):
         raise InputError(f"{output} is also the input and would be overwritten; choose another output")
+    output_suffix = output.suffix.lower()
+    names_file = output_suffix == ".zarr" or (output_suffix in (*FORMATS, ".pdf") and not output.is_dir())
     if names_file and inputs.is_folder:
         raise InputError(f"{output} names one file but {inputs.root} is a folder; give a folder")
 
-    def lossless(path: Path) -> str:
-        if FORMATS.get(path.suffix.lower()) == "TIFF":
-            return path.suffix
-        if zarr and is_zarr(path):
-            return ".zarr"
-        return ".png" if holds(".png", *form) and not needs_tiff(path) else ".tif"
+    paths = {}
+    sources: dict[str, Path] = {}
+    for source in inputs.images:
+        path = output if names_file else Path(f"{output / inputs.stem(source)}{suffix or _lossless(source, form)}")
+        if path.suffix.lower() not in form.other_suffixes:
+            check_format(path, form.dtype, form.axes)
+        other = sources.setdefault(name_key(path), source)
+        if other != source:
+            raise InputError(f"{other} and {source} would both be written to {path}; rename one")
+        paths[source] = path
+    return {source: outputs.claim_result(path, named=names_file) for source, path in paths.items()}
 
-    results = {
-        path: output if names_file else Path(f"{output / inputs.stem(path)}{suffix or lossless(path)}")
-        for path in inputs.images
-    }
-    owners: dict[str, Path] = {}
-    for path, result in results.items():
-        if not (zarr and result.suffix.lower() == ".zarr"):
-            check_format(result, *form)
-        if (other := owners.setdefault(name_key(result), path)) != path:
-            raise InputError(f"{other} and {path} would both be written to {result}; rename one")
-    return results
+
+def _lossless(source: Path, form: ResultForm) -> str:
+    if FORMATS.get(source.suffix.lower()) == "TIFF":
+        return source.suffix
+    if is_zarr(source) and ".zarr" in form.other_suffixes:
+        return ".zarr"
+    if holds(".png", form.dtype, form.axes) and not needs_tiff(source):
+        return ".png"
+    return ".tif"

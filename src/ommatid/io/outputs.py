@@ -1,45 +1,79 @@
-"""Writing safely: never over an input, and never half a file."""
+"""What a command may write: never over an input, and in a folder never over a file that ommatid did not write."""
 
 import os
-import secrets
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 from ommatid.errors import InputError
-
-PathLike = str | os.PathLike[str]
-
-
-def _identity(path: Path) -> object:
-    """Equal for two names of one file, through links and on disks that ignore letter case."""
-    if not path.exists():
-        return path.resolve()
-    status = path.stat()
-    return status.st_dev, status.st_ino
+from ommatid.io.atomic import Result, check_not_protected
+from ommatid.io.paths import is_zarr
+from ommatid.io.record import Record
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path], *, zarr: bool = False) -> None:
-    """Refuse, before any work, output files that are inputs, that coincide, or that cannot be made.
+class Outputs:
+    """A command claims each path here before any work, and is refused if writing it would lose anything.
 
-    With ``zarr``, an output that is named as a Zarr may replace one.
+    ``inputs`` are the files that it reads, and the folders that it finds them in. With ``overwrite``,
+    results may replace other people's files in their folder.
     """
-    inputs = list(inputs)
-    holders = {folder for path in inputs for folder in path.resolve().parents} if zarr else set()
-    taken = dict.fromkeys(map(_identity, inputs), "is also an input")
-    for output in filter(None, outputs):
-        if cause := taken.get(_identity(output)):
-            raise InputError(f"{output} {cause} and would be overwritten; choose another output")
-        taken[_identity(output)] = "is named for two outputs"
-        as_zarr = zarr and output.suffix.lower() == ".zarr"
-        if as_zarr and output.exists() and (not is_zarr(output) or output.resolve() in holders):
-            raise InputError(f"{output} holds an input or is not a Zarr, and would be lost; choose another output")
-        if output.is_dir() and not as_zarr:
-            raise InputError(f"{output} is a folder; name a file")
-        parent = next(folder for folder in output.absolute().parents if folder.exists())
+
+    def __init__(self, inputs: Iterable[Path | None], *, overwrite: bool = False) -> None:
+        paths = [path for path in inputs if path]
+        self._overwrite = overwrite
+        self._inputs = set(map(_identity, paths))
+        self._input_stores = {_real(path) for path in paths if is_zarr(path)}
+        self._input_folders = {_real(path) for path in paths if path.is_dir()}
+        self._holders_of_inputs = {folder for path in paths for folder in _real(path).parents}
+        self._claimed: set[object] = set()
+        self._records: dict[Path, Record] = {}
+
+    def claim(self, *paths: Path | None) -> None:
+        """Claim files that the user named one by one. They replace whatever may be written."""
+        for path in filter(None, paths):
+            self._check(path, may_be_zarr=False)
+
+    def claim_result(self, path: Path, *, named: bool = False) -> Result:
+        """Claim a result, which may be a Zarr. Unless the user ``named`` this very file, only a result may be there."""
+        self._check(path, may_be_zarr=True)
+        if path.parent not in self._records:
+            self._records[path.parent] = Record(path.parent)
+            self._records[path.parent].shorten()
+        earlier = self._records[path.parent].find(path)
+
+        if earlier is None and os.path.lexists(path) and not named:
+            # An output folder within the input folder is not searched, but what people keep there is an input too.
+            if self._input_folders.intersection(_real(path).parents):
+                raise InputError(
+                    f"{path} lies among the inputs, is no result of ommatid's, and would be overwritten; "
+                    "choose another output"
+                )
+            if not self._overwrite:
+                raise InputError(
+                    f"{path} was not written by ommatid, or has been changed since; "
+                    "choose another output, or allow --overwrite"
+                )
+        return Result(path, earlier)
+
+    def _check(self, path: Path, *, may_be_zarr: bool) -> None:
+        identity = _identity(path)
+        real = _real(path)
+        if identity in self._inputs and not (path.is_dir() and not is_zarr(path)):
+            raise InputError(f"{path} is also an input and would be overwritten; choose another output")
+        if self._input_stores.intersection(real.parents):
+            raise InputError(f"{path} lies within an input Zarr; choose another output")
+        if identity in self._claimed:
+            raise InputError(f"{path} is named for two outputs and would be overwritten; choose another output")
+        self._claimed.add(identity)
+
+        if may_be_zarr and path.suffix.lower() == ".zarr":
+            if path.exists() and (not is_zarr(path) or real in self._holders_of_inputs):
+                raise InputError(f"{path} holds an input or is not a Zarr, and would be lost; choose another output")
+        elif path.is_dir():
+            raise InputError(f"{path} is a folder; name a file")
+        check_not_protected(path)
+        parent = next(folder for folder in path.absolute().parents if folder.exists())
         if not parent.is_dir() or not os.access(parent, os.W_OK):
-            raise InputError(f"{output} cannot be written, as {parent} is not a writable folder; choose another")
+            raise InputError(f"{path} cannot be written, as {parent} is not a writable folder; choose another")
 
 
 def check_table_name(path: Path) -> Path:
@@ -49,42 +83,14 @@ def check_table_name(path: Path) -> Path:
     return path
 
 
-def is_zarr(path: Path) -> bool:
-    return path.is_dir() and any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+def _real(path: Path) -> Path:
+    """Without links. Unlike `Path.resolve`, this takes a link that points at itself."""
+    return Path(os.path.realpath(path))
 
 
-def partial_path(path: Path, tag: str) -> Path:
-    """A hidden name beside ``path`` that no tool takes for a result."""
-    return path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}-{tag}.partial")
-
-
-def clear_partials(paths: Iterable[Path]) -> None:
-    """Remove the half-written files that killed runs left for these outputs."""
-    stems = {partial_path(path, "").with_suffix("") for path in paths}
-    for folder in {stem.parent for stem in stems}:
-        for partial in folder.glob(".*-*.partial"):
-            if partial.with_name(partial.name[:10]) in stems and partial.is_file():
-                partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Make the folder of ``path``, and turn a failure to write into one clear line."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        cause = error.strerror or error
-        raise InputError(f"{path} cannot be written: {cause}; check the folder and its free space") from error
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a hidden path to write to. It takes the name ``path`` only once the block has succeeded."""
-    partial = partial_path(Path(path), secrets.token_hex(6))
-    with writing(Path(path)):
-        try:
-            yield partial
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+def _identity(path: Path) -> object:
+    """Equal for two names of one file, through links and on disks that ignore letter case."""
+    if not path.exists():
+        return _real(path)
+    status = path.stat()
+    return status.st_dev, status.st_ino

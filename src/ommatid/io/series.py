@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.outputs import PathLike
+from ommatid.io.paths import PathLike
 from ommatid.io.tables import Table, column_key, read_table, write_table
 from ommatid.io.times import Timeline, read_times
 

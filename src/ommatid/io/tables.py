@@ -17,8 +17,9 @@ import charset_normalizer
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.io.atomic import replacing
 from ommatid.io.numbers import find_decimal_mark, may_have_grouping_comma, parse_number
-from ommatid.io.outputs import PathLike, replacing
+from ommatid.io.paths import PathLike
 
 MAX_BYTES = 2**30
 _SEPARATORS = ",;\t| "

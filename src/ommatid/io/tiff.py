@@ -1,8 +1,7 @@
-"""Reading TIFF, through tifffile. It returns what is left of a truncated file, so wholeness is checked here."""
+"""Reading a whole TIFF, through tifffile. It returns what is left of a truncated file, so wholeness is checked here."""
 
 import struct
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,82 +9,97 @@ import numpy as np
 import tifffile
 
 from ommatid.errors import InputError
-from ommatid.io.image import Calibration, Image, check_size, in_order, truncated
-from ommatid.io.stored import Stored, upright
+from ommatid.io.axes import in_order
+from ommatid.io.failures import check_size, reading, truncated
+from ommatid.io.image import Image
+from ommatid.io.stored import Parts, Stored, upright
+from ommatid.io.tiff_metadata import Samples, orientation_of, read_calibration, read_channel_names
 
-_IMAGEJ_KEPT = ("unit", "yunit", "zunit", "spacing", "finterval", "fps", "tunit")
-_OME_KEPT = [
-    name + unit
-    for name in ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ", "TimeIncrement")
-    for unit in ("", "Unit")
-]
-_MIN_IS_WHITE, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 2, 3, 5, 6
+# The kinds of series that tifffile guesses from the pages alone.
+_PLAIN_KINDS = ("generic", "uniform")
 
 
-def read_tiff(path: Path) -> Stored:
+def read_tiff(path: Path, *, by_page: bool) -> Parts[Stored]:
+    """One part with all planes; or a part for each page, where they differ in size or type.
+
+    With ``by_page``, pages that differ only in their resolution are kept apart too.
+    """
     with tifffile.TiffFile(path) as file:
-        parts = whole_series(file, path)
-        first, page = parts[0], parts[0].keyframe
-        check_size(path, (len(parts), *first.shape)[len(parts) == 1 :], first.dtype.itemsize)
-        pixels, axes = first.asarray(), first.axes
-        if len(parts) > 1:
-            pixels = np.stack([pixels, *(part.asarray() for part in parts[1:])])
-            axes = "I" + axes
-        pixels, axes = in_order(pixels, axes)
-        orientation = page.tags.valueof("Orientation", 1)
-        image = Image(upright(pixels, axes, orientation), axes, "TIFF", calibration(file, orientation > 4))
-        return interpreter(file, page)(image)
+        pieces = main_pieces(file, path)
+        forms = {_form(piece, by_page) for piece in pieces}
+        if len(forms) == 1:
+            return Parts(1, [_read_stacked(file, pieces, path)])
+    return Parts(len(pieces), _read_apart(path))
 
 
-def interpreter(file: Any, page: Any) -> Callable[[Image], Stored]:
-    """A function that says what the samples of this page, or of any region of it, mean."""
-    colours, palette = {_RGB: 3, _YCBCR: 3, _CMYK: 4}.get(page.photometric, 1), None
-    if page.photometric == _PALETTE and not file.is_imagej:  # ImageJ's are only ways to show grey.
-        palette = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
-
-    def interpret(image: Image) -> Stored:
-        pixels, axes = image.pixels, image.axes
-        alpha = "S" in axes and pixels.shape[-1] == colours + 1 and (colours > 1 or any(page.extrasamples))
-        if "S" in axes and pixels.shape[-1] != colours + alpha and "C" not in axes:
-            pixels, axes = in_order(pixels, axes.replace("S", "C"))
-        elif page.photometric == _CMYK:
-            top, alpha = np.iinfo(pixels.dtype).max, False
-            pixels = np.rint((top - pixels[..., :3]) * (1 - pixels[..., 3:4] / top)).astype(pixels.dtype)
-        white = 2**page.bitspersample - 1 if page.photometric == _MIN_IS_WHITE and pixels.dtype.kind in "bu" else None
-        return Stored(
-            replace(image, pixels=pixels, axes=axes, palette=palette), alpha, white, page.compression in (6, 7)
-        )
-
-    return interpret
+def _read_apart(path: Path) -> Iterator[Stored]:
+    with reading(path), tifffile.TiffFile(path) as file:
+        for piece in main_pieces(file, path):
+            yield _read_stacked(file, [piece], path)
 
 
-def whole_series(file: Any, path: Path) -> list[Any]:
-    """The file's full-size series, which must all be there and be of one size."""
-    pages, size = list(file.pages), file.filehandle.size
+def _form(piece: Any, with_resolution: bool) -> tuple[Any, ...]:
+    page = piece.keyframe
+    form = (piece.shape, piece.dtype, page.photometric, orientation_of(page))
+    return (*form, page.resolution, page.resolutionunit) if with_resolution else form
+
+
+def _read_stacked(file: Any, pieces: list[Any], path: Path) -> Stored:
+    first = pieces[0]
+    page = first.keyframe
+    samples = Samples.of(file, page, path)
+    if len(pieces) == 1:
+        check_size(path, first.shape, first.dtype.itemsize)
+        pixels, axes = in_order(first.asarray(), first.axes)
+    else:
+        check_size(path, (len(pieces), *first.shape), first.dtype.itemsize)
+        pixels = np.empty((len(pieces), *first.shape), first.dtype)
+        for plane, piece in zip(pixels, pieces, strict=True):
+            plane[...] = piece.asarray()
+        pixels, axes = in_order(pixels, "I" + first.axes)
+
+    names = read_channel_names(file, pixels.shape[axes.index("C")]) if "C" in axes else ()
+    pixels = upright(pixels, axes, orientation_of(page))
+    return samples.interpret(Image(pixels, axes, "TIFF", read_calibration(file, page), channel_names=names))
+
+
+def main_pieces(file: Any, path: Path) -> list[Any]:
+    """The series or pages that hold the picture at full size, in order. They must all be there.
+
+    Thumbnails, labels, pyramids and masks of valid pixels are left out.
+    """
+    pages = list(file.pages)
+    _check_whole(file, pages, path)
+    series = file.series
+    if series[0].kind in ("svs", "ndpi", "qpi", "bif", "philips"):
+        return series[:1]
+
+    if series[0].kind in _PLAIN_KINDS:
+        pieces = [page.aspage() for page in pages]
+        # Those that tifffile took for a pyramid's levels are pages of their own, unless they are tiled.
+        is_pyramid = len(series[0].levels) > 1 and series[0].keyframe.is_tiled
+        are_alike = len({_form(piece, with_resolution=True) for piece in pieces}) == 1
+        if is_pyramid or are_alike:
+            pieces = series
+    else:
+        pieces = series
+        if series[0].kind == "ome" and any(page is None for piece in series for page in piece):
+            raise InputError(f"{path} is one of a set of files, and others are missing; put them in its folder")
+    full_size = [piece for piece in pieces if not (piece.keyframe.is_reduced or piece.keyframe.is_mask)]
+    return full_size or pieces
+
+
+def _check_whole(file: Any, pages: list[Any], path: Path) -> None:
     if not pages:
         raise truncated(path)
+    # The last page that could be read must not point to another.
     file.filehandle.seek(file.pages.next_page_offset)
-    further = struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))[0]
+    (next_page,) = struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))
+
     ends = [max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) for page in pages]
     if file.is_imagej and len(pages) == 1:
-        ends.append(pages[0].dataoffsets[0] + file.imagej_metadata.get("images", 1) * sum(pages[0].databytecounts))
-    if further or max(ends) > size:
+        # A large ImageJ stack has only one page's tags, and all planes in a row after it.
+        planes = file.imagej_metadata.get("images", 1)
+        ends.append(pages[0].dataoffsets[0] + planes * sum(pages[0].databytecounts))
+    if next_page or max(ends) > file.filehandle.size:
         raise truncated(path)
-    parts = [series for series in file.series if not series.keyframe.is_reduced] or file.series
-    if len({(part.shape, part.dtype) for part in parts}) > 1:
-        raise InputError(f"{path} holds images that differ in size or type; save them as separate files")
-    return parts
-
-
-def calibration(file: Any, transposed: bool) -> Calibration:
-    page = file.pages.first
-    resolution = page.resolution[:: -1 if transposed else 1] if "XResolution" in page.tags else None
-    imagej = (
-        {key: value for key, value in file.imagej_metadata.items() if key in _IMAGEJ_KEPT} if file.is_imagej else None
-    )
-    ome = None
-    if file.is_ome:
-        images = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]
-        entries = (images[0] if isinstance(images, list) else images)["Pixels"]
-        ome = {key: entries[key] for key in _OME_KEPT if key in entries}
-    return Calibration(resolution if resolution and all(resolution) else None, int(page.resolutionunit), imagej, ome)

@@ -3,17 +3,18 @@
 import io
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import imagecodecs
 import numpy as np
 import PIL.Image
 import PIL.PngImagePlugin
-import tifffile
 
 from ommatid.errors import InputError
+from ommatid.io.atomic import replacing
 from ommatid.io.image import Image
-from ommatid.io.outputs import PathLike, replacing
+from ommatid.io.paths import PathLike
+from ommatid.io.tiff_writer import write_tiff
 
 FORMATS = {
     ".png": "PNG",
@@ -24,18 +25,32 @@ FORMATS = {
     ".jpg": "JPEG",
     ".jpeg": "JPEG",
 }
-_PILLOW_OPTIONS: dict[str, dict[str, Any]] = {
-    "PNG": {"compress_level": 3},
-    "WEBP": {"lossless": True},
-    "JPEG": {"quality": 95},
+_METRES_AN_INCH = 0.0254
+# A PNG's signature and header chunk, after which its pixel size may stand.
+_PNG_HEADER_BYTES = 33
+
+
+class _PictureFormat(NamedTuple):
+    types: tuple[str, ...]
+    largest_side: int
+    largest_dpi: float
+    options: dict[str, Any]
+
+
+_PICTURE_FORMATS = {
+    "PNG": _PictureFormat(("bool", "uint8", "uint16"), 2**31 - 1, (2**31 - 1) * _METRES_AN_INCH, {"compress_level": 3}),
+    "BMP": _PictureFormat(("bool", "uint8"), 2**31 - 1, (2**31 - 1) * _METRES_AN_INCH, {}),
+    "WEBP": _PictureFormat(("bool", "uint8"), 16383, 0, {"lossless": True}),
+    "JPEG": _PictureFormat(("bool", "uint8"), 65500, 65535, {"quality": 95}),
 }
 
 
 def holds(suffix: str, dtype: np.dtype | str, axes: str) -> bool:
     """Whether the format that ``suffix`` names can hold such pixels."""
-    kind = FORMATS.get(suffix.lower())
-    types = ("bool", "uint8", "uint16") if kind == "PNG" else ("bool", "uint8")
-    return kind == "TIFF" or (kind is not None and np.dtype(dtype).name in types and axes in ("YX", "YXS"))
+    file_format = FORMATS.get(suffix.lower())
+    if file_format in _PICTURE_FORMATS:
+        return np.dtype(dtype).name in _PICTURE_FORMATS[file_format].types and axes in ("YX", "YXS")
+    return file_format == "TIFF"
 
 
 def check_format(path: Path, dtype: np.dtype | str, axes: str) -> None:
@@ -47,50 +62,67 @@ def check_format(path: Path, dtype: np.dtype | str, axes: str) -> None:
 
 
 def write_image(path: PathLike, image: Image | np.ndarray) -> None:
-    """Write an `Image` with its axes and pixel size, or a grey or RGB array. The file appears whole or not at all."""
-    path = Path(path)
+    """Write an image. The file appears whole or not at all.
+
+    Parameters
+    ----------
+    path : str or path-like
+        Its suffix names the format: PNG, TIFF, BMP, WebP or JPEG. Missing folders are made.
+    image : Image or ndarray
+        An `Image` keeps its axes and its pixel size. An array of (rows, columns, 3) is RGB, and any
+        other with three axes is a stack.
+
+    Raises
+    ------
+    InputError
+        If the format cannot hold the image's type, axes or size, or the file cannot be written.
+    """
     if not isinstance(image, Image):
-        image = Image(image, "YX" if image.ndim == 2 else "YXS" if image.shape[2] == 3 else "IYX")
-    check_format(path, image.pixels.dtype, image.axes)
-    kind = FORMATS[path.suffix.lower()]
+        image = _named_by_shape(np.asarray(image))
+    check_format(Path(path), image.pixels.dtype, image.axes)
+    file_format = FORMATS[Path(path).suffix.lower()]
+    if file_format == "TIFF":
+        write_tiff(path, image)
+    else:
+        _write_picture(path, image, file_format)
+
+
+def _named_by_shape(pixels: np.ndarray) -> Image:
+    if pixels.ndim not in (2, 3):
+        raise InputError(f"the image has shape {pixels.shape}; give an ommatid.io.Image, which names its axes")
+    if pixels.ndim == 2:
+        return Image(pixels, "YX")
+    return Image(pixels, "YXS" if pixels.shape[2] == 3 else "IYX")
+
+
+def _write_picture(path: PathLike, image: Image, file_format: str) -> None:
+    limits = _PICTURE_FORMATS[file_format]
+    if max(image.size) > limits.largest_side:
+        raise InputError(f"{path} cannot hold more than {limits.largest_side:,} pixels a side; end it with .tif")
+    # A microscope's pixels can be too small for the format's field. No size is better than a wrong one.
+    dpi = image.calibration.dpi
+    if dpi and not 1 <= min(dpi) <= max(dpi) <= limits.largest_dpi:
+        dpi = None
+
     with replacing(path) as partial:
-        if kind == "TIFF":
-            tifffile.imwrite(partial, image.pixels, **tiff_options(image))
-        elif image.pixels.dtype == np.uint16 and "S" in image.axes:  # Pillow has no such mode.
-            partial.write_bytes(_with_dpi(bytes(imagecodecs.png_encode(np.ascontiguousarray(image.pixels))), image))
-        else:
-            picture = PIL.Image.fromarray(image.pixels)
-            if image.palette is not None:
-                picture.putpalette(image.palette.tobytes())
-            if image.palette is not None and kind == "JPEG":
+        if image.pixels.dtype == np.uint16 and "S" in image.axes:
+            partial.write_bytes(_deep_colour_png(image.pixels, dpi))
+            return
+        picture = PIL.Image.fromarray(image.pixels)
+        if image.palette is not None:
+            picture.putpalette(image.palette.tobytes())
+            if file_format == "JPEG":
                 picture = picture.convert("RGB")
-            dpi = {"dpi": image.calibration.dpi} if image.calibration.dpi else {}
-            picture.save(partial, kind, **dpi, **_PILLOW_OPTIONS.get(kind, {}))
+        options = limits.options | ({"dpi": dpi} if dpi else {})
+        picture.save(partial, file_format, **options)
 
 
-def _with_dpi(png: bytes, image: Image) -> bytes:
-    """Insert the pixel size after the signature and the header chunk, which take 33 bytes."""
+def _deep_colour_png(pixels: np.ndarray, dpi: tuple[float, float] | None) -> bytes:
+    """Pillow has no mode for 16-bit colour, and imagecodecs writes no pixel size."""
+    png = bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels)))
     chunk = io.BytesIO()
-    if dpi := image.calibration.dpi:
-        PIL.PngImagePlugin.putchunk(chunk, b"pHYs", struct.pack(">IIB", *(round(dots / 0.0254) for dots in dpi), 1))
-    return png[:33] + chunk.getvalue() + png[33:]
-
-
-def tiff_options(image: Image, *, tiled: bool = False) -> dict[str, Any]:
-    """tifffile's arguments that keep the axes, the palette and the pixel size, in the dialect they came in."""
-    size, dtype = image.calibration, image.pixels.dtype
-    options: dict[str, Any] = {"photometric": "rgb" if "S" in image.axes else "minisblack"}
-    metadata = {"axes": image.axes} | (size.imagej or size.ome or {})
-    if size.resolution:
-        options |= {"resolution": size.resolution, "resolutionunit": size.unit}
-    if image.palette is not None and (np.arange(255, -1, -1) == image.palette.T).all():
-        options["photometric"] = "miniswhite"
-    elif image.palette is not None:
-        options |= {"photometric": "palette", "colormap": image.palette.T * np.uint16(257)}
-    elif "I" not in image.axes:
-        imagej_holds = dtype.name in (("uint8",) if "S" in image.axes else ("uint8", "uint16", "int16", "float32"))
-        if size.imagej is not None and imagej_holds and not tiled:
-            return options | {"imagej": True, "metadata": metadata, "truncate": image.pixels.nbytes > 2**32 - 2**26}
-        options["ome"] = size.ome is not None and dtype.name not in ("int64", "uint64", "float16")
-    big = image.pixels.nbytes > 2**31
-    return options | {"metadata": metadata, "compression": "zlib", "compressionargs": {"level": 1}, "bigtiff": big}
+    if dpi:
+        across, down = (round(dots / _METRES_AN_INCH) for dots in dpi)
+        in_metres = 1
+        PIL.PngImagePlugin.putchunk(chunk, b"pHYs", struct.pack(">IIB", across, down, in_metres))
+    return png[:_PNG_HEADER_BYTES] + chunk.getvalue() + png[_PNG_HEADER_BYTES:]

@@ -6,24 +6,49 @@ import dask
 import dask.array
 import numpy as np
 
-from ommatid.intensity.moments import combine, measured_side, sum_tile
-from ommatid.intensity.standardisation import Standardisation, Statistics
+from ommatid.intensity.standardisation import Measurement, Standardisation, Statistics
+from ommatid.intensity.survey import CORNERS, Surveyor
+from ommatid.io.arrays import arrange, to_image
+from ommatid.io.axes import STACK_AXES
+from ommatid.io.channels import count_channels
+from ommatid.io.image import plane_names
 from ommatid.operators.engine import Engine
+from ommatid.operators.inputs import Intake
 from ommatid.tiles import span_with_halo, spans
 
 
-def apply_lazily(engine: Engine, image: Any, name: str, side: int) -> Any:
-    """The result for a Dask array of (rows, columns) or (rows, columns, channels), in chunks of ``side``."""
+def apply_lazily(engine: Engine, array: Any, axes: str, intake: Intake, name: str, tile: int | None) -> Any:
+    """The result for a Dask array with these axes, in chunks of about ``tile`` pixels a side."""
+    # A blank pixel stands in for the image, to choose the channels.
+    one_pixel = [length if axis in "CS" else 1 for axis, length in zip(axes, array.shape, strict=True)]
+    outline = to_image(np.zeros(one_pixel, array.dtype), axes, name)
+    numbers = list(intake.numbers(outline, name))
+
+    # As (planes..., rows, columns, channels).
+    order = [axes.index(axis) for axis in STACK_AXES + "YXCS" if axis in axes]
+    stack_axes = sum(axis in STACK_AXES for axis in axes)
+    ordered = array.transpose(order)
+    ordered = ordered.reshape(*ordered.shape[: stack_axes + 2], count_channels(outline))
+    planes = [ordered[index][..., numbers] for index in np.ndindex(ordered.shape[:stack_axes])]
+
+    side = engine.tile_side(1, tile)
+    names = plane_names(name, len(planes))
+    results = [_apply_to_plane(engine, plane, own, side) for plane, own in zip(planes, names, strict=True)]
+    return arrange(results, axes, array.shape)
+
+
+def _apply_to_plane(engine: Engine, image: Any, name: str, side: int) -> Any:
     engine.standardisation.check_form(image, name)
-    image = dask.array.atleast_3d(image)
     statistics = _statistics(engine.standardisation, image, name)
 
-    image, inner_rows = _chunks_with_halos(image, 0, side, engine.runner.halo)
-    image, inner_columns = _chunks_with_halos(image, 1, side, engine.runner.halo)
+    image, outer_rows, inner_rows = _chunks_with_halos(image, 0, side, engine.runner.halo)
+    image, outer_columns, inner_columns = _chunks_with_halos(image, 1, side, engine.runner.halo)
 
     def process(pixels: np.ndarray, block_id: tuple[int, ...]) -> np.ndarray:
-        inner = (inner_rows[block_id[0]], inner_columns[block_id[1]])
-        return np.atleast_3d(engine.process(pixels, statistics, inner))
+        row, column, _ = block_id
+        outer = (outer_rows[row], outer_columns[column])
+        inner = (inner_rows[row], inner_columns[column])
+        return np.atleast_3d(engine.process(pixels, statistics, outer, inner))
 
     chunks = (_lengths(inner_rows), _lengths(inner_columns), (engine.decoder.channels,))
     result = image.rechunk({2: -1}).map_blocks(process, chunks=chunks, meta=np.empty((0, 0, 0), engine.decoder.dtype))
@@ -32,26 +57,29 @@ def apply_lazily(engine: Engine, image: Any, name: str, side: int) -> Any:
 
 def _statistics(standardisation: Standardisation, image: Any, name: str) -> Statistics:
     """Computed at once: one graph with both passes would keep every chunk in memory between them."""
-    channels = standardisation.channels
-    side = measured_side(channels)
-    blocks = image.rechunk((side, side, -1)).to_delayed().ravel()
-    sums = dask.compute(*(dask.delayed(sum_tile)(block, channels, name) for block in blocks))
-    moments = combine(sums)
-    standardisation.check_scale(moments, image.dtype, name)
-    return standardisation.statistics(moments)
+    corners = dask.compute(*(image[corner] for corner in CORNERS))
+    surveyor = Surveyor(image.shape, standardisation.channels, name, corners)
+    blocks = image.rechunk((surveyor.side, surveyor.side, -1)).to_delayed().ravel()
+    look = dask.delayed(surveyor.look)
+    parts = dask.compute(*(look(block, tile) for block, tile in zip(blocks, surveyor.tiles(), strict=True)))
+    measurement = Measurement.of(surveyor.combine(parts), standardisation.limit)
+    standardisation.check_scale(measurement, image.dtype, name)
+    return standardisation.statistics(measurement)
 
 
-def _chunks_with_halos(image: Any, axis: int, side: int, halo: int) -> tuple[Any, list[slice]]:
-    """Along one axis, a chunk for each tile with its halo, and each tile's place within its chunk."""
+def _chunks_with_halos(image: Any, axis: int, side: int, halo: int) -> tuple[Any, list[slice], list[slice]]:
+    """Along one axis, a chunk for each tile with its halo, their places in the image, and the tiles' in them."""
     length = image.shape[axis]
     chunks = []
-    places = []
+    outers = []
+    inners = []
     for span in spans(length, side):
         outer, inner = span_with_halo(span, halo, length)
         part = image[outer] if axis == 0 else image[:, outer]
         chunks.append(part.rechunk({axis: -1}))
-        places.append(inner)
-    return dask.array.concatenate(chunks, axis=axis), places
+        outers.append(outer)
+        inners.append(inner)
+    return dask.array.concatenate(chunks, axis=axis), outers, inners
 
 
 def _lengths(places: list[slice]) -> tuple[int, ...]:

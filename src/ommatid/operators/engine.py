@@ -20,8 +20,11 @@ from ommatid.tiles import ArraySink, Sink, Source, Tile, even_side, round_up, ti
 # All threads' tiles together stay near this many bytes.
 _TILE_MEMORY = 200e6
 _LARGEST_SIDE = 1024
+_STRIP_ROWS = 512
 # The sides of a TIFF's tiles must be multiples of this.
 _TIFF_ALIGNMENT = 16
+# On a canvas this is added to the background's output, which outweighs any other.
+CANVAS_CERTAINTY = 1000.0
 
 
 class Plane(NamedTuple):
@@ -73,6 +76,20 @@ class Engine:
         with thread_map(threads) as parallel_map:
             self.write([plane], ArraySink(result[None]), parallel_map)
         return result
+
+    def apply_to_middle(self, image: Source, name: str, threads: int | None, side: int) -> tuple[np.ndarray, Tile]:
+        """The result on at most ``side`` pixels each way in an image's middle, and where that lies."""
+        alignment = self.runner.alignment
+        starts = [max(0, length - side) // 2 // alignment * alignment for length in image.shape[:2]]
+        stops = [
+            min(length, start + round_up(side, alignment)) for length, start in zip(image.shape, starts, strict=False)
+        ]
+        middle = (slice(starts[0], stops[0]), slice(starts[1], stops[1]))
+        # Strips of it, so that all threads have work.
+        strip = round_up(_STRIP_ROWS, alignment)
+        strips = [(slice(top, min(top + strip, stops[0])), middle[1]) for top in range(starts[0], stops[0], strip)]
+        with thread_map(thread_count(threads)) as parallel_map:
+            return np.concatenate(list(self.results([Plane(image, name, strips)], parallel_map))), middle
 
     def _even_tiles(self, shape: tuple[int, ...], threads: int, side: int | None) -> list[Tile]:
         """Tiles of equal size, so that all threads finish together."""
@@ -127,13 +144,17 @@ class Engine:
 
     def _compute(self, job: _Job) -> np.ndarray:
         outer, inner = with_halo(job.tile, self.runner.halo, job.source.shape)
-        return self.process(job.source[outer], job.statistics, inner)
+        return self.process(job.source[outer], job.statistics, outer, inner)
 
-    def process(self, pixels: np.ndarray, statistics: Statistics, inner: Tile) -> np.ndarray:
-        """The result on the part ``inner`` of a tile that has been read with its halo."""
-        planes = self.standardisation.apply(pixels, statistics)
+    def process(self, pixels: np.ndarray, statistics: Statistics, outer: Tile, inner: Tile) -> np.ndarray:
+        """The result on the part ``inner`` of these ``pixels``, which are the image's part ``outer``."""
+        planes = self.standardisation.apply(pixels, statistics, outer)
         outputs = self.runner(_padded(planes, self.runner.alignment))
-        result = self.decoder.decode(outputs[:, *inner], planes[:, *inner])
+        outputs = outputs[:, *inner]
+        if statistics.canvas and self.decoder.canvas_class is not None:
+            on_canvas = statistics.canvas.covers(*outer)[inner]
+            outputs[self.decoder.canvas_class][on_canvas] += CANVAS_CERTAINTY
+        result = self.decoder.decode(outputs, planes[:, *inner])
         return result if self.channel_shape else result[..., 0]
 
 

@@ -3,8 +3,11 @@
 import numpy as np
 
 from ommatid.backends.onnx import OnnxGraph, add_network
+from ommatid.backends.onnx_tensors import COLUMNS, ROWS, Tensor
 from ommatid.intensity.standardisation import Standardisation
 from ommatid.network.program import Program
+from ommatid.operators.engine import CANVAS_CERTAINTY
+from ommatid.operators.export_statistics import standardise
 from ommatid.operators.targets import Target
 
 ABOUT = (
@@ -12,49 +15,32 @@ ABOUT = (
     "values by 65535. The output 'result' holds the targets' values."
 )
 _IMAGE = "image"
-_ROWS_AXIS = 2
-_COLUMNS_AXIS = 3
 
 
 def to_onnx(standardisation: Standardisation, program: Program, weights: np.ndarray, target: Target) -> bytes:
     """The file's content, as `ABOUT` describes it."""
     graph = OnnxGraph()
-    planes = _standardise(graph, standardisation)
-    padded = _pad(graph, planes, program.alignment)
-    padded_outputs = add_network(graph, program, weights, padded)
-    size = graph.add("Shape", _IMAGE, start=_ROWS_AXIS)
-    outputs = graph.add("Slice", padded_outputs, [0, 0], size, [_ROWS_AXIS, _COLUMNS_AXIS])
-    results = target.export(graph, outputs, planes)
+    image = Tensor(graph, _IMAGE)
+    planes, canvas = standardise(image, standardisation)
+    outputs = Tensor(graph, add_network(graph, program, weights, _padded(planes, program.alignment).name))
+    for axis in (ROWS, COLUMNS):
+        outputs = outputs.node("Gather", image.length(axis).count_up(), axis=axis)
+    if canvas and target.canvas_class is not None:
+        outputs = outputs + canvas * (CANVAS_CERTAINTY * np.eye(target.outputs)[target.canvas_class])
+    results = target.export(graph, outputs.name, planes.name)
     return graph.to_bytes({_IMAGE: standardisation.channels}, results, ABOUT)
 
 
-def _standardise(graph: OnnxGraph, standardisation: Standardisation) -> str:
-    deviation = np.reshape(standardisation.deviation, (-1, 1, 1))
-    if not standardisation.relative:
-        centred = graph.add("Sub", _IMAGE, np.reshape(standardisation.mean, (-1, 1, 1)))
-        return graph.add("Div", centred, deviation)
-    centred = graph.add("Sub", _IMAGE, _mean(graph, _IMAGE))
-    variance = _mean(graph, graph.add("Mul", centred, centred))
-    scale = graph.add("Max", graph.add("Sqrt", variance), deviation)
-    return graph.add("Div", centred, scale)
-
-
-def _mean(graph: OnnxGraph, planes: str) -> str:
-    """Of each plane. Taking one axis at a time keeps float32 sums accurate."""
-    of_rows = graph.add("ReduceMean", planes, axes=[_COLUMNS_AXIS])
-    return graph.add("ReduceMean", of_rows, axes=[_ROWS_AXIS])
-
-
-def _pad(graph: OnnxGraph, planes: str, alignment: int) -> str:
+def _padded(planes: Tensor, alignment: int) -> Tensor:
     """Mirrored at the bottom and the right, as the engine does it. ONNX's own Pad fails on tiny images."""
-    for axis in (_COLUMNS_AXIS, _ROWS_AXIS):
-        length = graph.add("Gather", graph.add("Shape", _IMAGE), axis)
-        blocks = graph.add("Div", graph.add("Add", length, alignment - 1), alignment)
-        places = graph.add("Range", 0, graph.add("Mul", blocks, alignment), 1)
+    for axis in (COLUMNS, ROWS):
+        length = planes.length(axis)
+        blocks = length.node("Add", alignment - 1).node("Div", alignment)
+        places = blocks.node("Mul", alignment).count_up()
 
         # The image and its mirror image repeat with a period of twice its length.
-        period = graph.add("Mul", length, 2)
-        forwards = graph.add("Mod", places, period)
-        backwards = graph.add("Sub", graph.add("Sub", period, 1), forwards)
-        planes = graph.add("Gather", planes, graph.add("Min", forwards, backwards), axis=axis)
+        period = length.node("Mul", 2)
+        forwards = places.node("Mod", period)
+        backwards = period.node("Sub", 1).node("Sub", forwards)
+        planes = planes.node("Gather", forwards.node("Min", backwards), axis=axis)
     return planes

@@ -5,56 +5,75 @@ from pathlib import Path
 
 import numpy as np
 
-from ommatid.errors import InputError
-from ommatid.io import Image, read_stack
-from ommatid.io.image import plane_names
-from ommatid.io.readers import read_target
-from ommatid.operators.model import Operator, score_pair
-from ommatid.operators.pairs import Pair
-from ommatid.operators.scores import mean_scores
+from ommatid.io.channels import Wanted
+from ommatid.io.formats import read_parts
+from ommatid.io.image import Image, with_axes
+from ommatid.io.readers import read_pages
+from ommatid.io.stored import Stored, colours_as_planes
+from ommatid.io.truths import Truth, as_truth
+from ommatid.operators.inputs import Examples, Intake, Side
+from ommatid.operators.model import Operator, intake_of, score_pairs
 from ommatid.operators.targets import holds_classes
 
 
-def read_pairs(files: Sequence[tuple[Path, Path]], kind: str, axes: str | None) -> tuple[list[Pair], np.ndarray | None]:
-    """The pairs of planes in these files, and the palette if all truths are labels under the same one."""
-    readings = [read_target(truth_path) for _, truth_path in files]
-    truths = [shown for shown, _ in readings]
-    indexed = [image for _, image in readings if image is not None]
+def read_examples(files: Sequence[tuple[Path, Path]], kind: str, intake: Intake, axes: str | None) -> Examples:
+    """The pairs of planes in these files, with the palette if all truths are labels under the same one."""
+    examples = Examples(intake)
+    images = []
+    truths = []
+    for image_path, truth_path in files:
+        pages = list(read_pages(image_path, axes).items)
+        truths.append(_read_truths(truth_path, pages, axes, strokes=kind == "scribbles"))
+        images.append(Side(pages, str(image_path)))
 
     # Labels keep their indices, so that results open as the truths do. A photograph's palette is only its storage.
-    palette = None
-    if len(indexed) == len(truths) and _are_labels_of_one_palette(indexed, kind):
-        truths = indexed
-        palette = indexed[0].palette
-
-    pairs = []
-    for paths, truth in zip(files, truths, strict=True):
-        pairs += _pair_planes(read_stack(paths[0], axes=axes), truth, paths)
-    return pairs, palette
+    examples.palette = _common_palette([page for pages in truths for page in pages], kind)
+    for image, truth, (_, truth_path) in zip(images, truths, files, strict=True):
+        examples.add(image, _side(truth, truth_path, indexed=examples.palette is not None))
+    return examples
 
 
-def _are_labels_of_one_palette(images: Sequence[Image], kind: str) -> bool:
-    palettes = np.array([image.palette for image in images])
-    if (palettes != palettes[0]).any():
-        return False
-    return holds_classes([plane for image in images for plane in image.planes()], kind)
-
-
-def score_file(model: Operator, paths: tuple[Path, Path], axes: str | None, threads: int | None) -> dict[str, float]:
+def score_file(
+    model: Operator, paths: tuple[Path, Path], channel: Wanted | None, axes: str | None, threads: int | None
+) -> dict[str, float]:
     """The scores of one pair of files, averaged over their planes."""
-    shown, indexed = read_target(paths[1])
-    truth = indexed if indexed and model.palette is not None else shown
-    pairs = _pair_planes(read_stack(paths[0], axes=axes), truth, paths)
-    return mean_scores([score_pair(model, pair, threads) for pair in pairs])
-
-
-def _pair_planes(image: Image, truth: Image, paths: tuple[Path, Path]) -> list[Pair]:
     image_path, truth_path = paths
-    images = image.planes()
-    truths = truth.planes()
-    if len(images) != len(truths):
-        raise InputError(
-            f"{truth_path} has {len(truths)} planes but {image_path} has {len(images)}; "
-            "give a target for each plane, or name the input's axes with --axes"
-        )
-    return list(map(Pair, images, truths, plane_names(image_path, len(images)), plane_names(truth_path, len(truths))))
+    pages = list(read_pages(image_path, axes).items)
+    truths = _read_truths(truth_path, pages, axes, strokes=model.target.sparse)
+    examples = Examples(intake_of(model, channel))
+    examples.add(Side(pages, str(image_path)), _side(truths, truth_path, indexed=model.palette is not None))
+    return score_pairs(model, examples.pairs, threads)
+
+
+def _read_truths(path: Path, inputs: Sequence[Image], axes: str | None, *, strokes: bool) -> list[Truth]:
+    """A file's pages. Where it does not tell planes from channels, it is taken to be laid out like its input."""
+    parts = read_parts(path)
+    planes = sum(len(page.planes()) for page in inputs)
+    truths = []
+    for stored in parts.items:
+        if parts.length == 1 and len(stored.image.planes()) != planes:
+            stored = _like_input(stored, inputs[0], axes, path)
+        truths.append(as_truth(stored, path, strokes=strokes))
+    return truths
+
+
+def _like_input(stored: Stored, image: Image, axes: str | None, path: Path) -> Stored:
+    if stored.planar:
+        # Some programs save a stack of three or four planes as colours.
+        return colours_as_planes(stored)
+    if axes and len(axes) == stored.image.pixels.ndim and stored.image.pixels.size == image.pixels.size:
+        return Stored(with_axes(stored.image, axes, path), white=stored.white, maximum=stored.maximum)
+    return stored
+
+
+def _side(pages: Sequence[Truth], path: Path, *, indexed: bool) -> Side:
+    return Side([page.indexed if indexed and page.indexed else page.shown for page in pages], str(path))
+
+
+def _common_palette(truths: Sequence[Truth], kind: str) -> np.ndarray | None:
+    indexed = [truth.indexed for truth in truths if truth.indexed]
+    palettes = np.array([image.palette for image in indexed])
+    if len(indexed) < len(truths) or (palettes != palettes[0]).any():
+        return None
+    are_labels = holds_classes([plane for image in indexed for plane in image.planes()], kind)
+    return indexed[0].palette if are_labels else None

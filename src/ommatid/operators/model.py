@@ -1,20 +1,28 @@
 """A learned image operator: apply it, score it, save it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ommatid.backends.cpu import CpuRunner
+from ommatid.errors import InputError
+from ommatid.intensity.planes import check_one_scale
 from ommatid.intensity.standardisation import Standardisation
-from ommatid.io.model_file import ModelFile
-from ommatid.io.outputs import PathLike, replacing
+from ommatid.io.atomic import replacing
+from ommatid.io.channels import Channels, Wanted
+from ommatid.io.model_file import ModelFile, opened
+from ommatid.io.paths import PathLike
 from ommatid.network import Network
 from ommatid.network.settings import network_from_settings, network_to_settings
+from ommatid.operators.applying import apply_to
+from ommatid.operators.arrays import AxisOptions, Images, examples_from_arrays
 from ommatid.operators.engine import Engine
 from ommatid.operators.export import to_onnx
+from ommatid.operators.inputs import Intake
 from ommatid.operators.pairs import Pair
-from ommatid.operators.scores import describe_scores
+from ommatid.operators.scores import describe_scores, mean_scores
 from ommatid.operators.targets import Piece, Target, target_from_settings
 
 
@@ -90,6 +98,8 @@ class Operator:
         The learning curve, at up to 200 evenly spaced points.
     palette : ndarray of uint8, of shape (256, 3), or None
         The colours in which the targets' files showed their values, if they had any.
+    channels : Channels or None
+        Those of the training images that it takes. A model of format 1 did not note them.
     """
 
     network: Network
@@ -99,14 +109,31 @@ class Operator:
     summary: Summary = field(default_factory=Summary)
     losses: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
     palette: np.ndarray | None = None
+    channels: Channels | None = None
 
-    def apply(self, image: np.ndarray, *, threads: int | None = None, tile: int | None = None) -> np.ndarray:
+    def apply(
+        self,
+        image: Images,
+        *,
+        channel: Wanted | None = None,
+        channel_axis: int | None = None,
+        axes: str | None = None,
+        threads: int | None = None,
+        tile: int | None = None,
+    ) -> Any:
         """Do to an image what turned the training inputs into their targets.
 
         Parameters
         ----------
-        image : array_like of shape (rows, columns) or (rows, columns, channels)
-            Of 8 bits, 16 bits or floats, and of any size. A Dask array is read once for its statistics.
+        image : array_like, or list of array_like
+            Of shape (rows, columns), with any stack first and any channels last; of 8 bits, 16 bits or floats;
+            and of any size. A Dask array is read once for its statistics.
+        channel : int, str, or list of them, optional
+            Take these channels, and not those that the model remembers.
+        channel_axis : int, optional
+            Where the channels are, if they are not last.
+        axes : str, optional
+            A letter for each axis, such as ``"TCYX"``. C is for channels, and S for RGB.
         threads : int, optional
             All cores by default.
         tile : int, optional
@@ -114,47 +141,68 @@ class Operator:
 
         Returns
         -------
-        ndarray
-            Of the image's size, with the targets' type, values and channels. A Dask array gives a Dask array.
+        ndarray, or list of ndarray
+            Laid out like the image, with the targets' type, values and channels. A Dask array gives a Dask array.
 
         Raises
         ------
         InputError
-            If the image has other channels than the model, values on another scale, or NaN.
+            If the image has other channels than the model, values on another scale, NaN or masked pixels.
         """
-        return _apply(make_engine(self), image, threads, tile)
+        options = _axis_options(self, channel_axis, axes)
+        return apply_to(make_engine(self), image, intake_of(self, channel), options, threads, tile)
 
-    def probabilities(self, image: np.ndarray, *, threads: int | None = None, tile: int | None = None) -> np.ndarray:
+    def probabilities(
+        self,
+        image: Images,
+        *,
+        channel: Wanted | None = None,
+        channel_axis: int | None = None,
+        axes: str | None = None,
+        threads: int | None = None,
+        tile: int | None = None,
+    ) -> Any:
         """Compute each class's probability at each pixel.
 
         Parameters
         ----------
-        image : array_like
+        image : array_like, or list of array_like
             As for `apply`.
-        threads, tile : int, optional
+        channel, channel_axis, axes, threads, tile : optional
             As for `apply`.
 
         Returns
         -------
         ndarray of float32, of shape (rows, columns, classes)
             The classes are in the order of ``target.values``, which is that of their stored values.
+            They lie where the image's channels do.
 
         Raises
         ------
         InputError
             If the model gives images, or `apply` would refuse this one.
         """
-        return _apply(make_engine(self, probabilities=True), image, threads, tile)
+        options = _axis_options(self, channel_axis, axes)
+        return apply_to(make_engine(self, probabilities=True), image, intake_of(self, channel), options, threads, tile)
 
-    def score(self, image: np.ndarray, target: np.ndarray, *, threads: int | None = None) -> dict[str, float]:
+    def score(
+        self,
+        image: Images,
+        target: Images,
+        *,
+        channel: Wanted | None = None,
+        channel_axis: int | None = None,
+        axes: str | None = None,
+        threads: int | None = None,
+    ) -> dict[str, float]:
         """Compare the result for an image with what it should be.
 
         Parameters
         ----------
-        image, target : array_like
-            One pair, as `ommatid.train` takes them.
-        threads : int, optional
-            All cores by default.
+        image, target : array_like, or list of array_like
+            As `ommatid.train` takes them. The scores of several are averaged.
+        channel, channel_axis, axes, threads : optional
+            As for `apply`.
 
         Returns
         -------
@@ -166,8 +214,9 @@ class Operator:
         InputError
             If the two differ in size, the target holds what the model cannot give, or `apply` refuses the image.
         """
-        pair = Pair(np.asarray(image), np.asarray(target), "the image", "the target")
-        return score_pair(self, pair, threads)
+        options = _axis_options(self, channel_axis, axes)
+        examples = examples_from_arrays(image, target, self.target.kind_option, intake_of(self, channel), options)
+        return score_pairs(self, examples.pairs, threads)
 
     def export(self, path: PathLike) -> None:
         """Write the model as an ONNX file, with its standardisation inside.
@@ -194,8 +243,10 @@ class Operator:
         dict
             The facts that ``ommatid info`` prints, under their headings.
         """
-        channels = self.standardisation.channels
-        inputs = {1: "grey (colour is converted)", 3: "colour"}.get(channels, f"{channels} channels")
+        count = self.standardisation.channels
+        inputs = {1: "grey (colour is converted)", 3: "colour"}.get(count, f"{count} channels")
+        if self.channels and (not self.channels.are_all or self.standardisation.colour is False):
+            inputs = self.channels.describe()
         summary = self.summary
         return {
             "Kind": "image operator",
@@ -207,7 +258,7 @@ class Operator:
             "Training": f"{summary.pairs} pairs, effort {summary.effort}, seed {summary.seed}",
             "Steps": f"{summary.steps:,}, stop: {summary.stop}",
             "Flips and turns": f"{len(summary.symmetries)} of 8 used",
-            "Held-out score": describe_scores(summary.held_out) or "none; the images were too small to spare pixels",
+            "Held-out score": describe_scores(summary.held_out) or "none; no pixels could be held out",
         }
 
     def save(self, path: PathLike) -> None:
@@ -223,20 +274,28 @@ class Operator:
         InputError
             If the file cannot be written.
         """
-        settings = {
-            "network": network_to_settings(self.network),
-            "standardisation": self.standardisation.to_settings(),
-            "coding": self.target.to_settings(),
-            "summary": self.summary.to_settings(),
-        }
-        arrays = {"weights": self.weights, "losses": self.losses}
-        if self.palette is not None:
-            arrays["palette"] = self.palette
-        ModelFile("operator", settings, arrays).write(path)
+        operator_to_file(self).write(path)
+
+
+def operator_to_file(model: Operator) -> ModelFile:
+    """All that is saved of it."""
+    settings = {
+        "network": network_to_settings(model.network),
+        "standardisation": model.standardisation.to_settings(),
+        "coding": model.target.to_settings(),
+        "summary": model.summary.to_settings(),
+    }
+    arrays = {"weights": model.weights, "losses": model.losses}
+    if model.palette is not None:
+        arrays["palette"] = model.palette
+    if model.channels is None:
+        return ModelFile("operator", settings, arrays, model.standardisation.format)
+    return ModelFile("operator", settings | {"channels": model.channels.to_settings()}, arrays, format=2)
 
 
 def operator_from_file(file: ModelFile) -> Operator:
-    """The inverse of `Operator.save`."""
+    """The inverse of `operator_to_file`."""
+    channels = file.settings.get("channels")
     return Operator(
         network=network_from_settings(file.settings["network"]),
         weights=file.arrays["weights"],
@@ -245,7 +304,16 @@ def operator_from_file(file: ModelFile) -> Operator:
         summary=Summary.from_settings(file.settings["summary"]),
         losses=file.arrays["losses"],
         palette=file.arrays.get("palette"),
+        channels=channels and Channels.from_settings(channels),
     )
+
+
+def open_operator(path: PathLike) -> Operator:
+    """A saved one. Refuses any other kind of model."""
+    with opened(path) as file:
+        if file.kind == "operator":
+            return operator_from_file(file)
+    raise InputError(f"{path} is a model of the kind {file.kind!r}; give one that ommatid train wrote")
 
 
 def make_engine(model: Operator, *, probabilities: bool = False) -> Engine:
@@ -254,17 +322,31 @@ def make_engine(model: Operator, *, probabilities: bool = False) -> Engine:
     return Engine(model.standardisation, CpuRunner(model.network, model.weights), decoder)
 
 
-def score_pair(model: Operator, pair: Pair, threads: int | None) -> dict[str, float]:
-    """`Operator.score`, with the pair's names in any message."""
-    result = make_engine(model).apply(pair.image, pair.image_name, threads)
-    encoded = model.target.encode(pair.truth, pair.truth_name)
-    return model.target.score([Piece(result, encoded)])
+def intake_of(model: Operator, wanted: Wanted | None) -> Intake:
+    """How the model gets its channels, unless the user wants others."""
+    # In format 1, training took any three channels for RGB, so a grey model may rely on their being mixed.
+    is_grey = model.standardisation.channels == 1 and model.standardisation.format > 1
+    return Intake(wanted, model.channels, is_grey)
 
 
-def _apply(engine: Engine, image: Any, threads: int | None, tile: int | None) -> np.ndarray:
-    # Dask is an extra, and slow to import, so its arrays are known by their module.
-    if type(image).__module__.startswith("dask."):
-        from ommatid.operators.dask_arrays import apply_lazily
+def _axis_options(model: Operator, channel_axis: int | None, axes: str | None) -> AxisOptions:
+    seen = model.channels.total if model.channels else model.standardisation.channels
+    return AxisOptions(channel_axis, axes, seen)
 
-        return apply_lazily(engine, image, "the image", engine.tile_side(1, tile))
-    return engine.apply(np.asarray(image), "the image", threads, tile)
+
+def score_pairs(model: Operator, pairs: Sequence[Pair], threads: int | None) -> dict[str, float]:
+    """`Operator.score`, with the pairs' names in any message."""
+    engine = make_engine(model)
+    scores = []
+    for pair in pairs:
+        result = engine.apply(pair.image, pair.image_name, threads)
+        if not model.target.class_count:
+            check_truth_scale(result, pair)
+        encoded = model.target.encode(pair.truth, pair.truth_name)
+        scores.append(model.target.score([Piece(result, encoded, pair.known)]))
+    return mean_scores(scores)
+
+
+def check_truth_scale(result: np.ndarray, pair: Pair) -> None:
+    """Refuse an image as a truth if its values are on another scale than a model's result."""
+    check_one_scale([result, pair.truth], ["the model's result", pair.truth_name])

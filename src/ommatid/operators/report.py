@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 
 from ommatid.intensity.viewing import viewable
 from ommatid.io.figures import write_figure
-from ommatid.operators.engine import Plane
 from ommatid.operators.model import Operator, make_engine
 from ommatid.operators.pairs import Pair
 from ommatid.operators.scores import describe_scores
@@ -17,10 +16,7 @@ _LARGEST_SIDE = 640
 
 def draw_report(model: Operator, pair: Pair, path: Path, title: str) -> None:
     """Write the input, target, result, errors and learning curve side by side. Of a large image, the middle."""
-    engine = make_engine(model)
-    rows, columns = pair.image.shape[:2]
-    middle = (_middle(rows, engine.runner.alignment), _middle(columns, engine.runner.alignment))
-    (result,) = engine.results([Plane(pair.image, pair.image_name, [middle])])
+    result, middle = make_engine(model).apply_to_middle(pair.image, pair.image_name, None, _LARGEST_SIDE)
     encoded = model.target.encode(pair.truth, pair.truth_name)
     illustration = model.target.illustrate(result, encoded[middle])
     panels = {
@@ -43,9 +39,3 @@ def draw_report(model: Operator, pair: Pair, path: Path, title: str) -> None:
     # A file's name may hold dollar signs.
     figure.suptitle(title, parse_math=False)
     write_figure(path, figure)
-
-
-def _middle(length: int, alignment: int) -> slice:
-    margin = max(0, length - _LARGEST_SIDE) // 2
-    start = margin // alignment * alignment
-    return slice(start, min(length, start + _LARGEST_SIDE))

@@ -10,8 +10,10 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.io import Image, read_stack, write_image
+from ommatid.io.atomic import Result
 from ommatid.io.folders import find_images
-from ommatid.io.naming import name_results
+from ommatid.io.naming import ResultForm, claim_results
+from ommatid.io.outputs import Outputs
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
 from ommatid.threads import thread_count, thread_map
 
@@ -38,7 +40,7 @@ class Frames(Sequence[np.ndarray]):
     """The files of a folder, read when needed; the first axis of a stack; or one image."""
 
     def __init__(self, source: Path, output: Path, channel: int | None, axes: str | None) -> None:
-        self.listing = find_images(source, leave_out=output)
+        self.listing = find_images(source, output)
         self._output = output
         self._channel = channel
         self._axes = axes
@@ -46,12 +48,13 @@ class Frames(Sequence[np.ndarray]):
         self._stacked = not self._in_folder and bool(self._file.stack_shape)
         if self._in_folder:
             self.names = [self.listing.name(path) for path in self.listing.images]
-            self.results = list(name_results(self.listing, output, None).values())
         else:
             self.names = [source.name] * (self._file.stack_shape[0] if self._stacked else 1)
-            self.results = list(
-                name_results(self.listing, output, None, (self._file.pixels.dtype, self._file.axes)).values()
-            )
+
+    def claim(self, outputs: Outputs) -> list[Result]:
+        """Name the aligned files: one for each frame of a folder, and otherwise one in all."""
+        form = ResultForm() if self._in_folder else ResultForm(self._file.pixels.dtype.name, self._file.axes)
+        return list(claim_results(outputs, self.listing, self._output, None, form).values())
 
     @cached_property
     def _file(self) -> Image:
@@ -76,7 +79,9 @@ class Frames(Sequence[np.ndarray]):
         """A frame, for a message."""
         return f"frame {index} of {self.listing.root}" if self._stacked else str(self.listing.images[index])
 
-    def write(self, outcomes: Sequence[Outcome], nearest: bool, threads: int | None) -> list[Outcome]:
+    def write(
+        self, outcomes: Sequence[Outcome], results: Sequence[Result], nearest: bool, threads: int | None
+    ) -> list[Outcome]:
         """Write the aligned frames. A failed one gets no file, or is blank in its stack. Returns each outcome."""
         blank = None
         if self._stacked and (good := [outcome for outcome in outcomes if isinstance(outcome, Registration)]):
@@ -97,7 +102,7 @@ class Frames(Sequence[np.ndarray]):
                 if isinstance(outcome, Registration) and blank:
                     blank.pixels[index] = aligned(self.image(index), outcome, nearest).pixels
                 elif isinstance(outcome, Registration):
-                    write_image(self.results[index], aligned(self.image(index), outcome, nearest))
+                    write_image(results[index], aligned(self.image(index), outcome, nearest))
             except InputError as error:
                 return FailedRegistration(str(error))
             return outcome
@@ -105,5 +110,10 @@ class Frames(Sequence[np.ndarray]):
         with thread_map(thread_count(threads)) as each:
             written = list(each(one, range(len(self))))
         if blank:
-            write_image(self.results[0], blank)
+            write_image(results[0], blank)
+            return written
+        for index, result in enumerate(results):
+            failure = written[index]
+            if isinstance(failure, FailedRegistration):
+                written[index] = replace(failure, reason=failure.reason + result.set_aside())
         return written

@@ -4,6 +4,7 @@ import numpy as np
 
 from ommatid.errors import InputError, check_choice
 from ommatid.intensity.planes import check_image
+from ommatid.io.arrays import as_pixels
 from ommatid.registration.fit import MOTIONS
 from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.refine import VOTERS, Pairing
@@ -58,7 +59,7 @@ def check_options(motion: str, votes: str) -> None:
 
 def prepare(image: np.ndarray, name: str) -> ImagePyramid:
     """Check an image and build its pyramid."""
-    image = np.asarray(image)
+    image = as_pixels(image, name)
     check_image(image, name)
     if min(image.shape[:2]) < _SMALLEST_SIDE:
         raise InputError(f"{name} has shape {image.shape}; registration needs at least {_SMALLEST_SIDE} pixels a side")

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ommatid.compiled import imaging
+from ommatid.errors import InputError
 from ommatid.intensity.planes import check_image
+from ommatid.io.arrays import as_pixels
 
 if TYPE_CHECKING:
     from skimage.transform import ProjectiveTransform
@@ -72,10 +74,12 @@ class Registration:
         Raises
         ------
         InputError
-            If it is not an image.
+            If it is not an image, or holds NaN.
         """
-        moving = np.asarray(moving)
+        moving = np.asarray(moving) if nearest else as_pixels(moving, "the image")
         check_image(moving, "the image")
+        if moving.dtype.kind == "f" and not np.isfinite(moving).all():
+            raise InputError("the image holds NaN or infinite values; replace them with numbers")
         if moving.ndim == 3:
             return np.dstack([self.apply(channel, nearest=nearest) for channel in np.moveaxis(moving, 2, 0)])
         low, high = moving.min(), moving.max()

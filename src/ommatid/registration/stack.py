@@ -7,6 +7,7 @@ import numpy as np
 
 from ommatid.compiled import imaging
 from ommatid.errors import InputError
+from ommatid.io.arrays import as_pixels
 from ommatid.registration.pair import DEFAULT_VOTER, check_options, prepare, register_pyramids
 from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
@@ -108,7 +109,7 @@ def _mean(frames: Sequence[np.ndarray] | np.ndarray, outcomes: list[Outcome]) ->
     total, count = np.zeros(1), np.zeros(1)
     for index, outcome in enumerate(outcomes):
         if isinstance(outcome, Registration):
-            grey = np.atleast_3d(frames[index]).mean(axis=2)
+            grey = np.atleast_3d(as_pixels(frames[index], "it")).mean(axis=2)
             samples, inside = imaging.warp(grey - grey.mean(), outcome.matrix[None], outcome.shape, imaging.CUBIC)
             total, count = total + samples * inside, count + inside
     return (total / count)[0]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.image import check_size
+from ommatid.io.failures import check_size
 from ommatid.io.tables import column_key, read_table, write_table
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
 

@@ -8,13 +8,14 @@ import numpy as np
 from ommatid.compiled import imaging
 from ommatid.errors import InputError
 from ommatid.intensity.planes import channel_count, check_image, to_planes
+from ommatid.io.arrays import as_pixels
 
 SIDE, COMPONENTS = 48, 10
 
 
 def as_frames(sequence: Any, name: str) -> np.ndarray:
     """Face crops of any size and type, as grey squares (frames, SIDE, SIDE)."""
-    frames = [np.asarray(frame) for frame in sequence]
+    frames = [as_pixels(frame, name) for frame in sequence]
     if len(frames) < 3:
         raise InputError(f"{name} has {len(frames)} frames; give at least 3, in the order of their poses")
     for number, frame in enumerate(frames):

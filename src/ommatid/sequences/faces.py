@@ -8,7 +8,7 @@ import numpy as np
 
 from ommatid.errors import check_at_least
 from ommatid.io.model_file import ModelFile
-from ommatid.io.outputs import PathLike
+from ommatid.io.paths import PathLike
 from ommatid.network import Cell, Chain, Network
 from ommatid.sequences.face_spaces import COMPONENTS, FaceSpace, as_frames, features, jittered
 from ommatid.threads import one_blas_thread

@@ -8,7 +8,7 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.io.model_file import ModelFile
-from ommatid.io.outputs import PathLike
+from ommatid.io.paths import PathLike
 from ommatid.network import Graph
 from ommatid.sequences.signals import LAGS, Scaling, as_series, cell_inputs, last_known
 from ommatid.trained import TrainedNetwork, network_from_file, network_to_file

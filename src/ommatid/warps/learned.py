@@ -8,7 +8,7 @@ import numpy as np
 
 from ommatid.errors import InputError, check_choice
 from ommatid.io.model_file import ModelFile
-from ommatid.io.outputs import PathLike
+from ommatid.io.paths import PathLike
 from ommatid.network import Cell, Grid, Network
 from ommatid.trained import TrainedNetwork, network_from_file, network_to_file, train_network
 from ommatid.warps.exact import centred_positions, movements, resample

@@ -13,6 +13,9 @@ import numpy as np
 from ommatid.compiled.vectors import LANES, aligned_zeros
 from ommatid.network.lattice import Lattice, Links
 
+# A wiring takes up to about 150 bytes a cell.
+_MOST_REMEMBERED_CELLS = 2**16
+
 
 class Wires(NamedTuple):
     """Each block's set of weights, and links sorted by their target lane, whose first is ``starts[lane]``."""
@@ -112,4 +115,10 @@ def _deal_lanes(set_of_cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return lanes, np.repeat(np.arange(len(blocks_of_set)), blocks_of_set)
 
 
-make_wiring = lru_cache(maxsize=16)(Wiring)
+_remembered_wiring = lru_cache(maxsize=16)(Wiring)
+
+
+def make_wiring(lattice: Lattice, batch: int, shape: tuple[int, ...]) -> Wiring:
+    """Training asks for the same small ones at every step, so those are remembered."""
+    is_small = batch * math.prod(shape) <= _MOST_REMEMBERED_CELLS
+    return _remembered_wiring(lattice, batch, shape) if is_small else Wiring(lattice, batch, shape)

@@ -5,12 +5,13 @@ how truths map to the network's outputs and back, and how far the two are apart.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ommatid.backends.onnx import OnnxGraph
+from ommatid.errors import InputError
 
 
 class Batch(NamedTuple):
@@ -49,9 +50,13 @@ class Illustration(NamedTuple):
 
 
 class Decoder(ABC):
-    """Turns a network's outputs into a result. ``dtype`` is the result's type."""
+    """Turns a network's outputs into a result. ``dtype`` is the result's type.
+
+    Unless it ``is_rgb``, a result of three channels is written as channels, not as colours.
+    """
 
     dtype: str
+    is_rgb: bool = True
 
     @property
     @abstractmethod
@@ -64,9 +69,21 @@ class Decoder(ABC):
         """How many channels a result has."""
 
     @property
+    def canvas_class(self) -> int | None:
+        """The output that must win on a canvas, where there is nothing to see."""
+        return None
+
+    @property
     def axes(self) -> str:
         """The axes under which a result is written to a file."""
-        return {1: "YX", 3: "YXS"}.get(self.channels, "CYX")
+        if self.channels == 1:
+            return "YX"
+        return "YXS" if self.channels == 3 and self.is_rgb else "CYX"
+
+    @property
+    def label_colours(self) -> dict[int, tuple[int, ...]] | None:
+        """A colour for each value, if the values are so small that a viewer would show them all as black."""
+        return None
 
     @abstractmethod
     def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
@@ -82,6 +99,11 @@ class Target(Decoder):
     def class_count(self) -> int:
         """If an encoded truth is a class number for each pixel, how many classes there are. Otherwise 0."""
         return 0
+
+    @property
+    def background_class(self) -> int | None:
+        """If it tells objects from a background and no more, which of the two classes that is."""
+        return None
 
     @property
     def sparse(self) -> bool:
@@ -110,6 +132,10 @@ class Target(Decoder):
     @abstractmethod
     def covers(self, truth: np.ndarray) -> bool:
         """Whether a truth holds nothing that this target cannot give."""
+
+    def read_strokes(self, strokes: Sequence[np.ndarray], names: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each image of strokes in a result's own values, and where it is painted."""
+        raise InputError(f"the model to go on from gives {self.describe()}, which strokes cannot correct; give pairs")
 
     def labelled(self, encoded: np.ndarray) -> np.ndarray:
         """The pixels for which the truth is known, as bool (rows, columns)."""
@@ -158,6 +184,14 @@ class Target(Decoder):
     @abstractmethod
     def illustrate(self, result: np.ndarray, encoded: np.ndarray) -> Illustration:
         """Pictures of a result beside its encoded truth."""
+
+    def is_white(self, result: np.ndarray, palette: np.ndarray | None) -> np.ndarray:
+        """Where a result of two classes has the one that is shown brighter, under any palette."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def overlay(self, result: np.ndarray, image: np.ndarray) -> np.ndarray:
+        """A result over or beside the image that it came from, as RGB in 0..1."""
 
     @abstractmethod
     def export(self, graph: OnnxGraph, outputs: str, planes: str) -> dict[str, int]:

@@ -9,11 +9,16 @@ import numpy as np
 from ommatid import metrics
 from ommatid.backends.onnx import OnnxGraph
 from ommatid.errors import InputError
-from ommatid.intensity.planes import channel_count
+from ommatid.intensity.planes import channel_count, full_scale
+from ommatid.intensity.viewing import CLASS_COLOURS, viewable
 from ommatid.operators.targets.base import Batch, Decoder, Illustration, Piece, Target
 
 UNLABELLED = -1
 RULES = ("value", "scribbles", "nonzero", "tone")
+# Values below this share of their type's range all look black.
+_DARK_SHARE = 0.2
+# How strongly a class's colour covers its inside. Its outline is covered wholly.
+_TINT = 0.3
 
 
 def value_keys(truth: np.ndarray) -> np.ndarray:
@@ -85,12 +90,34 @@ class ClassTarget(Target):
         return len(self.values)
 
     @property
+    def canvas_class(self) -> int | None:
+        # How much of each class was painted does not tell which is the background.
+        return None if self.sparse else self.background
+
+    @property
+    def background_class(self) -> int | None:
+        return self.canvas_class if self.class_count == 2 else None
+
+    @property
     def sparse(self) -> bool:
         return self.rule == "scribbles"
 
     @property
     def kind_option(self) -> str:
         return "scribbles" if self.sparse else self.kind
+
+    @property
+    def label_colours(self) -> dict[int, tuple[int, ...]] | None:
+        if self.channels > 1 or self._table().max() >= _DARK_SHARE * full_scale(self.dtype):
+            return None
+        values = [int(value) for (value,) in self.values]
+        colours = [(0, 0, 0) if value == 0 else colour for value, colour in zip(values, self._colours(), strict=True)]
+        return dict(zip(values, colours, strict=True))
+
+    def _colours(self) -> list[tuple[int, ...]]:
+        """One for each class. A class of value 0 comes first, and gets the last colour."""
+        first = 0 if any(self.values[0]) else -1
+        return [CLASS_COLOURS[(first + label) % len(CLASS_COLOURS)] for label in range(self.class_count)]
 
     def describe(self) -> str:
         if self.kind == "objects":
@@ -138,6 +165,30 @@ class ClassTarget(Target):
     def covers(self, truth: np.ndarray) -> bool:
         return self.rule in ("tone", "nonzero") or not self._unknown(truth, self._look_up(truth)).any()
 
+    def read_strokes(self, strokes: Sequence[np.ndarray], names: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Strokes are numbered from 1 in the order of the classes, or have their values, with 1 standing for 0."""
+        keys = [value_keys(image) for image in strokes]
+        used = set(np.concatenate([np.unique(image) for image in keys]).tolist()) - {0}
+        own = value_keys(self._table()[None]).ravel().tolist()
+        by_value = [key or 1 for key in own]
+        by_number = list(range(1, self.class_count + 1))
+        is_by_value = len(set(by_value)) == len(own) and used <= set(by_value)
+        class_keys = by_value if is_by_value else by_number
+
+        read = []
+        for image, image_keys, name in zip(strokes, keys, names, strict=True):
+            painted = image_keys != 0
+            unknown = painted & ~np.isin(image_keys, class_keys)
+            if unknown.any():
+                raise InputError(
+                    f"{name} has strokes of {image[unknown][0].tolist()}, but the model gives {self.describe()}; "
+                    f"paint 1 to {self.class_count} for those, in that order"
+                )
+            labels = np.argmax(image_keys == np.reshape(class_keys, (-1, 1, 1)), axis=0)
+            values = self._table()[labels]
+            read.append((values if self.channels > 1 else values[..., 0], painted))
+        return read
+
     def _look_up(self, image: np.ndarray) -> np.ndarray:
         """The class that has each pixel's value, or `UNLABELLED`."""
         keys = value_keys(image)
@@ -179,7 +230,7 @@ class ClassTarget(Target):
 
     def blank_class(self, encoded: Iterable[np.ndarray]) -> int | None:
         """A mask's background, if it covers most pixels."""
-        if self.class_count != 2 or self.sparse:
+        if self.background_class is None:
             return None
         share = np.mean([np.mean(labels == self.background) for labels in encoded])
         return self.background if share > 0.7 else None
@@ -224,7 +275,7 @@ class ClassTarget(Target):
         return self._table().take(labels, axis=0)
 
     def probabilities(self) -> Decoder:
-        return _Probabilities(self.class_count)
+        return _Probabilities(self)
 
     def score(self, pieces: Iterable[Piece]) -> dict[str, float]:
         """The mean ``dice`` of the classes other than the background, and the ``accuracy``, in percent."""
@@ -249,6 +300,20 @@ class ClassTarget(Target):
         errors = np.where(wrong[..., None], [0.85, 0.1, 0.1], 1.0)
         return Illustration(colours[encoded], colours[found], errors, "Errors (red)")
 
+    def is_white(self, result: np.ndarray, palette: np.ndarray | None) -> np.ndarray:
+        shown = self._table() if palette is None else palette[self._table()[:, 0]]
+        return self._look_up(result) == shown.sum(axis=1).argmax()
+
+    def overlay(self, result: np.ndarray, image: np.ndarray) -> np.ndarray:
+        from skimage.segmentation import find_boundaries
+
+        labels = self._look_up(result)
+        # How much of each class was painted does not tell which is the background, but it usually comes first.
+        is_shown = labels != (0 if self.sparse else self.background)
+        cover = np.where(find_boundaries(labels, mode="thick"), np.float32(1), np.float32(_TINT)) * is_shown
+        colours = np.array(self._colours(), np.float32)[labels] / 255
+        return viewable(image) * (1 - cover[..., None]) + colours * cover[..., None]
+
     def export(self, graph: OnnxGraph, outputs: str, planes: str) -> dict[str, int]:
         labels = graph.add("ArgMax", outputs, axis=1, keepdims=0)
         values = graph.add("Gather", np.array(self.values, float), labels)
@@ -261,21 +326,21 @@ class ClassTarget(Target):
 class _Probabilities(Decoder):
     """A channel for each class."""
 
-    class_count: int
+    target: ClassTarget
     dtype: str = "float32"
+    is_rgb: bool = False
 
     @property
     def outputs(self) -> int:
-        return self.class_count
+        return self.target.class_count
 
     @property
     def channels(self) -> int:
-        return self.class_count
+        return self.target.class_count
 
     @property
-    def axes(self) -> str:
-        """Three classes are not colours."""
-        return "CYX"
+    def canvas_class(self) -> int | None:
+        return self.target.canvas_class
 
     def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
         return np.moveaxis(softmax(outputs, axis=0), 0, 2)

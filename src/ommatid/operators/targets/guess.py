@@ -19,22 +19,20 @@ _FEW_VALUES = 8
 _MASK_VALUES = {0, 1, 255, 65535}
 
 
-def guess_target(truths: Sequence[np.ndarray], names: Sequence[str], kind: str) -> Target:
+def guess_target(truths: Sequence[np.ndarray], names: Sequence[str], kind: str, *, is_rgb: bool = True) -> Target:
     """The target for these truths. ``kind`` is one of `KINDS`; "auto" goes by their pixels."""
     check_choice("kind", kind, KINDS)
-    if kind == "image":
-        return ImageTarget.for_truths(truths, names)
     for truth, name in zip(truths, names, strict=True):
         if channel_count(truth) not in (1, 3):
-            if kind == "auto":
-                return ImageTarget.for_truths(truths, names)
-            raise InputError(f"{name} has {channel_count(truth)} channels; classes must be grey or RGB")
+            if kind not in ("auto", "image"):
+                raise InputError(f"{name} has {channel_count(truth)} channels; classes must be grey or RGB")
+            kind = "image"
 
-    keys = _distinct_keys(truths)
+    keys = [] if kind == "image" else _distinct_keys(truths)
     if kind == "auto":
         kind = _guess_kind(truths, keys)
     if kind == "image":
-        return ImageTarget.for_truths(truths, names)
+        return replace(ImageTarget.for_truths(truths, names), is_rgb=is_rgb)
 
     target = _class_target(truths, keys, kind)
     if kind == "objects" or target.class_count == 0:
@@ -45,7 +43,7 @@ def guess_target(truths: Sequence[np.ndarray], names: Sequence[str], kind: str) 
 
 
 def holds_classes(truths: Sequence[np.ndarray], kind: str) -> bool:
-    """Whether `guess_target` would take these grey truths for anything but images."""
+    """Whether `guess_target` would take these grey or RGB truths for anything but images."""
     if kind == "auto":
         kind = _guess_kind(truths, _distinct_keys(truths))
     return kind != "image"

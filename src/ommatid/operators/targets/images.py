@@ -9,7 +9,7 @@ import numpy as np
 from ommatid import metrics
 from ommatid.backends.onnx import OnnxGraph
 from ommatid.errors import InputError
-from ommatid.intensity.planes import channel_count, common_channels, full_scale, to_planes
+from ommatid.intensity.planes import channel_count, check_one_scale, common_channels, full_scale, to_planes
 from ommatid.intensity.viewing import viewable
 from ommatid.operators.targets.base import Batch, Decoder, Illustration, Piece, Target
 from ommatid.threads import one_blas_thread
@@ -29,18 +29,22 @@ class ImageTarget(Target):
         The deviation of what is left, so that the network's outputs are about 1 in size.
     peak : float
         The range of the values, for the PSNR.
+    is_rgb : bool
+        See `Decoder`.
     """
 
     dtype: str
     baseline: Sequence[Sequence[float]]
     spread: float
     peak: float
+    is_rgb: bool = True
     kind: str = "image"
 
     @classmethod
     def for_truths(cls, truths: Sequence[np.ndarray], names: Sequence[str]) -> "ImageTarget":
         """A target of these truths' form, which is yet to be `fitted`."""
         channels = common_channels(truths, names)
+        check_one_scale(truths, names)
         dtype = np.result_type(*truths, np.uint8)
         lowest = min(float(truth.min()) for truth in truths)
         highest = max(float(truth.max()) for truth in truths)
@@ -57,22 +61,25 @@ class ImageTarget(Target):
         return len(self.baseline)
 
     def describe(self) -> str:
-        what = {1: "grey", 3: "colour"}.get(self.channels, f"{self.channels}-channel")
+        what = {"YX": "grey", "YXS": "colour"}.get(self.axes, f"{self.channels}-channel")
         return f"a {what} image of {self.dtype}"
 
     def to_settings(self) -> dict[str, Any]:
-        return {
+        settings = {
             "kind": self.kind,
             "dtype": self.dtype,
             "linear": self.baseline,
             "spread": self.spread,
             "peak": self.peak,
         }
+        return settings if self.is_rgb else settings | {"rgb": False}
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "ImageTarget":
         """The inverse of `to_settings`."""
-        return cls(settings["dtype"], settings["linear"], settings["spread"], settings["peak"])
+        return cls(
+            settings["dtype"], settings["linear"], settings["spread"], settings["peak"], settings.get("rgb", True)
+        )
 
     def encode(self, truth: np.ndarray, name: str) -> np.ndarray:
         if not self.covers(truth):
@@ -160,6 +167,9 @@ class ImageTarget(Target):
         errors = colormaps["Reds"](error / 0.2)[..., :3]
         legend = "Errors (darkest: 20% of the range)"
         return Illustration(viewable(encoded), viewable(result, like=encoded), errors, legend)
+
+    def overlay(self, result: np.ndarray, image: np.ndarray) -> np.ndarray:
+        return np.hstack([viewable(image), viewable(result)])
 
     def export(self, graph: OnnxGraph, outputs: str, planes: str) -> dict[str, int]:
         dtype = np.dtype(self.dtype)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ommatid.compiled import imaging
+from ommatid.operators.targets import Batch
 from ommatid.tiles import Tile, with_halo
 
 # The square's eight symmetries. Their bits flip the columns, flip the rows, and transpose.
@@ -19,8 +20,12 @@ _BRIGHTNESS_FOR_CLASSES = (0.12,)
 _DEGRADED_SHARE = 1 / 3
 _MOST_BLUR_PIXELS = 1.2
 _MOST_NOISE = 0.35
-_MOST_BLANK_NOISE = 0.6
+_MOST_BLANK_NOISE = 0.9
 _MOST_LOG_ZOOM = 0.4
+_MOST_HOT_PIXELS = 8
+_CROWDED_COVER = (0.4, 0.9)
+_MOST_DOUBLINGS = 7
+_EXPOSURES = (1 / 3, 4)
 # The deviation of the log contrast and of the brightness, across one crop.
 _UNEVEN_LIGHT = 0.3
 
@@ -56,6 +61,37 @@ def unevenly_lit(planes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return (planes - middle) * np.exp(log_contrast) + middle + brightness
 
 
+def with_hot_pixels(planes: np.ndarray, limit: float, rng: np.random.Generator) -> np.ndarray:
+    """With a few pixels that are far too bright, or dead, as the standardisation leaves them."""
+    _, rows, columns = planes.shape
+    count = rng.integers(1, _MOST_HOT_PIXELS + 1)
+    value = rng.choice([-1, 1, 1]) * min(limit, rng.uniform(0.4, 2) * limit)
+    planes = planes.copy()
+    planes[:, rng.integers(rows, size=count), rng.integers(columns, size=count)] = value
+    return planes
+
+
+def crowded(crop: Batch, background: int, rng: np.random.Generator) -> Batch:
+    """With shifted copies of its objects, until they cover much or nearly all of it."""
+    wanted = rng.uniform(*_CROWDED_COVER)
+    for _ in range(_MOST_DOUBLINGS):
+        is_free = crop.truth == background
+        if 1 - is_free.mean() > wanted:
+            break
+        shift = rng.integers(crop.truth.shape[1:])
+        copy = Batch(*(np.roll(part, shift, axis=(1, 2)) for part in crop))
+        is_pasted = is_free & (copy.truth != background)
+        crop = Batch(*(np.where(is_pasted, new, old) for new, old in zip(copy, crop, strict=True)))
+    return crop
+
+
+def random_strip(side: int, rng: np.random.Generator) -> np.ndarray:
+    """A mask of one plane, along one side of a crop, where a canvas might lie."""
+    strip = np.zeros((1, side, side), bool)
+    strip[:, : rng.integers(side // 2 + 1)] = True
+    return apply_symmetry(strip, int(rng.integers(len(ALL_SYMMETRIES))))
+
+
 def blank(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     """What an image of nothing but noise becomes."""
     return _noise(shape, _MOST_BLANK_NOISE, rng)
@@ -64,6 +100,15 @@ def blank(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
 def _noise(shape: tuple[int, ...], most: float, rng: np.random.Generator) -> np.ndarray:
     deviation = np.float32(most * rng.random())
     return deviation * rng.standard_normal(shape, np.float32)
+
+
+def random_exposure(values: np.ndarray, saturation: float, rng: np.random.Generator) -> np.float32:
+    """A gain for values on the 0..1 scale, which does not take them past the sensor's ``saturation``."""
+    gain = np.exp(rng.uniform(*np.log(_EXPOSURES)))
+    brightest = float(values.max())
+    if brightest > 0:
+        gain = min(gain, max(1.0, saturation / brightest))
+    return np.float32(gain)
 
 
 def random_zoom(rng: np.random.Generator) -> float:

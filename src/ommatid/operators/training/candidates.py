@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.intensity.planes import to_planes
-from ommatid.intensity.standardisation import Standardisation
-from ommatid.operators.model import Operator
+from ommatid.operators.model import Operator, check_truth_scale, make_engine
 from ommatid.operators.targets import Target
+from ommatid.operators.training.calibration import fit_standardisation
 from ommatid.operators.training.dataset import Dataset
 from ommatid.operators.training.recipes import Design, Recipe
 from ommatid.trainers import check_size
@@ -26,11 +25,10 @@ class _InputChoice(NamedTuple):
 
 def fresh_models(dataset: Dataset, recipe: Recipe, seed: int) -> list[Operator]:
     """An untrained model for each way to standardise the inputs that is worth a short run, safest first."""
-    types = {pair.image.dtype.name for pair in dataset.pairs}
     models = []
     for channels, relative in _input_choices(dataset):
-        standardisation = Standardisation.fit(dataset.moments(channels), types, relative=relative)
-        target = _fitted_target(dataset, standardisation)
+        standardisation = fit_standardisation(dataset, channels, relative=relative)
+        target = dataset.target.fitted(*dataset.standardised_sample(standardisation))
         network = recipe.network(channels, target.outputs)
         models.append(Operator(network, network.initial_weights(seed), standardisation, target))
     return models
@@ -42,16 +40,10 @@ def _input_choices(dataset: Dataset) -> list[_InputChoice]:
     if not dataset.target.class_count or _is_threshold(dataset):
         return [absolute]
     relative = _InputChoice(dataset.channels, relative=True)
-    if dataset.channels == 3:
+    if dataset.channels == 3 and dataset.is_rgb:
         # Grey leads, since a model that ignores colour survives a change of stain.
         return [_InputChoice(1, relative=True), relative, absolute]
     return [relative, absolute]
-
-
-def _fitted_target(dataset: Dataset, standardisation: Standardisation) -> Target:
-    statistics = [standardisation.statistics(moments) for moments in dataset.moments(standardisation.channels)]
-    planes, truth = dataset.sample(lambda index, pixels: standardisation.apply(pixels, statistics[index]))
-    return dataset.target.fitted(planes, truth)
 
 
 def _is_threshold(dataset: Dataset) -> bool:
@@ -59,11 +51,11 @@ def _is_threshold(dataset: Dataset) -> bool:
 
     That settles the question of absolute brightness more surely than a trial, which learns a sharp edge slowly.
     """
-    planes, (labels,) = dataset.sample(lambda _, pixels: to_planes(pixels, dataset.channels))
+    planes, (labels,) = dataset.plain_sample(dataset.channels)
     if len(labels) == 0:
         return False
-    if dataset.channels == 3:
-        grey, _ = dataset.sample(lambda _, pixels: to_planes(pixels, 1))
+    if dataset.channels == 3 and dataset.is_rgb:
+        grey, _ = dataset.plain_sample(1)
         planes = np.vstack([grey, planes])
     return any(_follow_values(labels, values, dataset.target.class_count) for values in planes)
 
@@ -94,8 +86,11 @@ def resumed_model(start: Operator, dataset: Dataset, recipe: Recipe) -> Operator
     if len(kept_outputs) < start.target.outputs:
         raise InputError(
             f"the model to go on from gives {start.target.describe()}, which the targets do not; "
-            "give the earlier labels too"
+            "give the earlier labels too, or for strokes add --scribbles"
         )
+    first = dataset.pairs[0]
+    if first.truth.dtype != start.target.dtype and not start.target.class_count:
+        check_truth_scale(make_engine(start).apply(first.image, first.image_name, None), first)
     return with_target(start, dataset.target)
 
 

@@ -6,23 +6,27 @@ from functools import cached_property
 
 import numpy as np
 
-from ommatid.intensity.moments import Moments, measure
-from ommatid.intensity.planes import common_channels
+from ommatid.intensity.planes import check_one_scale, common_channels, full_scale, to_planes
+from ommatid.intensity.standardisation import LEAST_LIMIT, Measurement, Standardisation, Statistics
+from ommatid.intensity.survey import survey
 from ommatid.operators.pairs import Pair
 from ommatid.operators.targets import Target
-from ommatid.operators.targets.classes import count_labels
+from ommatid.operators.training.hold_out import choose_blocks
 from ommatid.operators.training.noise import WhiteNoise, find_white_noise
-from ommatid.tiles import Tile, tiles
+from ommatid.tiles import Tile
 
-# An image is cut into about 16 x 16 blocks, and one in 12 is held out.
-_BLOCKS_A_SIDE = 16
-_HELD_OUT_ONE_IN = 12
 # How many pixels of each class are remembered in each image.
 _CLASS_PIXELS = 2000
+# Noise that is cut off at black, and blur, shift the tones by less than this share of the truths' deviation.
+_MOST_TONE_OFFSET = 0.4
+# So many pixels would not share the largest value by chance.
+_SATURATED_SHARE = 1e-3
 
 
 class Dataset:
     """Pairs that are ready to be sampled. Every list has an entry for each pair.
+
+    Unless told to ``hold_out`` some pixels, it trains on all.
 
     Attributes
     ----------
@@ -32,27 +36,35 @@ class Dataset:
         How their truths are read.
     channels : int
         The number that serves all inputs.
+    is_rgb : bool
+        Whether three of them are red, green and blue.
     encoded : list of ndarray
         The truths, as `Target.encode` gives them.
     train_mask, held_out : list of ndarray of bool
         Each labelled pixel is in exactly one of the two.
     """
 
-    def __init__(self, pairs: Sequence[Pair], target: Target, rng: np.random.Generator) -> None:
+    def __init__(
+        self, pairs: Sequence[Pair], target: Target, rng: np.random.Generator, *, hold_out: bool = True
+    ) -> None:
         self.pairs = list(pairs)
         self.target = target
-        self.channels = common_channels([pair.image for pair in pairs], [pair.image_name for pair in pairs])
+        images = [pair.image for pair in pairs]
+        names = [pair.image_name for pair in pairs]
+        self.is_rgb = all(pair.image_is_rgb for pair in pairs)
+        self.channels = common_channels(images, names, is_rgb=self.is_rgb)
         self._rng = rng
-        self._moments: dict[int, list[Moments]] = {}
-        self.moments(self.channels)  # This refuses NaN before any training.
+        self._measurements: dict[tuple[int, float], list[Measurement]] = {}
+        self.measurements(self.channels, LEAST_LIMIT)  # This refuses NaN before any training.
+        check_one_scale(images, names)
 
         self.encoded = [target.encode(pair.truth, pair.truth_name) for pair in pairs]
-        self.train_mask = []
-        self.held_out = []
-        for encoded, blocks in zip(self.encoded, _hold_out(self.encoded, target.class_count, rng), strict=True):
-            labelled = target.labelled(encoded)
-            self.train_mask.append(labelled & ~blocks)
-            self.held_out.append(labelled & blocks)
+        self.train_mask = [self._labelled(index) for index in range(len(pairs))]
+        self.held_out = [np.zeros_like(mask) for mask in self.train_mask]
+        if hold_out:
+            blocks = choose_blocks(self.encoded, self.train_mask, target.class_count, rng)
+            self.held_out = [labelled & own for labelled, own in zip(self.train_mask, blocks, strict=True)]
+            self.train_mask = [labelled & ~own for labelled, own in zip(self.train_mask, blocks, strict=True)]
         self._pixels_by_class_and_image = self._find_class_pixels()
 
     def replace_pair(self, index: int, pair: Pair, target: Target) -> None:
@@ -66,22 +78,28 @@ class Dataset:
         self.target = target
         for number in range(len(self.pairs)) if new_target else [index]:
             self.encoded[number] = target.encode(self.pairs[number].truth, self.pairs[number].truth_name)
-        self.train_mask[index] = target.labelled(self.encoded[index])
+        self.train_mask[index] = self._labelled(index)
         self.held_out[index] = np.zeros_like(self.train_mask[index])
 
         if new_target:
             self._pixels_by_class_and_image = self._find_class_pixels()
         else:
             for label, by_image in enumerate(self._pixels_by_class_and_image):
-                by_image[index] = self._some_pixels(label, index)
-        for name in ("class_pixels", "cumulative_shares", "blank_class", "noise"):
+                by_image[index] = self._some_of_class(label, index)
+        for name in ("class_pixels", "corrected_pixels", "cumulative_shares", "blank_class", "noise", "keeps_tones"):
             vars(self).pop(name, None)
 
-    def moments(self, channels: int) -> list[Moments]:
-        """Each input's moments, as so many planes."""
-        if channels not in self._moments:
-            self._moments[channels] = [measure(pair.image, channels, pair.image_name) for pair in self.pairs]
-        return self._moments[channels]
+    def measurements(self, channels: int, limit: float) -> list[Measurement]:
+        """Each input's, as so many planes, and with this limit for outliers."""
+        if (channels, limit) not in self._measurements:
+            surveys = (survey(pair.image, channels, pair.image_name) for pair in self.pairs)
+            self._measurements[channels, limit] = [Measurement.of(found, limit) for found in surveys]
+        return self._measurements[channels, limit]
+
+    def statistics(self, standardisation: Standardisation) -> list[Statistics]:
+        """Each input's."""
+        measurements = self.measurements(standardisation.channels, standardisation.limit)
+        return [standardisation.statistics(measurement) for measurement in measurements]
 
     @property
     def is_learnable(self) -> bool:
@@ -97,6 +115,12 @@ class Dataset:
         return [pixels for pixels in joined if len(pixels)]
 
     @cached_property
+    def corrected_pixels(self) -> np.ndarray:
+        """Rows of (image, row, column) where the user has corrected an earlier model."""
+        masks = {index: pair.corrected for index, pair in enumerate(self.pairs) if pair.corrected is not None}
+        return np.concatenate([np.zeros((0, 3), int), *map(self._some_pixels, masks, masks.values())])
+
+    @cached_property
     def cumulative_shares(self) -> np.ndarray:
         """For drawing an image. The square root lies between a share for each image and one for each pixel."""
         return np.cumsum([np.count_nonzero(mask) ** 0.5 for mask in self.train_mask])
@@ -109,14 +133,40 @@ class Dataset:
     @cached_property
     def noise(self) -> WhiteNoise | None:
         """What turns the truths into the inputs, if it is only noise."""
-        if self.target.class_count:
+        if self.target.class_count or any(pair.known is not None for pair in self.pairs):
             return None
         return find_white_noise([(pair.image, pair.truth) for pair in self.pairs], self.channels)
 
-    def sample(self, to_planes: Callable[[int, np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def keeps_tones(self) -> bool:
+        """Whether the truths are the inputs restored, as by denoising or deblurring, and so brighten with them."""
+        if self.target.class_count or self.target.channels != self.channels:
+            return False
+        inputs, truths = self.plain_sample(self.channels)
+        if truths.size == 0:
+            return False
+        # In each eighth of the truths' values, the inputs must have the same mean.
+        order = np.argsort(truths, axis=None, kind="stable")
+        differences = (inputs - truths).ravel()[order]
+        offsets = [abs(part.mean()) for part in np.array_split(differences, 8) if len(part)]
+        return bool(max(offsets) < _MOST_TONE_OFFSET * truths.std())
+
+    @cached_property
+    def saturation(self) -> float:
+        """The value, on the 0..1 scale, at which the inputs are cut off. It may be infinite."""
+        inputs, _ = self.plain_sample(self.channels)
+        if inputs.size and np.count_nonzero(inputs == inputs.max()) > max(3, _SATURATED_SHARE * inputs.size):
+            return float(inputs.max())
+        return 1.0 if all(full_scale(pair.image.dtype) > 1 for pair in self.pairs) else math.inf
+
+    def plain_sample(self, channels: int) -> tuple[np.ndarray, np.ndarray]:
+        """The `sample`, with the inputs as so many planes on the 0..1 scale."""
+        return self.sample(lambda index, grid: to_planes(self.pairs[index].image[grid], channels))
+
+    def sample(self, convert: Callable[[int, Tile], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """An even sample of the training pixels: their inputs and their truth, each as (planes, pixels).
 
-        ``to_planes`` converts a part of the input that has the given number.
+        ``convert`` gives the planes of those pixels of the input that has the given number.
         """
         inputs = []
         truths = []
@@ -124,39 +174,33 @@ class Dataset:
             rows, columns = pair.image.shape[:2]
             grid = np.s_[:: 1 + rows // 256, :: 1 + columns // 256]
             trained = self.train_mask[index][grid]
-            inputs.append(to_planes(index, pair.image[grid])[:, trained])
+            inputs.append(convert(index, grid)[:, trained])
             truths.append(self.target.to_planes(self.encoded[index][grid])[:, trained])
         return np.hstack(inputs), np.hstack(truths)
 
+    def standardised_sample(self, standardisation: Standardisation) -> tuple[np.ndarray, np.ndarray]:
+        """The `sample`, as a network with this standardisation sees it."""
+        statistics = self.statistics(standardisation)
+
+        def standardise(index: int, grid: Tile) -> np.ndarray:
+            return standardisation.apply(self.pairs[index].image[grid], statistics[index], grid)
+
+        return self.sample(standardise)
+
+    def _labelled(self, index: int) -> np.ndarray:
+        labelled = self.target.labelled(self.encoded[index])
+        known = self.pairs[index].known
+        return labelled if known is None else labelled & known
+
     def _find_class_pixels(self) -> list[list[np.ndarray]]:
         images = range(len(self.pairs))
-        return [[self._some_pixels(label, index) for index in images] for label in range(self.target.class_count)]
+        return [[self._some_of_class(label, index) for index in images] for label in range(self.target.class_count)]
 
-    def _some_pixels(self, label: int, index: int) -> np.ndarray:
-        labels = self.encoded[index]
-        places = np.flatnonzero((labels == label) & self.train_mask[index])
+    def _some_of_class(self, label: int, index: int) -> np.ndarray:
+        return self._some_pixels(index, (self.encoded[index] == label) & self.train_mask[index])
+
+    def _some_pixels(self, index: int, mask: np.ndarray) -> np.ndarray:
+        places = np.flatnonzero(mask)
         chosen = self._rng.choice(places, min(len(places), _CLASS_PIXELS), replace=False)
-        rows, columns = np.unravel_index(chosen, labels.shape)
+        rows, columns = np.unravel_index(chosen, mask.shape)
         return np.column_stack([np.full(len(chosen), index), rows, columns])
-
-
-def _hold_out(encoded: Sequence[np.ndarray], class_count: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """A mask of scattered square blocks for each image. No class gives up more than a quarter of its pixels."""
-    spare = np.sum([count_labels(truth, class_count) for truth in encoded], axis=0) // 4
-    masks = []
-    for truth in encoded:
-        mask = np.zeros(truth.shape[:2], bool)
-        for block in _random_blocks(mask.shape, rng):
-            taken = count_labels(truth[block], class_count)
-            if (taken <= spare).all():
-                spare -= taken
-                mask[block] = True
-        masks.append(mask)
-    return masks
-
-
-def _random_blocks(shape: tuple[int, ...], rng: np.random.Generator) -> list[Tile]:
-    side = max(1, int(math.sqrt(math.prod(shape)) / _BLOCKS_A_SIDE))
-    blocks = list(tiles(shape, (side, side)))
-    chosen = rng.choice(len(blocks), len(blocks) // _HELD_OUT_ONE_IN, replace=False)
-    return [blocks[number] for number in chosen]

@@ -31,21 +31,23 @@ class WhiteNoise:
         The differences, on the 0..1 scale.
     starts, counts : ndarray of shape (levels,)
         The stretch of ``samples`` that each level draws from.
-    clean_range, noisy_range : (float, float)
-        The least and the greatest value of the truths, and of the inputs.
+    clean_range : (float, float)
+        The least and the greatest value of the truths. Brighter ones get the noise of the greatest.
+    darkest : float
+        The least value of the inputs.
     """
 
     samples: np.ndarray
     starts: np.ndarray
     counts: np.ndarray
     clean_range: Range
-    noisy_range: Range
+    darkest: float
 
     def added(self, clean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A noisy copy of planes on the 0..1 scale."""
         levels = _levels(clean, self.clean_range)
         drawn = self.starts[levels] + rng.integers(self.counts[levels])
-        return (clean + self.samples[drawn]).clip(*self.noisy_range)
+        return (clean + self.samples[drawn]).clip(self.darkest)
 
 
 def find_white_noise(pairs: Sequence[tuple[np.ndarray, np.ndarray]], channels: int) -> WhiteNoise | None:
@@ -69,7 +71,7 @@ def find_white_noise(pairs: Sequence[tuple[np.ndarray, np.ndarray]], channels: i
     # Each pool is centred on its level's own samples.
     pools = counts.clip(_LEAST_POOL)
     starts = (np.cumsum(counts) - (counts + pools) // 2).clip(0, len(samples) - pools)
-    return WhiteNoise(samples, starts, pools, clean_range, (float(all_noisy.min()), float(all_noisy.max())))
+    return WhiteNoise(samples, starts, pools, clean_range, float(all_noisy.min()))
 
 
 def _differ_by_white_noise(noisy: Sequence[np.ndarray], clean: Sequence[np.ndarray], clean_range: Range) -> bool:

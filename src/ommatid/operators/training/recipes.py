@@ -68,6 +68,8 @@ class Recipe:
         Each step takes ``batch`` square crops, with a side of ``crop`` pixels.
     varied : bool
         Vary the crops' zoom and light too. A long run would otherwise learn its few images by heart.
+    mishaps : bool
+        Show what new images may bring: hot pixels, a canvas, no objects, or a brighter sample.
     """
 
     steps: int
@@ -78,6 +80,7 @@ class Recipe:
     batch: int = 4
     trial_steps: int = 100
     varied: bool = False
+    mishaps: bool = True
     design: Design = Design()
 
     @property
@@ -114,7 +117,7 @@ class Recipe:
     def for_trial(self) -> "Recipe":
         """The recipe for a short run: small, plain crops and a high rate."""
         trainer = _bptt(0.02) if isinstance(self.trainer, BPTT) else self.trainer
-        return replace(self, crop=min(self.crop, 40), trainer=trainer, varied=False)
+        return replace(self, crop=min(self.crop, 40), trainer=trainer, varied=False, mishaps=False)
 
 
 def _bptt(rate: float) -> BPTT:

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ommatid.intensity.moments import robust_moments
+from ommatid.intensity.planes import to_planes
+from ommatid.intensity.standardisation import Measurement, Statistics
 from ommatid.operators.model import Operator
 from ommatid.operators.targets import Batch
 from ommatid.operators.training import augment
@@ -14,8 +17,18 @@ from ommatid.tiles import Tile, round_up
 
 # One crop in this many lies around a pixel of a random class, so that rare classes are seen.
 _SEEK_ONE_IN = 4
-# The share of crops that show a blank image. Standardised by itself, it is unlike any other crop.
+# One in this many lies around a stroke that corrects an earlier model.
+_CORRECTED_ONE_IN = 2
+# The shares of crops that show a blank image, and a part without objects that is standardised by itself.
+# Both are unlike any other crop.
 _BLANK_SHARE = 1 / 40
+_EMPTY_SHARE = 1 / 8
+_TRIES_FOR_EMPTY = 12
+_CROWDED_SHARE = 1 / 40
+# The shares of crops with hot pixels, with a blanked canvas, and at another exposure.
+_HOT_SHARE = 0.1
+_CANVAS_SHARE = 0.1
+_EXPOSED_SHARE = 0.3
 
 
 class CropSampler:
@@ -43,34 +56,66 @@ class CropSampler:
         self._dataset = dataset
         self._target = model.target
         self._standardisation = model.standardisation
+        self._statistics = dataset.statistics(model.standardisation)
         self._symmetries = symmetries
         self._rng = rng
         self._jitter = jitter and model.standardisation.relative
         self._varied = self._jitter and recipe.varied
+        self._mishaps = recipe.mishaps
 
-        channels = model.standardisation.channels
-        self._statistics = [model.standardisation.statistics(moments) for moments in dataset.moments(channels)]
         longest = max(max(pair.image.shape[:2]) for pair in dataset.pairs)
         self._side = round_up(min(recipe.crop, longest), model.network.program.alignment)
-        self.shape = (recipe.batch, channels, self._side, self._side)
+        self.shape = (recipe.batch, model.standardisation.channels, self._side, self._side)
 
     def draw(self) -> Batch:
         """A new batch."""
-        crops = []
-        for number in range(self.shape[0]):
-            # With few strokes, a crop anywhere would mostly have nothing to learn from.
-            seek = number % _SEEK_ONE_IN == 0 or self._target.sparse
-            crops.append(self._crop(*self._place(seek)))
+        crops = [self._crop(number) for number in range(self.shape[0])]
         planes, truth, counted = zip(*crops, strict=True)
         return Batch(np.stack(planes), np.stack(truth), np.stack(counted))
 
-    def _place(self, seek: bool) -> tuple[int, Tile]:
-        """An image's number, and a square in it. It reaches past an image that is smaller than a crop."""
+    def _crop(self, number: int) -> Batch:
+        # With few strokes, a crop anywhere would mostly have nothing to learn from.
+        seek = number % _SEEK_ONE_IN == 0 or self._target.sparse or self._is_on_correction(number)
+        index, tile = self._place(self._sought(number) if seek else None)
+        noise = self._dataset.noise
+        if noise and self._standardisation.channels == self._dataset.channels:
+            crop = self._with_fresh_noise(noise, index, tile)
+        elif self._jitter and self._mishaps and not seek and (empty := self._empty_crop()):
+            crop = empty
+        elif self._jitter and self._mishaps and seek and (crowded := self._crowded_crop(index, tile)):
+            crop = crowded
+        elif self._varied and self._rng.random() < 0.5:
+            crop = self._zoomed(index, tile)
+        else:
+            crop = self._plain(index, tile, self._statistics[index])
+            if self._mishaps and self._dataset.keeps_tones and self._rng.random() < _EXPOSED_SHARE:
+                crop = self._reexposed(crop, self._statistics[index])
+
+        if self._jitter:
+            crop = self._jittered(crop)
+        if self._jitter and self._mishaps:
+            crop = self._with_mishaps(crop)
+        symmetry = self._symmetries[int(self._rng.integers(len(self._symmetries)))]
+        return Batch(*(augment.apply_symmetry(part, symmetry) for part in crop))
+
+    def _is_on_correction(self, number: int) -> bool:
+        return number % _CORRECTED_ONE_IN == 1 and len(self._dataset.corrected_pixels) > 0
+
+    def _sought(self, number: int) -> np.ndarray | None:
+        """The pixels around one of which this crop of a batch should lie."""
+        if self._is_on_correction(number):
+            return self._dataset.corrected_pixels
+        class_pixels = self._dataset.class_pixels
+        return class_pixels[self._rng.integers(len(class_pixels))] if class_pixels else None
+
+    def _place(self, pixels: np.ndarray | None) -> tuple[int, Tile]:
+        """An image's number, and a square in it around one of the ``pixels``, or else anywhere.
+
+        It reaches past an image that is smaller than a crop.
+        """
         rng = self._rng
         side = self._side
-        class_pixels = self._dataset.class_pixels
-        if seek and class_pixels:
-            pixels = class_pixels[rng.integers(len(class_pixels))]
+        if pixels is not None:
             index, *pixel = pixels[rng.integers(len(pixels))]
             corner = pixel - rng.integers(side // 8, side - side // 8, 2)
             shape = self._dataset.train_mask[index].shape
@@ -84,24 +129,8 @@ class CropSampler:
         left = max(0, min(int(corner[1]), shape[1] - side))
         return index, (slice(top, top + side), slice(left, left + side))
 
-    def _crop(self, index: int, tile: Tile) -> Batch:
-        noise = self._dataset.noise
-        if noise and self._standardisation.channels == self._dataset.channels:
-            crop = self._with_fresh_noise(noise, index, tile)
-        elif self._varied and self._rng.random() < 0.5:
-            crop = self._zoomed(index, tile)
-        else:
-            crop = self._plain(index, tile)
-        if self._jitter:
-            crop = self._jittered(crop)
-        symmetry = self._symmetries[int(self._rng.integers(len(self._symmetries)))]
-        return Batch(*(augment.apply_symmetry(part, symmetry) for part in crop))
-
-    def _standardised(self, index: int, tile: Tile) -> np.ndarray:
-        return self._standardisation.apply(self._dataset.pairs[index].image[tile], self._statistics[index])
-
-    def _plain(self, index: int, tile: Tile) -> Batch:
-        planes = self._standardised(index, tile)
+    def _plain(self, index: int, tile: Tile, statistics: Statistics) -> Batch:
+        planes = self._standardisation.apply(self._dataset.pairs[index].image[tile], statistics, tile)
         truth = self._target.to_planes(self._dataset.encoded[index][tile])
         counted = self._dataset.train_mask[index][tile][None]
         _, rows, columns = planes.shape
@@ -111,28 +140,68 @@ class CropSampler:
         margin = [(0, 0), (0, self._side - rows), (0, self._side - columns)]
         return Batch(np.pad(planes, margin, "symmetric"), np.pad(truth, margin), np.pad(counted, margin))
 
+    def _empty_crop(self) -> Batch | None:
+        """Now and then a part without objects, as it looks when it is cut out and applied alone."""
+        blank_class = self._dataset.blank_class
+        if blank_class is None or self._rng.random() >= _EMPTY_SHARE * _SEEK_ONE_IN / (_SEEK_ONE_IN - 1):
+            return None
+        for _ in range(_TRIES_FOR_EMPTY):
+            index, tile = self._place(None)
+            canvas = self._statistics[index].canvas
+            if (self._dataset.encoded[index][tile] == blank_class).all() and not (
+                canvas and canvas.covers(*tile).any()
+            ):
+                planes = to_planes(self._dataset.pairs[index].image[tile], self._standardisation.channels)
+                alone = Measurement(robust_moments(planes, self._standardisation.limit))
+                return self._plain(index, tile, self._standardisation.statistics(alone))
+        return None
+
+    def _crowded_crop(self, index: int, tile: Tile) -> Batch | None:
+        """Now and then a part full of objects, as it looks when a whole image is like that."""
+        crowding = self._standardisation.crowding
+        background = self._dataset.blank_class
+        if background is None or not (crowding and any(crowding.polarity)):
+            return None
+        if self._rng.random() >= _CROWDED_SHARE * _SEEK_ONE_IN:
+            return None
+        own = self._statistics[index]
+        crop = augment.crowded(self._plain(index, tile, own), background, self._rng)
+        values = crop.planes * own.scale + own.offset
+        alone = self._standardisation.statistics(Measurement(robust_moments(values, self._standardisation.limit)))
+        return crop._replace(planes=(values - alone.offset) / alone.scale)
+
     def _zoomed(self, index: int, tile: Tile) -> Batch:
         train_mask = self._dataset.train_mask[index]
         view = augment.View(tile, train_mask.shape, self._side, augment.random_zoom(self._rng))
-        planes = view.resample(self._standardised(index, view.region))
+        pixels = self._dataset.pairs[index].image[view.region]
+        planes = view.resample(self._standardisation.apply(pixels, self._statistics[index], view.region))
         truth = self._target.warp(self._dataset.encoded[index][view.region], view.resample)
         return Batch(planes, truth, view.resample_mask(train_mask))
 
     def _with_fresh_noise(self, noise: WhiteNoise, index: int, tile: Tile) -> Batch:
         """Any view of a truth then makes a pair, so half are zoomed and, if direction does not matter, rotated."""
+        rng = self._rng
         zoom = 1.0
         angle = 0.0
-        if self._rng.random() < 0.5:
-            zoom = augment.random_zoom(self._rng)
+        if rng.random() < 0.5:
+            zoom = augment.random_zoom(rng)
             any_direction = len(self._symmetries) == len(augment.ALL_SYMMETRIES)
-            angle = self._rng.uniform(0, 2 * np.pi if any_direction else 0)
+            angle = rng.uniform(0, 2 * np.pi if any_direction else 0)
 
         train_mask = self._dataset.train_mask[index]
         view = augment.View(tile, train_mask.shape, self._side, zoom, angle)
         clean = self._target.warp(self._dataset.encoded[index][view.region], view.resample)
+        if self._mishaps and rng.random() < _EXPOSED_SHARE:
+            clean = clean * augment.random_exposure(clean, self._dataset.saturation, rng)
+        noisy = np.minimum(noise.added(clean, rng), np.float32(self._dataset.saturation))
         statistics = self._statistics[index]
-        planes = (noise.added(clean, self._rng) - statistics.offset) / statistics.scale
-        return Batch(planes, clean, view.resample_mask(train_mask))
+        return Batch((noisy - statistics.offset) / statistics.scale, clean, view.resample_mask(train_mask))
+
+    def _reexposed(self, crop: Batch, statistics: Statistics) -> Batch:
+        """Both sides of a pair that keeps its tones, as a brighter or dimmer sample would give them."""
+        values = crop.planes * statistics.scale + statistics.offset
+        gain = augment.random_exposure(values, self._dataset.saturation, self._rng)
+        return Batch((gain * values - statistics.offset) / statistics.scale, gain * crop.truth, crop.counted)
 
     def _jittered(self, crop: Batch) -> Batch:
         rng = self._rng
@@ -143,3 +212,14 @@ class CropSampler:
         if self._varied and rng.random() < 0.5:
             planes = augment.unevenly_lit(planes, rng)
         return crop._replace(planes=planes)
+
+    def _with_mishaps(self, crop: Batch) -> Batch:
+        """Now and then with what the standardisation leaves of hot pixels, or of a canvas."""
+        planes, truth, counted = crop
+        if self._rng.random() < _HOT_SHARE:
+            planes = augment.with_hot_pixels(planes, self._standardisation.limit, self._rng)
+        if self._rng.random() < _CANVAS_SHARE:
+            strip = augment.random_strip(self._side, self._rng)
+            planes = np.where(strip, np.float32(0), planes)
+            counted = counted & ~strip
+        return Batch(planes, truth, counted)

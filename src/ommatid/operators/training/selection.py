@@ -145,7 +145,8 @@ class _Trials:
         """The mean loss under each of the symmetries, on crops that are always the same."""
         model = checkpoint.model
         rng = np.random.default_rng([self.seed, 0])
-        sampler = CropSampler(self.dataset, model, replace(self.recipe, varied=False), UPRIGHT, rng, jitter=jitter)
+        plain = replace(self.recipe, varied=False, mishaps=False)
+        sampler = CropSampler(self.dataset, model, plain, UPRIGHT, rng, jitter=jitter)
         problem = CropProblem(sampler, model, self.parallel_map)
         losses = np.zeros((_JUDGED_BATCHES, len(symmetries)))
         for row in losses:

@@ -12,9 +12,10 @@ from ommatid.operators.pairs import Pair
 from ommatid.operators.targets import Target, guess_target
 from ommatid.operators.training.augment import UPRIGHT
 from ommatid.operators.training.candidates import fresh_models, resumed_model, with_target
+from ommatid.operators.training.corrections import as_corrections
 from ommatid.operators.training.dataset import Dataset
-from ommatid.operators.training.held_out import score_held_out
 from ommatid.operators.training.recipes import Design, find_recipe
+from ommatid.operators.training.scoring import score_held_out
 from ommatid.operators.training.selection import Checkpoint, Schedule, Stage
 from ommatid.threads import thread_count
 
@@ -36,6 +37,16 @@ class Options:
     start: Operator | None = None
     design: Design = field(default_factory=Design)
     endless: bool = False
+
+    @property
+    def corrects(self) -> bool:
+        """Whether the truths are strokes over the results of a model that has not learned from strokes."""
+        return self.kind == "scribbles" and self.start is not None and not self.start.target.sparse
+
+    @property
+    def truth_kind(self) -> str:
+        """How to read the truths. A model that is trained further keeps its way, unless another is named."""
+        return self.start.target.kind_option if self.kind == "auto" and self.start else self.kind
 
 
 class Status(NamedTuple):
@@ -81,7 +92,12 @@ class Session:
         check_at_least("seed", options.seed, 0)
         self._options = options
         self._threads = thread_count(options.threads)
-        self._dataset = Dataset(pairs, self._guess_target(pairs), np.random.default_rng(options.seed))
+        self._rng = np.random.default_rng(options.seed)
+        self._corrected = options.start if options.corrects else None
+        if self._corrected:
+            pairs = as_corrections(pairs, self._corrected, self._threads, self._rng)
+        # An earlier model may have been trained on any of these pixels, so none of them could test it.
+        self._dataset = Dataset(pairs, self._guess_target(pairs), self._rng, hold_out=options.start is None)
         self._steps = 0
         self._planned = 0
         self._loss = float("nan")
@@ -156,7 +172,9 @@ class Session:
         pairs = list(self._dataset.pairs)
         if not 0 <= index < len(pairs):
             raise InputError(f"index is {index}; give the number of a pair, from 0 to {len(pairs) - 1}")
-        pairs[index] = replace(pairs[index], truth=np.array(labels))
+        pairs[index] = replace(pairs[index], truth=np.array(labels), known=None)
+        if self._corrected:
+            (pairs[index],) = as_corrections([pairs[index]], self._corrected, self._threads, self._rng)
 
         target = self.target
         if self.status.stop == "waiting" or not target.covers(pairs[index].truth):
@@ -194,7 +212,7 @@ class Session:
         stop = self.status.stop
         summary = Summary(
             effort=self._options.effort,
-            seed=self._options.seed,
+            seed=int(self._options.seed),
             pairs=len(self._dataset.pairs),
             steps=self._steps,
             stop="interrupted" if stop is None or stop == "waiting" else stop,
@@ -204,11 +222,11 @@ class Session:
         return replace(model, summary=summary, losses=_learning_curve(checkpoint.losses))
 
     def _guess_target(self, pairs: Sequence[Pair]) -> Target:
-        kind = self._options.kind
-        if kind == "auto" and self._options.start:
-            # A model that is trained further keeps its way of reading truths.
-            kind = self._options.start.target.kind_option
-        return guess_target([pair.truth for pair in pairs], [pair.truth_name for pair in pairs], kind)
+        if self._corrected:
+            return self._corrected.target
+        truths = [pair.truth for pair in pairs]
+        names = [pair.truth_name for pair in pairs]
+        return guess_target(truths, names, self._options.truth_kind, is_rgb=all(pair.truth_is_rgb for pair in pairs))
 
     def _nothing_to_learn(self) -> InputError:
         pairs = self._dataset.pairs
@@ -235,7 +253,9 @@ class Session:
         if earlier and earlier.symmetries is not None and self.target.inherit(earlier.model.target)[1]:
             candidates = [replace(earlier, model=with_target(earlier.model, self.target))]
         elif options.start:
-            candidates = [Checkpoint(resumed_model(options.start, self._dataset, recipe))]
+            # A few strokes could not tell whether direction matters, and the earlier model knows.
+            symmetries = (self._corrected.summary.symmetries or None) if self._corrected else None
+            candidates = [Checkpoint(resumed_model(options.start, self._dataset, recipe), symmetries=symmetries)]
         else:
             candidates = [Checkpoint(model) for model in fresh_models(self._dataset, recipe, options.seed)]
 

@@ -1,9 +1,13 @@
 """Training in one call, as a loop over a session."""
 
 from contextlib import suppress
+from dataclasses import replace
 
-from ommatid.operators.model import Operator
-from ommatid.operators.pairs import Images, pairs_from_arrays
+from ommatid.io.channels import Wanted
+from ommatid.io.paths import PathLike
+from ommatid.operators.arrays import AxisOptions, Images, examples_from_arrays
+from ommatid.operators.inputs import Examples, Intake
+from ommatid.operators.model import Operator, intake_of, open_operator
 from ommatid.operators.training.recipes import Design
 from ommatid.operators.training.session import Options, Session
 from ommatid.threads import Progress, one_blas_thread
@@ -15,9 +19,12 @@ def train(
     *,
     effort: str = "standard",
     kind: str = "auto",
+    channel: Wanted | None = None,
+    channel_axis: int | None = None,
+    axes: str | None = None,
     seed: int = 0,
     threads: int | None = None,
-    start: Operator | None = None,
+    start: Operator | PathLike | None = None,
     design: Design | None = None,
     progress: Progress | None = None,
 ) -> Operator:
@@ -26,18 +33,24 @@ def train(
     Parameters
     ----------
     inputs, targets : array_like, or list of array_like
-        An image each, or lists of images. An image has the shape (rows, columns) or (rows, columns, channels),
-        and holds 8 bits, 16 bits or floats.
+        An image or a stack each, or lists of them. An image has the shape (rows, columns) or (rows, columns,
+        channels), and holds 8 bits, 16 bits or floats. The masked pixels of a masked target are unlabelled.
     effort : {"quick", "standard", "thorough"}
         A fixed number of steps: about 10, 60 or 600 CPU-seconds.
     kind : {"auto", "mask", "classes", "objects", "image", "scribbles"}
         What the targets are. In scribbles, 0 means unlabelled.
+    channel : int, str, or list of them, optional
+        Take only these channels: by number from 0, or by name from an `ommatid.io.Image`. The model remembers them.
+    channel_axis : int, optional
+        Where the inputs' channels are, if they are not last. The targets' are in the same place.
+    axes : str, optional
+        A letter for each of the inputs' axes, such as ``"TCYX"``. C is for channels, and S for RGB.
     seed : int
         The same data and seed give the same model on one machine.
     threads : int, optional
         All cores by default. It does not change the model.
-    start : Operator, optional
-        A model to go on from.
+    start : Operator, str or path-like, optional
+        A model to go on from, or its file. Scribbles may correct a model of masks or classes.
     design : Design, optional
         Another core, trainer or size of cell.
     progress : callable, optional
@@ -61,8 +74,19 @@ def train(
     >>> model.apply(np.array([[0.1, 0.9]]))
     array([[False,  True]])
     """
-    options = Options(effort=effort, kind=kind, seed=seed, threads=threads, start=start, design=design or Design())
-    return finish(Session(pairs_from_arrays(inputs, targets), options), progress)
+    earlier = start if start is None or isinstance(start, Operator) else open_operator(start)
+    options = Options(effort=effort, kind=kind, seed=seed, threads=threads, start=earlier, design=design or Design())
+    intake = intake_of(earlier, channel) if earlier else Intake(channel)
+    examples = examples_from_arrays(inputs, targets, options.truth_kind, intake, AxisOptions(channel_axis, axes))
+    return remembering(finish(Session(examples.pairs, options), progress), examples, options)
+
+
+def remembering(model: Operator, examples: Examples, options: Options) -> Operator:
+    """The model with the channels and the palette of what it learned from."""
+    # A model that gives the same as before shows it the same, whatever colours its strokes had.
+    same_target = options.start is not None and options.start.target == model.target
+    palette = options.start.palette if options.start and same_target else examples.palette
+    return replace(model, channels=examples.channels, palette=palette)
 
 
 def finish(session: Session, progress: Progress | None = None) -> Operator:

@@ -1,0 +1,165 @@
+"""``ommatid demo`` and ``train``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from ommatid.cli import terminal
+from ommatid.cli.terminal import Axes, Channel, Inputs, ModelOutput, Seed, Targets, Threads, count, note
+
+if TYPE_CHECKING:
+    from ommatid.operators.model import Operator
+    from ommatid.operators.pairs import Pair
+    from ommatid.operators.training.session import Options, Session
+
+Effort = Annotated[
+    Literal["quick", "standard", "thorough"],
+    typer.Option(help="About 10, 60 or 600 CPU-seconds.", case_sensitive=False),
+]
+Kind = Annotated[
+    Literal["auto", "mask", "classes", "objects", "image"],
+    typer.Option(help="What the targets are.", case_sensitive=False),
+]
+
+
+def demo(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The picture to write.")] = Path("ommatid-demo.png"),
+    threads: Threads = None,
+) -> None:
+    """Learn to draw the edges of noisy photographs, and try that on another one."""
+    from ommatid.io.figures import check_figure
+    from ommatid.io.outputs import Outputs
+    from ommatid.operators.demo import demo_pairs
+    from ommatid.operators.model import score_pairs
+    from ommatid.operators.report import draw_report
+    from ommatid.operators.scores import describe_scores
+    from ommatid.operators.training.session import Options, Session
+
+    Outputs([]).claim(check_figure(output))
+    pairs, unseen = demo_pairs()
+    print(f"Learning to turn noisy photographs into clean edge drawings, from {count(len(pairs), 'pair')}.")
+    model = _run(Session(pairs, Options(effort="quick", threads=threads)))
+    score = describe_scores(score_pairs(model, [unseen], threads))
+    draw_report(model, unseen, output, f"A photograph that it has not seen: {score}")
+    print(f"On a photograph that it has not seen: {score}.\nWrote {output}.")
+
+
+def train(
+    inputs: Inputs,
+    targets: Targets,
+    output: ModelOutput,
+    effort: Effort = "standard",
+    kind: Kind = "auto",
+    scribbles: Annotated[
+        bool, typer.Option("--scribbles", help="The targets are brush strokes; 0 is unlabelled.")
+    ] = False,
+    start: Annotated[Path | None, typer.Option("--from", help="A model to go on from.", metavar="MODEL")] = None,
+    picture: Annotated[
+        Path | None, typer.Option(help="Draw the first pair's result and the learning curve here.")
+    ] = None,
+    channel: Channel = None,
+    axes: Axes = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    core: Annotated[
+        Literal["elman", "gmlp", "elman-feedback"], typer.Option(help="Research: the cell's core.")
+    ] = "elman",
+    trainer: Annotated[
+        str, typer.Option(help="Research: bptt, ekf, ekf-sequential, ekf-groups, ekf-inputs, ukf, pso or sppso.")
+    ] = "bptt",
+    nodes: Annotated[int | None, typer.Option(help="Research: nodes in a cell.")] = None,
+    connectors: Annotated[int | None, typer.Option(help="Research: how many of them the neighbours see.")] = None,
+    neighbours: Annotated[int, typer.Option(help="Research: 0, 4 or 8 neighbouring cells.")] = 8,
+    window: Annotated[int, typer.Option(help="Research: 0, 4 or 8 neighbouring pixels.")] = 8,
+    iterations: Annotated[int | None, typer.Option(help="Research: iterate on a plain grid, not the pyramid.")] = None,
+) -> None:
+    """Learn to turn INPUTS into TARGETS. Ctrl-C keeps the model so far."""
+    from ommatid.io.figures import check_figure
+    from ommatid.io.folders import find_images
+    from ommatid.io.outputs import Outputs
+    from ommatid.io.pairing import pair_files
+    from ommatid.models import load
+    from ommatid.operators.files import read_examples
+    from ommatid.operators.inputs import Intake
+    from ommatid.operators.model import intake_of
+    from ommatid.operators.training.recipes import Design
+    from ommatid.operators.training.session import Options, Session
+    from ommatid.operators.training.train import remembering
+
+    listings = find_images(inputs, targets, pdf=True), find_images(targets, inputs, pdf=True)
+    Outputs([start, *listings[0].paths, *listings[1].paths]).claim(output, check_figure(picture))
+    earlier = load(start, kind="operator") if start else None
+    design = Design(
+        core=core,
+        trainer=trainer.lower(),
+        nodes=nodes,
+        connectors=connectors,
+        neighbours=neighbours,
+        window=window,
+        iterations=iterations,
+    )
+    options = Options(
+        effort=effort, kind="scribbles" if scribbles else kind, seed=seed, threads=threads, start=earlier, design=design
+    )
+    intake = intake_of(earlier, channel) if earlier else Intake(channel)
+    examples = read_examples(pair_files(*listings), options.truth_kind, intake, axes)
+    session = Session(examples.pairs, options)
+    terminal.note_skipped(*listings)
+    print(f"Training on {count(len(examples.pairs), 'pair')}. {_describe_truths(session, options)}")
+
+    model = remembering(_run(session), examples, options)
+    _save(model, output, picture, examples.pairs[0])
+    print(_describe_held_out(model, goes_on=earlier is not None))
+    if model.summary.stop == "interrupted":
+        raise typer.Exit(terminal.INTERRUPTED)
+
+
+def _describe_truths(session: "Session", options: "Options") -> str:
+    if options.corrects:
+        return f"The strokes correct {session.target.describe()}."
+    overrule = " (--kind overrules this)" if options.kind == "auto" else ""
+    return f"Each target is {session.target.describe()}{overrule}."
+
+
+def _save(model: "Operator", output: Path, picture: Path | None, shown: "Pair") -> None:
+    """An interrupted training replaces nothing."""
+    from ommatid.io.paths import free_name
+
+    def place(path: Path) -> Path:
+        if model.summary.stop != "interrupted" or not path.exists():
+            return path
+        note(f"{path} is left as it was.")
+        return free_name(path.with_suffix(""), "interrupted", path.suffix)
+
+    output = place(output)
+    model.save(output)
+    print(f"Wrote {output}.")
+    if picture:
+        from ommatid.operators.report import draw_report
+
+        picture = place(picture)
+        draw_report(model, shown, picture, f"Training pair {Path(shown.image_name).name}")
+        print(f"Wrote {picture}.")
+
+
+def _describe_held_out(model: "Operator", *, goes_on: bool) -> str:
+    from ommatid.operators.scores import describe_scores
+
+    if model.summary.held_out:
+        return f"On pixels that it did not train on: {describe_scores(model.summary.held_out)}."
+    if goes_on:
+        return "No pixels were held out, since the earlier model may have seen them. Use ommatid score on other images."
+    return "There were too few pixels to hold any out for a score."
+
+
+def _run(session: "Session") -> "Operator":
+    from ommatid.operators.training.train import finish
+
+    with terminal.progress_bar("Training") as advance:
+        model = finish(session, advance)
+    if model.summary.stop == "interrupted":
+        note(f"Interrupted after {count(model.summary.steps, 'step')}; keeping the model so far.")
+    elif model.summary.stop == "diverged":
+        note("Training diverged; keeping the best weights. Another --seed may do better.")
+    return model

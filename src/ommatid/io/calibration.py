@@ -1,0 +1,107 @@
+"""The size of a pixel and the place of an image, as files state them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+# TIFF's codes for the unit of its resolution.
+NO_UNIT, INCH, CENTIMETRE = 1, 2, 3
+
+# OME-Zarr's names for units, and OME-TIFF's symbols for them.
+SYMBOLS = {
+    "angstrom": "Å",
+    "nanometer": "nm",
+    "micrometer": "µm",
+    "millimeter": "mm",
+    "centimeter": "cm",
+    "meter": "m",
+    "inch": "in",
+    "millisecond": "ms",
+    "second": "s",
+    "minute": "min",
+    "hour": "h",
+}
+_CENTIMETRES = {
+    "angstrom": 1e-8,
+    "nanometer": 1e-7,
+    "micrometer": 1e-4,
+    "millimeter": 0.1,
+    "centimeter": 1.0,
+    "meter": 100.0,
+    "inch": 2.54,
+}
+# Programs write the micro sign as a Greek letter too, and ImageJ escapes both.
+_UNITS = {symbol: unit for unit, symbol in SYMBOLS.items()} | {unit: unit for unit in SYMBOLS}
+_UNITS |= dict.fromkeys(("um", "micron", "microns", "\u03bcm", "\\u00B5m", "\\u03BCm"), "micrometer")
+_UNITS |= {"sec": "second", "msec": "millisecond", "hr": "hour", "\\u00C5": "angstrom"}
+OME_NAMES = {"X": "PhysicalSizeX", "Y": "PhysicalSizeY", "Z": "PhysicalSizeZ", "T": "TimeIncrement"}
+
+
+class Axis(NamedTuple):
+    """Where an axis's first pixel lies, and how far the next one is. The unit is one of `SYMBOLS`, if it is known."""
+
+    unit: str | None = None
+    scale: float = 1.0
+    shift: float = 0.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What a file says of its pixels' size, in its own terms.
+
+    Attributes
+    ----------
+    resolution : (float, float) or None
+        Pixels a unit, across and down.
+    unit : int
+        TIFF's code for that unit.
+    imagej, ome : dict or None
+        The entries of those two dialects of TIFF, for a file that is written in one.
+    map_tags : tuple
+        A GeoTIFF's tags, as tifffile writes them.
+    """
+
+    resolution: tuple[float, float] | None = None
+    unit: int = INCH
+    imagej: dict[str, Any] | None = None
+    ome: dict[str, Any] | None = None
+    map_tags: tuple[tuple[Any, ...], ...] = ()
+
+    @property
+    def dpi(self) -> tuple[float, float] | None:
+        """Pixels an inch, across and down, if TIFF's own unit tells them."""
+        if self.resolution is None or self.unit not in (INCH, CENTIMETRE):
+            return None
+        scale = 2.54 if self.unit == CENTIMETRE else 1.0
+        return self.resolution[0] * scale, self.resolution[1] * scale
+
+    @property
+    def pixels_a_centimetre(self) -> tuple[float, float] | None:
+        """Across and down, in whichever way they are stated."""
+        axes = self.axes()
+        across = axes.get("X", Axis())
+        down = axes.get("Y", across)
+        if across.unit not in _CENTIMETRES or down.unit not in _CENTIMETRES:
+            return None
+        return 1 / (across.scale * _CENTIMETRES[across.unit]), 1 / (down.scale * _CENTIMETRES[down.unit])
+
+    def axes(self) -> dict[str, Axis]:
+        """The step along each axis for which one is stated."""
+        if self.ome:
+            axes = {}
+            for letter, name in OME_NAMES.items():
+                if name in self.ome:
+                    symbol = self.ome.get(f"{name}Unit", "s" if letter == "T" else "µm")
+                    axes[letter] = Axis(_UNITS.get(symbol), self.ome[name])
+            return axes
+
+        imagej = self.imagej or {}
+        unit = imagej.get("unit", {INCH: "in", CENTIMETRE: "cm"}.get(self.unit, ""))
+        axes = {}
+        if self.resolution:
+            axes["X"] = Axis(_UNITS.get(unit), 1 / self.resolution[0])
+            axes["Y"] = Axis(_UNITS.get(imagej.get("yunit", unit)), 1 / self.resolution[1])
+        if "spacing" in imagej:
+            axes["Z"] = Axis(_UNITS.get(imagej.get("zunit", unit)), imagej["spacing"])
+        if "finterval" in imagej:
+            axes["T"] = Axis(_UNITS.get(imagej.get("tunit", "s")), imagej["finterval"])
+        return axes

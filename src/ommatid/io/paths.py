@@ -1,0 +1,37 @@
+"""Small facts about paths."""
+
+import hashlib
+import os
+from itertools import count
+from pathlib import Path
+
+PathLike = str | os.PathLike[str]
+
+
+def is_zarr(path: Path) -> bool:
+    """Whether a folder is a Zarr, whatever its name."""
+    return path.is_dir() and any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def files_of(path: Path) -> list[Path]:
+    """A file, or all the files in a folder, in a fixed order."""
+    if not path.is_dir():
+        return [path]
+    return sorted(file for file in path.rglob("*") if file.is_file())
+
+
+def content_digest(path: Path) -> str:
+    """A hash of a file's bytes, or of the names and bytes of all the files in a folder."""
+    digest = hashlib.sha256()
+    for file in files_of(path):
+        digest.update(os.fsencode(file.relative_to(path).as_posix()))
+        with file.open("rb") as content:
+            digest.update(hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()
+
+
+def free_name(path: Path, tag: str, suffix: str = "") -> Path:
+    """A name beside ``path`` that no file has: its own, then ``tag``, perhaps a number, and ``suffix``."""
+    numbers = ("" if number == 1 else f"-{number}" for number in count(1))
+    paths = (path.with_name(f"{path.name}.{tag}{number}{suffix}") for number in numbers)
+    return next(other for other in paths if not os.path.lexists(other))

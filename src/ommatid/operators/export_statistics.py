@@ -1,0 +1,159 @@
+"""`ommatid.intensity` as ONNX nodes, step for step. A graph cannot branch, so it computes both ways and chooses."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ommatid.backends.onnx_tensors import COLUMNS, PLANES, ROWS, Tensor
+from ommatid.intensity.canvas import MOST_SHARE_INSIDE
+from ommatid.intensity.moments import NOISE_ROUNDS, OUTLIER_ROUNDS
+from ommatid.intensity.standardisation import CANVAS_BELONGS, FAINT_GAINS, SHARP_EDGE, Standardisation
+from ommatid.intensity.survey import MOST_VALUES
+
+_INT64 = 7
+_TINY = 1e-30
+_HUGE = 1e30
+_END = np.iinfo(np.int32).max
+_FOUR_NEIGHBOURS = np.array([[[[0.0, 1, 0], [1, 0, 1], [0, 1, 0]]]])
+
+
+class _Moments(NamedTuple):
+    mean: Tensor
+    deviation: Tensor
+    skewness: Tensor
+    noise: Tensor
+
+
+class _Canvas(NamedTuple):
+    """``area`` is all 0 if the image has none."""
+
+    value: Tensor
+    area: Tensor
+
+
+def standardise(image: Tensor, standardisation: Standardisation) -> tuple[Tensor, Tensor | None]:
+    """The network's inputs, and the canvas that was blanked in them."""
+    if not standardisation.relative:
+        return (image - standardisation.mean) / standardisation.deviation, None
+
+    canvas = _find_canvas(image)
+    sample = _sampled(image, image, standardisation.channels)
+    on_canvas = _sampled(canvas.area, image, standardisation.channels)
+    whole = _robust_moments(sample, on_canvas * 0 + 1, standardisation)
+    picture = _robust_moments(sample, ~on_canvas, standardisation)
+
+    belongs = _unlikeness(whole, standardisation) * CANVAS_BELONGS < _unlikeness(picture, standardisation)
+    takes_picture = ~belongs * (~on_canvas).max(ROWS, COLUMNS)
+    moments = _Moments(*map(takes_picture.choose, picture, whole))
+    offset, scale = _offset_and_scale(moments, standardisation)
+
+    stands_out = (_edge_contrast(sample, on_canvas, canvas.value) > scale * SHARP_EDGE).max(PLANES)
+    blanked = canvas.area * (takes_picture * stands_out)
+    planes = ((image - offset) / scale).at_least(-standardisation.limit).at_most(standardisation.limit)
+    return planes * ~blanked, blanked
+
+
+def _find_canvas(image: Tensor) -> _Canvas:
+    def corner(row: int, column: int) -> Tensor:
+        stops = [1 if start == 0 else _END for start in (row, column)]
+        return image.node("Slice", [row, column], stops, [ROWS, COLUMNS])
+
+    def differs(one: Tensor, other: Tensor) -> Tensor:
+        return abs(one - other).max(PLANES) > 0
+
+    def around(value: Tensor) -> tuple[Tensor, Tensor]:
+        """The picture, which is everything unless a neighbouring corner has the value too; and what differs."""
+        differing = differs(image, value)
+        starts = differing.choose(places, _HUGE).min(COLUMNS)
+        stops = (differing * (places + 1)).max(COLUMNS)
+        is_alone = differs(value, corner(0, -1)) * differs(value, corner(-1, 0))
+        return (~(places < starts) * (places < stops)).at_least(is_alone), differing
+
+    places = image.length(COLUMNS).count_up().as_float().node("Reshape", [1, 1, 1, -1])
+    values = corner(0, 0), corner(-1, -1)
+    first, second = map(around, values)
+    takes_second = second[0].sum(ROWS, COLUMNS) < first[0].sum(ROWS, COLUMNS)
+    picture, differing = map(takes_second.choose, second, first)
+
+    shorter_side = image.length(ROWS).node("Min", image.length(COLUMNS)).as_float().node("Reshape", [1, 1, 1, 1])
+    is_a_line = ~((~picture).sum(ROWS, COLUMNS) < shorter_side)
+    is_rare_inside = (picture * ~differing).sum(ROWS, COLUMNS) < picture.sum(ROWS, COLUMNS) * MOST_SHARE_INSIDE
+    return _Canvas(takes_second.choose(values[1], values[0]), ~picture * (is_a_line * is_rare_inside))
+
+
+def _sampled(planes: Tensor, image: Tensor, channels: int) -> Tensor:
+    """The pixels that a survey of the image keeps: every so many rows, and pairs of columns."""
+    rows = image.length(ROWS)
+    columns = image.length(COLUMNS)
+    surplus = rows.as_float().node("Mul", columns.as_float()).node("Mul", channels / MOST_VALUES)
+    at_least = surplus.sqrt().node("Ceil").node("Cast", to=_INT64)
+    step = at_least.node("Div", 2).node("Mul", 2).node("Add", 1)
+
+    row_count = rows.node("Add", step).node("Sub", 1).node("Div", step)
+    period = step.node("Mul", 2)
+    column_count = columns.node("Div", period).node("Mul", 2).node("Add", columns.node("Mod", period).node("Min", 2))
+    numbers = column_count.count_up()
+    places = numbers.node("Div", 2).node("Mul", period).node("Add", numbers.node("Mod", 2))
+    some_rows = planes.node("Gather", row_count.count_up().node("Mul", step), axis=ROWS)
+    return some_rows.node("Gather", places, axis=COLUMNS)
+
+
+def _mean(planes: Tensor, counted: Tensor) -> Tensor:
+    return (planes * counted).sum(ROWS, COLUMNS) / counted.sum(ROWS, COLUMNS).at_least(1)
+
+
+def _robust_moments(planes: Tensor, counted: Tensor, standardisation: Standardisation) -> _Moments:
+    for round_ in range(OUTLIER_ROUNDS + 1):
+        mean = _mean(planes, counted)
+        centred = planes - mean
+        deviation = _mean(centred * centred, counted).sqrt()
+        if round_ < OUTLIER_ROUNDS:
+            counted = counted * ~(abs(centred) > deviation * standardisation.limit).max(PLANES)
+    scaled = centred * counted / deviation.at_least(_TINY)
+    skewness = _mean(scaled * scaled * scaled, counted)
+    return _Moments(mean, deviation, skewness, _noise(planes, counted, standardisation.channels))
+
+
+def _noise(planes: Tensor, counted: Tensor, channels: int) -> Tensor:
+    def pairs(values: Tensor) -> tuple[Tensor, Tensor]:
+        """One more column, which does not count, gives even a single column a neighbour."""
+        wider = values.node("Pad", [0, 0, 0, 0, 0, 0, 0, 1])
+        return wider.node("Slice", [0], [-1], [COLUMNS], [2]), wider.node("Slice", [1], [_END], [COLUMNS], [2])
+
+    left, right = pairs(planes)
+    left_counts, right_counts = pairs(counted)
+    counted = left_counts * right_counts
+    differences = abs(left - right) * counted
+    noise = _mean(differences, counted).sum(PLANES) / channels
+    for _ in range(NOISE_ROUNDS):
+        noise = _mean(differences.at_most(noise * 2), counted).sum(PLANES) / channels
+    step = (differences > 0).choose(differences, _HUGE).min(PLANES, ROWS, COLUMNS)
+    return noise.at_least(step * (step < _HUGE / 2))
+
+
+def _unlikeness(moments: _Moments, standardisation: Standardisation) -> Tensor:
+    of_deviation = abs(moments.deviation - standardisation.typical_deviation)
+    return (abs(moments.mean - standardisation.mean) + of_deviation).sum(PLANES)
+
+
+def _offset_and_scale(moments: _Moments, standardisation: Standardisation) -> tuple[Tensor, Tensor]:
+    scale = moments.deviation.at_least(standardisation.deviation)
+    if standardisation.least_noise and standardisation.levels[0]:
+        noise_gain = moments.noise / standardisation.least_noise
+        level = (abs(moments.mean) + moments.deviation * 2).max(PLANES)
+        gain = noise_gain.at_least(level / standardisation.levels[0])
+        is_faint = (noise_gain > FAINT_GAINS[0]) * (gain < FAINT_GAINS[1])
+        scale = moments.deviation.at_least(is_faint.choose(gain, 1) * standardisation.deviation)
+    if not standardisation.crowding:
+        return moments.mean, scale
+
+    polarity, reach = standardisation.crowding
+    skewness = moments.skewness * polarity
+    background_distance = moments.deviation * ((skewness * skewness + 4).sqrt() - skewness) / 2
+    too_far = background_distance - scale * reach
+    return moments.mean - too_far.at_least(0) * polarity, scale
+
+
+def _edge_contrast(planes: Tensor, on_canvas: Tensor, value: Tensor) -> Tensor:
+    beside_canvas = on_canvas.node("Conv", _FOUR_NEIGHBOURS, pads=[1, 1, 1, 1]) > 0.5
+    return _mean(abs(planes - value), beside_canvas * ~on_canvas)

@@ -16,8 +16,8 @@ def fastest(function, *arguments, repeats=3, **options):
     return min(timed(function, *arguments, clock=time.perf_counter, **options)[1] for _ in range(repeats))
 
 
-def read_pairs(data, name, part):
+def read_pairs(data, name, part, group="pairs"):
     """The inputs and the targets of one part of one set of pairs."""
-    folder = data / "pairs" / name / part
+    folder = data / group / name / part
     files = sorted(path.name for path in (folder / "input").iterdir())
     return [[read_image(folder / side / file).pixels for file in files] for side in ("input", "target")]

@@ -13,6 +13,7 @@ BENCHMARKS = {
     "accuracy-peers": "operator_accuracy.peers",
     "accuracy-thorough": "operator_accuracy.thorough",
     "speed": "operator_speed.compare",
+    "robustness": "robustness.compare",
     "scribbles": "scribbles.compare",
     "streaming": "streaming.compare",
     "registration": "alignment.accuracy",

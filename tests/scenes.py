@@ -35,3 +35,14 @@ def page(seed, shape=(128, 128)):
     paper = rng.uniform(0.6, 0.85) + 0.25 * (clouds(seed + 200, shape, 12) - 0.5)
     scan = paper * (1 - rng.uniform(0.4, 0.7) * ndimage.gaussian_filter(ink * 1.0, 0.6)) + rng.normal(0, 0.015, shape)
     return as_bytes(scan), as_bytes(~ink)
+
+
+def nuclei(seed, side=128, count=14, gain=1):
+    """Blurred discs in 12 bits of 16, as a fluorescence camera gives them, and their mask."""
+    mask = discs(seed, (side, side), count, radius=7) > 0
+    light = 300 + 600 * gain * ndimage.gaussian_filter(mask * 1.0, 1.2)
+    return np.random.default_rng(seed).normal(light, 40).clip(0).astype(np.uint16), mask
+
+
+def dice(result, truth):
+    return 200 * np.sum((result > 0) & (truth > 0)) / (np.sum(result > 0) + np.sum(truth > 0))

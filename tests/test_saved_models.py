@@ -1,4 +1,4 @@
-"""Models in format 1, with what they gave when they were saved. These files never change."""
+"""Models of every format, with what they gave when they were saved. These files never change."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,15 @@ import ommatid
 from ommatid.io import model_file
 
 SAVED = Path(__file__).parent / "saved"
-OPERATORS = ["operator-mask", "operator-image", "operator-objects", "operator-scribbles", "operator-palette"]
+OPERATORS = [
+    "operator-mask",
+    "operator-image",
+    "operator-objects",
+    "operator-scribbles",
+    "operator-palette",
+    "operator-nuclei",
+    "operator-channels",
+]
 RESULTS = {
     "detector": lambda model, image: np.array(sorted(model.apply(image).boxes.round(2).tolist())),
     "forecaster": lambda model, series: model.apply(series),
@@ -18,7 +26,7 @@ RESULTS = {
     "network": lambda model, inputs: model.run(inputs),
     "warp": lambda model, parameter: model.movements(float(parameter)),
 }
-OTHERS = [*RESULTS, "detector-paper", "network-tiles"]
+OTHERS = [*RESULTS, "detector-paper", "detector-format-2", "network-tiles"]
 
 
 def content(path):
@@ -49,6 +57,7 @@ def test_saving_again_loses_no_key_and_renames_none(name, tmp_path):
     if name in ("operator-mask", "operator-image"):
         original.settings["network"]["cell"]["first_connector"] = 0  # They leave this default out.
     assert content(tmp_path / "again").settings == original.settings
+    assert content(tmp_path / "again").format == original.format
     assert content(tmp_path / "again").checksum() == original.checksum()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from numbers import Integral
 from typing import Any
 
 
@@ -37,6 +38,13 @@ def check_at_least(name: str, value: float, least: float) -> None:
     """Refuse a number below ``least``, and NaN."""
     if not value >= least:
         raise InputError(f"{name} is {value!r}; it must be at least {least}")
+
+
+def widen_integers(settings: Any) -> None:
+    """Make the NumPy integers among a frozen dataclass's fields Python's, which sizes cannot overflow."""
+    for name, value in vars(settings).items():
+        if isinstance(value, Integral) and not isinstance(value, int):
+            object.__setattr__(settings, name, int(value))
 
 
 def optional(module: str, extra: str, cause: str) -> Any:

@@ -33,3 +33,18 @@ def test_a_change_two_imports_away_is_compiled_in(tmp_path):
     assert result_and_cache_hits(3) == ["6", "0"]
     assert result_and_cache_hits(3) == ["6", "1"]
     assert result_and_cache_hits(5) == ["10", "0"]
+
+
+def test_a_damaged_or_full_cache_only_costs_a_compilation(tmp_path):
+    (tmp_path / "kernels.py").write_text(KERNEL.replace("from ommatid.middle import FACTOR", "FACTOR = 3"))
+    call = CALL.replace("ommatid.outer", "kernels")
+
+    def result_and_cache_hits(before=""):
+        return subprocess.check_output([sys.executable, "-B", "-c", before + call], cwd=tmp_path, text=True).split()
+
+    assert result_and_cache_hits("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)); ") == ["6", "0"]
+    assert result_and_cache_hits() == ["6", "0"]
+    for file in tmp_path.rglob("*.nbi"):
+        file.write_bytes(b"")
+    assert result_and_cache_hits() == ["6", "0"]
+    assert result_and_cache_hits() == ["6", "1"]

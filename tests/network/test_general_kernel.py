@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 import twin
@@ -8,6 +10,7 @@ from scipy import ndimage
 from ommatid import InputError
 from ommatid.network import Cell, Chain, Graph, Grid, Network, Pyramid, Tiles, from_template
 from ommatid.network.cell import ACTIVATIONS, CORES
+from ommatid.network.kernels.wiring import make_wiring
 
 EDGES = [(0, 1), (1, 2), (1, 3), (3, 0), (1, 4)]
 LATTICES = {
@@ -127,3 +130,9 @@ def test_the_hole_filling_template_fills_holes():
 def test_mistakes_are_named(make, cause):
     with pytest.raises(InputError, match=cause):
         make()
+
+
+def test_the_wiring_of_a_large_image_is_not_kept():
+    for side, is_kept in ((16, True), (300, False)):
+        wiring = weakref.ref(make_wiring(Grid(4), 1, (side, side)))
+        assert (wiring() is not None) == is_kept

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ommatid.errors import InputError, check_at_least, check_choice
+from ommatid.errors import InputError, check_at_least, check_choice, widen_integers
 from ommatid.network.lattice import OFFSETS
 
 CORES = ("gmlp", "elman", "elman-feedback")
@@ -78,6 +78,7 @@ class Cell:
     hard_limit: bool = False
 
     def __post_init__(self) -> None:
+        widen_integers(self)
         check_choice("core", self.core, CORES)
         check_choice("window", self.window, tuple(OFFSETS))
         check_choice("activation", self.activation, ACTIVATIONS)

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ommatid.errors import InputError, check_at_least, check_choice
+from ommatid.errors import InputError, check_at_least, check_choice, widen_integers
 
 # (row, column) steps to the neighbours, in reading order. Saved weights depend on this order.
 OFFSETS = {
@@ -46,6 +46,7 @@ class Grid:
     axes: ClassVar[int] = 2
 
     def __post_init__(self) -> None:
+        widen_integers(self)
         check_choice("neighbours", self.neighbours, tuple(OFFSETS))
 
     @property
@@ -237,6 +238,7 @@ class Graph:
     axes: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
+        widen_integers(self)
         check_at_least("cells", self.cells, 1)
         check_at_least("neighbours", self.neighbours, 0)
         pairs = np.asarray(self.edges, int).reshape(-1, 2)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from ommatid.errors import InputError, check_at_least
+from ommatid.errors import InputError, check_at_least, widen_integers
 from ommatid.network.cell import Cell
 from ommatid.network.lattice import Grid, Lattice, Pyramid
 from ommatid.network.layout import Layout
@@ -69,6 +69,7 @@ class Network:
     initial_state: float = 0.0
 
     def __post_init__(self) -> None:
+        widen_integers(self)
         if isinstance(self.lattice, Pyramid):
             object.__setattr__(self, "iterations", len(self.lattice.spacings))
         check_at_least("iterations", self.iterations, 1)

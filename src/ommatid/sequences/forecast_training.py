@@ -167,6 +167,7 @@ def train_forecaster(
     >>> model.apply(waves).shape, model.score(waves)["ratio"][2] < 0.1
     ((3, 2), True)
     """
+    horizon = int(horizon)
     series, names = _checked(series, horizon, names)
     check_at_least("seed", seed, 0)
     (method, steps), scaling = _schedule(trainer), Scaling.of(series, horizon)

@@ -1,7 +1,7 @@
 """Correcting a model with a few strokes, where it has learned from whole masks.
 
-Strokes alone would make it forget all else. So its own result is the truth at a few scattered pixels too.
-They are so few that, on whatever looks like the strokes, the strokes outvote them.
+Strokes alone would make it forget all else. So its own result is the truth at scattered pixels too.
+Those are so few that, on whatever looks like the strokes, the strokes outvote them.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from ommatid.errors import InputError
 from ommatid.operators.model import Operator, make_engine
 from ommatid.operators.pairs import Pair
 
-_KEPT_SHARE = 0.03
+_KEPT_SHARE = 0.1
 # A mistake usually reaches beyond the stroke that marks it.
 _CLEAR_PIXELS = 8
 

@@ -114,6 +114,12 @@ class Recipe:
         check_size(self.trainer, network.layout.size, "use --nodes 5 --connectors 1")
         return network
 
+    def for_correction(self) -> "Recipe":
+        """The recipe for a few strokes: short and gentle at any effort, so that the model keeps what it knows."""
+        if not isinstance(self.trainer, BPTT):
+            return self
+        return replace(FOR_CLASSES["quick"], design=self.design, trainer=_bptt(0.001))
+
     def for_trial(self) -> "Recipe":
         """The recipe for a short run: small, plain crops and a high rate."""
         trainer = _bptt(0.02) if isinstance(self.trainer, BPTT) else self.trainer

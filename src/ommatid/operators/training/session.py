@@ -248,6 +248,8 @@ class Session:
         """Lay out the stages from here to a trained model."""
         options = self._options
         recipe = find_recipe(options.effort, self.target, options.design)
+        if self._corrected:
+            recipe = recipe.for_correction()
         earlier = self._start
         # Unfinished trials are run again, as is everything if the truths have become something else.
         if earlier and earlier.symmetries is not None and self.target.inherit(earlier.model.target)[1]:

@@ -116,7 +116,7 @@ def test_a_damaged_pdf(ommatid_command):
 
 
 @pytest.mark.parametrize("tile", [None, (32, 32)])
-@pytest.mark.parametrize("options", [[], ["--probabilities"]])
+@pytest.mark.parametrize("options", [[], ["--probabilities"], ["--format", "g4"]])
 def test_a_result_keeps_its_place_on_the_map(ommatid_command, tile, options):
     tags = [
         (33550, "d", 3, (10.0, 10.0, 0.0), True),

@@ -14,6 +14,7 @@ from scipy import ndimage
 
 import ommatid
 from ommatid.io import read_image
+from ommatid.operators.model import make_engine
 
 SAVED = Path(__file__).parents[1] / "saved"
 IMAGE, MASK = nuclei(9, 160, 20)
@@ -123,3 +124,12 @@ def test_a_detector_takes_them_too():
     on_canvas = np.pad(image, (0, 60), constant_values=65535)
     for changed in (image, with_hot_pixels(image), on_canvas, image // 16, image * np.uint16(16)):
         assert detector.score(changed, boxes)["f1"] == 1
+
+
+@pytest.mark.parametrize("centre", [(0, 0), (140, 90), (300, 300)])
+def test_a_part_of_an_image_on_a_canvas_gets_the_result_of_the_whole(centre, monkeypatch):
+    monkeypatch.setattr("ommatid.operators.engine._STRIP_ROWS", 40)
+    image = np.pad(IMAGE, (70, 73))
+    result, part = make_engine(saved_model()).apply_around(image, centre, 100, "", None)
+    assert min(result.shape) > 90
+    np.testing.assert_array_equal(result, saved_model().apply(image)[part])

@@ -29,7 +29,12 @@ def _write_tiff(path: Path, pages: Iterable[tuple[np.ndarray, Calibration]]) -> 
         for white, calibration in pages:
             # Fax readers expect min-is-white, and one strip a page.
             options = {"dpi": calibration.dpi} if calibration.dpi else {}
-            tags = {PIL.TiffImagePlugin.PHOTOMETRIC_INTERPRETATION: 0, PIL.TiffImagePlugin.ROWSPERSTRIP: len(white)}
+            tags = PIL.TiffImagePlugin.ImageFileDirectory_v2()
+            tags[PIL.TiffImagePlugin.PHOTOMETRIC_INTERPRETATION] = 0
+            tags[PIL.TiffImagePlugin.ROWSPERSTRIP] = len(white)
+            for code, tag_type, _, value, _ in calibration.map_tags:
+                tags.tagtype[code] = tag_type
+                tags[code] = value
             PIL.Image.fromarray(white).save(file, "TIFF", compression="group4", tiffinfo=tags, **options)
             file.newFrame()
 

@@ -77,19 +77,23 @@ class Engine:
             self.write([plane], ArraySink(result[None]), parallel_map)
         return result
 
-    def apply_to_middle(self, image: Source, name: str, threads: int | None, side: int) -> tuple[np.ndarray, Tile]:
-        """The result on at most ``side`` pixels each way in an image's middle, and where that lies."""
+    def apply_around(
+        self, image: Source, centre: Sequence[float], side: int, name: str, threads: int | None
+    ) -> tuple[np.ndarray, Tile]:
+        """The result on about ``side`` pixels each way around a (row, column), and where that lies."""
         alignment = self.runner.alignment
-        starts = [max(0, length - side) // 2 // alignment * alignment for length in image.shape[:2]]
-        stops = [
-            min(length, start + round_up(side, alignment)) for length, start in zip(image.shape, starts, strict=False)
-        ]
-        middle = (slice(starts[0], stops[0]), slice(starts[1], stops[1]))
-        # Strips of it, so that all threads have work.
-        strip = round_up(_STRIP_ROWS, alignment)
-        strips = [(slice(top, min(top + strip, stops[0])), middle[1]) for top in range(starts[0], stops[0], strip)]
+        side = round_up(side, alignment)
+        spans = []
+        for length, middle in zip(image.shape[:2], centre, strict=True):
+            start = round_up(max(0, min(int(middle) - side // 2, length - side)), alignment)
+            spans.append(slice(start, min(length, start + side)))
+        rows, columns = spans
+
+        # In strips, so that all threads have work.
+        height = round_up(_STRIP_ROWS, alignment)
+        strips = [(slice(top, min(top + height, rows.stop)), columns) for top in range(rows.start, rows.stop, height)]
         with thread_map(thread_count(threads)) as parallel_map:
-            return np.concatenate(list(self.results([Plane(image, name, strips)], parallel_map))), middle
+            return np.concatenate(list(self.results([Plane(image, name, strips)], parallel_map))), (rows, columns)
 
     def _even_tiles(self, shape: tuple[int, ...], threads: int, side: int | None) -> list[Tile]:
         """Tiles of equal size, so that all threads finish together."""

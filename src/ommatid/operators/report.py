@@ -10,17 +10,21 @@ from ommatid.io.figures import write_figure
 from ommatid.operators.model import Operator, make_engine
 from ommatid.operators.pairs import Pair
 from ommatid.operators.scores import describe_scores
+from ommatid.tiles import tiles
 
 _LARGEST_SIDE = 640
 
 
 def draw_report(model: Operator, pair: Pair, path: Path, title: str) -> None:
-    """Write the input, target, result, errors and learning curve side by side. Of a large image, the middle."""
-    result, middle = make_engine(model).apply_to_middle(pair.image, pair.image_name, None, _LARGEST_SIDE)
+    """Write the input, target, result, errors and learning curve side by side. Of a large image, a busy part."""
     encoded = model.target.encode(pair.truth, pair.truth_name)
-    illustration = model.target.illustrate(result, encoded[middle])
+    parts = tiles(encoded.shape, (_LARGEST_SIDE, _LARGEST_SIDE))
+    busiest = max(parts, key=lambda part: encoded[part].var() * encoded[part].size)
+    centre = [(span.start + span.stop) / 2 for span in busiest]
+    result, shown = make_engine(model).apply_around(pair.image, centre, _LARGEST_SIDE, pair.image_name, None)
+    illustration = model.target.illustrate(result, encoded[shown])
     panels = {
-        "Input": viewable(pair.image[middle]),
+        "Input": viewable(pair.image[shown]),
         "Target": illustration.truth,
         "Result": illustration.result,
         illustration.legend: illustration.errors,

@@ -114,10 +114,15 @@ class ClassTarget(Target):
         colours = [(0, 0, 0) if value == 0 else colour for value, colour in zip(values, self._colours(), strict=True)]
         return dict(zip(values, colours, strict=True))
 
+    @property
+    def _ground(self) -> int:
+        """The class that pictures leave plain. Among scribbles, the background usually comes first."""
+        return 0 if self.sparse else self.background
+
     def _colours(self) -> list[tuple[int, ...]]:
-        """One for each class. A class of value 0 comes first, and gets the last colour."""
-        first = 0 if any(self.values[0]) else -1
-        return [CLASS_COLOURS[(first + label) % len(CLASS_COLOURS)] for label in range(self.class_count)]
+        """One for each class. The most striking go to those after the ground."""
+        turns = [(label - self._ground - 1) % self.class_count for label in range(self.class_count)]
+        return [CLASS_COLOURS[turn % len(CLASS_COLOURS)] for turn in turns]
 
     def describe(self) -> str:
         if self.kind == "objects":
@@ -308,8 +313,7 @@ class ClassTarget(Target):
         from skimage.segmentation import find_boundaries
 
         labels = self._look_up(result)
-        # How much of each class was painted does not tell which is the background, but it usually comes first.
-        is_shown = labels != (0 if self.sparse else self.background)
+        is_shown = labels != self._ground
         cover = np.where(find_boundaries(labels, mode="thick"), np.float32(1), np.float32(_TINT)) * is_shown
         colours = np.array(self._colours(), np.float32)[labels] / 255
         return viewable(image) * (1 - cover[..., None]) + colours * cover[..., None]

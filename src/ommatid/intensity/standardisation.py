@@ -16,14 +16,18 @@ from ommatid.tiles import Source, Tile
 
 # An image is never stretched more than this, compared with a typical training image.
 MAX_STRETCH = 2.0
-# An image whose level and noise are both this small, against the least in training, is a fainter copy of one like them.
-FAINT_GAINS = (1 / 300, 1 / 4)
+# An image with less noise than this share of the least in training is flat, and has no scale to tell.
+FLAT_NOISE = 1 / 300
+# Images whose mean is this many deviations have a bright ground.
+_BRIGHT_GROUND = 3.0
 # What looks like a canvas is a flat background if, with it, the image is this many times nearer the training images.
-CANVAS_BELONGS = 2.0
+CANVAS_ODDS = 2.0
+# One that the picture fades into is more likely a background that the sensor has cut off.
+FADING_CANVAS_ODDS = 0.75
 # A canvas is blanked if it differs from the picture's edge by this many deviations.
 SHARP_EDGE = 0.5
-LEAST_LIMIT = 8.0
-# Under this limit, objects that cover a thousandth of an image are still no outliers.
+# Objects that cover under 1 / limit² of an image can pass for outliers, so a lower limit would lose sparse nuclei.
+LEAST_LIMIT = 12.0
 WIDEST_LIMIT = 32.0
 # Models of format 1 were trained without a limit, and did not note their images' noise.
 _FORMAT_1_LIMIT = 12.0
@@ -133,7 +137,7 @@ class Standardisation:
         fallback = np.where(overall > 0, overall, 1.0)
         deviation = np.where(deviation > 0, deviation, fallback)
 
-        rough = cls(relative, mean.tolist(), deviation.tolist(), sorted(types), [], limit, colour=colour)
+        rough = cls(relative, mean.tolist(), deviation.tolist(), sorted(types), [0, 0], limit, colour=colour)
         moments = [rough.moments(image) for image in measurements]
         levels = [image.level for image in moments]
         return replace(rough, levels=[min(levels), max(levels)], noise=min(image.noise for image in moments))
@@ -147,6 +151,16 @@ class Standardisation:
     def typical_deviation(self) -> np.ndarray:
         """That of a typical training image, for each channel."""
         return np.multiply(self.deviation, MAX_STRETCH if self.relative else 1)
+
+    @property
+    def has_bright_ground(self) -> bool:
+        """Whether, as on paper or in bright field, no large part of a training image is nearly black."""
+        return bool(np.mean(self.mean) > _BRIGHT_GROUND * self.typical_deviation.mean())
+
+    @property
+    def faint_gain(self) -> float:
+        """Below this gain, an image is a fainter copy of one like the training images, and no empty part of one."""
+        return 1 / 2 if self.has_bright_ground else 1 / 4
 
     @property
     def least_noise(self) -> float:
@@ -181,23 +195,31 @@ class Standardisation:
         if not self.relative:
             return Statistics(_per_plane(self.mean), _per_plane(self.deviation))
         moments = self.moments(measurement)
-        scale = np.maximum(moments.deviation, self.faintness(moments) * np.array(self.deviation))
+        scale = self._scale(moments)
         offset = moments.mean
         if self.crowding:
             polarity = np.array(self.crowding.polarity)
             too_far = moments.background_distance(polarity) - np.array(self.crowding.reach) * scale
             offset = offset - polarity * too_far.clip(0)
         # Where the picture fades into its canvas, blanking that would only make an edge.
-        stands_out = moments is measurement.picture and (measurement.edge > SHARP_EDGE * scale).any()
-        canvas = measurement.canvas if stands_out else None
+        is_blanked = moments is measurement.picture and self._has_sharp_edge(measurement)
+        canvas = measurement.canvas if is_blanked else None
         return Statistics(_per_plane(offset), _per_plane(scale), canvas)
 
     def moments(self, measurement: Measurement) -> Moments:
         """Those of the picture within a canvas, unless the training images show that the flat area belongs to it."""
         whole, picture, *_ = measurement
-        if picture is None or CANVAS_BELONGS * self._unlikeness(whole) < self._unlikeness(picture):
+        if picture is None:
             return whole
-        return picture
+        odds = CANVAS_ODDS if self._has_sharp_edge(measurement) else FADING_CANVAS_ODDS
+        return whole if odds * self._unlikeness(whole) < self._unlikeness(picture) else picture
+
+    def _scale(self, moments: Moments) -> np.ndarray:
+        return np.maximum(moments.deviation, self.faintness(moments) * np.array(self.deviation))
+
+    def _has_sharp_edge(self, measurement: Measurement) -> bool:
+        picture = measurement.picture
+        return picture is not None and bool((measurement.edge > SHARP_EDGE * self._scale(picture)).any())
 
     def _unlikeness(self, moments: Moments) -> float:
         return float((np.abs(moments.mean - self.mean) + np.abs(moments.deviation - self.typical_deviation)).sum())
@@ -205,13 +227,14 @@ class Standardisation:
     def faintness(self, moments: Moments) -> float:
         """The gain of an image that is a faint copy of the training images, as 12 bits are of 16. Otherwise 1.
 
-        An empty part of an ordinary image can be as dark, but it keeps its noise.
+        On a dark ground, an empty part of an ordinary image can be as dark, but it keeps its noise.
         """
         if self.least_noise == 0 or self.levels[0] == 0:
             return 1.0
         noise_gain = moments.noise / self.least_noise
-        gain = max(noise_gain, moments.level / self.levels[0])
-        return gain if noise_gain > FAINT_GAINS[0] and gain < FAINT_GAINS[1] else 1.0
+        level_gain = moments.level / self.levels[0]
+        gain = level_gain if self.has_bright_ground else max(noise_gain, level_gain)
+        return gain if FLAT_NOISE < noise_gain < 1 and gain < self.faint_gain else 1.0
 
     def excess(self, moments: Moments, dtype: np.dtype) -> float:
         """How many times too large an image's values are, if they are on a larger scale than in training; else 1."""

@@ -7,7 +7,7 @@ import numpy as np
 from ommatid.backends.onnx_tensors import COLUMNS, PLANES, ROWS, Tensor
 from ommatid.intensity.canvas import MOST_SHARE_INSIDE
 from ommatid.intensity.moments import NOISE_ROUNDS, OUTLIER_ROUNDS
-from ommatid.intensity.standardisation import CANVAS_BELONGS, FAINT_GAINS, SHARP_EDGE, Standardisation
+from ommatid.intensity.standardisation import CANVAS_ODDS, FADING_CANVAS_ODDS, FLAT_NOISE, SHARP_EDGE, Standardisation
 from ommatid.intensity.survey import MOST_VALUES
 
 _INT64 = 7
@@ -42,13 +42,16 @@ def standardise(image: Tensor, standardisation: Standardisation) -> tuple[Tensor
     whole = _robust_moments(sample, on_canvas * 0 + 1, standardisation)
     picture = _robust_moments(sample, ~on_canvas, standardisation)
 
-    belongs = _unlikeness(whole, standardisation) * CANVAS_BELONGS < _unlikeness(picture, standardisation)
+    edge = _edge_contrast(sample, on_canvas, canvas.value)
+    is_sharp = (edge > _scale(picture, standardisation) * SHARP_EDGE).max(PLANES)
+    odds = is_sharp.choose(CANVAS_ODDS, FADING_CANVAS_ODDS)
+    belongs = _unlikeness(whole, standardisation) * odds < _unlikeness(picture, standardisation)
     takes_picture = ~belongs * (~on_canvas).max(ROWS, COLUMNS)
     moments = _Moments(*map(takes_picture.choose, picture, whole))
-    offset, scale = _offset_and_scale(moments, standardisation)
+    scale = _scale(moments, standardisation)
+    offset = _offset(moments, scale, standardisation)
 
-    stands_out = (_edge_contrast(sample, on_canvas, canvas.value) > scale * SHARP_EDGE).max(PLANES)
-    blanked = canvas.area * (takes_picture * stands_out)
+    blanked = canvas.area * (takes_picture * is_sharp)
     planes = ((image - offset) / scale).at_least(-standardisation.limit).at_most(standardisation.limit)
     return planes * ~blanked, blanked
 
@@ -136,22 +139,26 @@ def _unlikeness(moments: _Moments, standardisation: Standardisation) -> Tensor:
     return (abs(moments.mean - standardisation.mean) + of_deviation).sum(PLANES)
 
 
-def _offset_and_scale(moments: _Moments, standardisation: Standardisation) -> tuple[Tensor, Tensor]:
+def _scale(moments: _Moments, standardisation: Standardisation) -> Tensor:
     scale = moments.deviation.at_least(standardisation.deviation)
     if standardisation.least_noise and standardisation.levels[0]:
         noise_gain = moments.noise / standardisation.least_noise
         level = (abs(moments.mean) + moments.deviation * 2).max(PLANES)
-        gain = noise_gain.at_least(level / standardisation.levels[0])
-        is_faint = (noise_gain > FAINT_GAINS[0]) * (gain < FAINT_GAINS[1])
+        level_gain = level / standardisation.levels[0]
+        gain = level_gain if standardisation.has_bright_ground else noise_gain.at_least(level_gain)
+        is_faint = (noise_gain > FLAT_NOISE) * (noise_gain < 1) * (gain < standardisation.faint_gain)
         scale = moments.deviation.at_least(is_faint.choose(gain, 1) * standardisation.deviation)
-    if not standardisation.crowding:
-        return moments.mean, scale
+    return scale
 
+
+def _offset(moments: _Moments, scale: Tensor, standardisation: Standardisation) -> Tensor:
+    if not standardisation.crowding:
+        return moments.mean
     polarity, reach = standardisation.crowding
     skewness = moments.skewness * polarity
     background_distance = moments.deviation * ((skewness * skewness + 4).sqrt() - skewness) / 2
     too_far = background_distance - scale * reach
-    return moments.mean - too_far.at_least(0) * polarity, scale
+    return moments.mean - too_far.at_least(0) * polarity
 
 
 def _edge_contrast(planes: Tensor, on_canvas: Tensor, value: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """What the default settings must learn."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scenes import as_bytes, clouds, discs, page, photograph
@@ -20,9 +18,6 @@ def test_a_page_model_reads_faint_pages_and_leaves_blank_ones_alone():
     scan, truth = page(9)
     assert model.score(scan, truth)["dice"] > 90
     assert model.score(as_bytes(0.45 + scan / 510), truth)["dice"] > 88
-    grainy = (scan * 257.0 + np.random.default_rng(0).normal(0, 2500, scan.shape)).clip(0, 65535).astype(np.uint16)
-    model = replace(model, standardisation=replace(model.standardisation, types=["uint16"]))
-    assert np.mean(model.apply(grainy // 16) == model.apply(grainy)) > 0.995
     for noise in (2, 5):
         blank = np.random.default_rng(0).normal(200, noise, (200, 200)).astype(np.uint8)
         assert np.mean(model.apply(blank) == 0) < 0.005

@@ -62,6 +62,16 @@ def test_a_channel_that_is_not_there_is_named(run):
     assert "takes channel 1 (GFP) of 3 but other.tif has" in run("apply model other.tif -o out.tif").err
 
 
+@pytest.mark.parametrize("tile", [None, (32, 32)])
+def test_planes_that_may_be_the_channels_need_their_axes_named(run, tile):
+    tifffile.imwrite("plain.tif", CHANNELS, photometric="minisblack", tile=tile)
+    run("train plain.tif mask.png -o model --axes CYX --channel 1")
+    assert "--axes CYX" in run("apply model plain.tif -o out.tif").err
+    for axes, shape in (("CYX", IMAGE.shape), ("ZYX", CHANNELS.shape)):
+        run(f"apply model plain.tif -o out.tif --axes {axes}")
+        assert read_stack("out.tif").pixels.shape == shape
+
+
 def test_fluorescence_is_never_mixed_as_if_it_were_rgb(run):
     write_stains("alike.tif", ["A", "B", "C"])
     run("train alike.tif mask.png -o model")
@@ -160,6 +170,7 @@ def test_an_rgba_mask_is_a_mask(outside, form):
     truth = np.where(MASK[..., None], (255, 255, 255, 255), outside).astype(np.uint8)
     model = ommatid.train(IMAGE, form(truth))
     assert model.target.describe() == "a mask with values 0, 255"
+    assert ommatid.train(IMAGE, truth > 0).target.describe() == "a mask with values False, True"
     assert dice(model.apply(IMAGE), MASK) > 90
 
 

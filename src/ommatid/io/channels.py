@@ -63,6 +63,11 @@ class Channels:
         if named and len(named) == len(self.names):
             return named
 
+        if total == 1 and image.stack_axes == "I" and image.stack_shape == (self.total,):
+            raise InputError(
+                f"the model takes {self.describe()}, and the {self.total} planes of {source} may be those channels; "
+                "say so with --axes CYX, or else give --axes ZYX"
+            )
         # An image with no more than were taken has been saved without the others.
         is_extract = total == len(self.numbers) != self.total
         lacks_the_names = self.by_name and (bool(names) or total != self.total)

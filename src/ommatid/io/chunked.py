@@ -74,6 +74,12 @@ class Chunked:
         region = self.read(first, (slice(0, 1), slice(0, 1)))
         return replace(region, pixels=region.pixels.copy())
 
+    @property
+    def corners(self) -> Image:
+        """A stand-in of one pixel a plane, with all the axes."""
+        pixels = np.broadcast_to(self.corner.pixels, self.outline.stack_shape + self.corner.pixels.shape)
+        return replace(self.corner, pixels=pixels, axes=self.outline.stack_axes + self.corner.axes)
+
     def named(self, axes: str | None) -> "Chunked":
         """With the user's names for the axes that are longer than 1."""
         if axes is None:

@@ -34,7 +34,8 @@ def as_truth(stored: Stored, source: object, *, strokes: bool) -> Truth:
 
 def _painted(image: Image, opacity: np.ndarray, strokes: bool) -> Image:
     painted = opacity > 0
-    if not strokes and not np.ptp(image.pixels[painted], axis=0).any():
+    paint = image.pixels[painted]
+    if not strokes and (paint == paint[0]).all():
         # In a mask of one colour, the opacity is all that there is to see.
         return as_grey(image, opacity)
     pixels = image.pixels * (painted[..., None] if "S" in image.axes else painted)

@@ -84,7 +84,7 @@ class FileJob:
         if stream is None:
             return None
         stream = stream.named(self.axes)
-        numbers = intake_of(self.model, self.channel).numbers(stream.corner, path)
+        numbers = intake_of(self.model, self.channel).numbers(stream.corners, path)
         return stream.then(partial(take_channels, numbers=numbers))
 
     def pages(self, path: Path) -> Parts[Image]:

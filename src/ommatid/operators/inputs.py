@@ -41,7 +41,7 @@ class Intake:
         if self.is_grey and len(numbers) > 1 and not may_be_rgb(image):
             raise InputError(
                 f"{source} has {len(numbers)} channels that are not RGB, but the model takes one; "
-                "choose it with --channel, or for a stack name the axes with --axes"
+                "choose with --channel (channel= in Python), or for a stack name the axes with --axes"
             )
         return numbers
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from ommatid.errors import InputError
 from ommatid.io.channels import Channels, Wanted, take_channels
@@ -102,5 +101,8 @@ def _planes(pages: Sequence[Image]) -> list[tuple[np.ndarray, bool]]:
 
 def _filled(truth: np.ndarray, known: np.ndarray) -> np.ndarray:
     """With the nearest known value elsewhere, so that what lay there cannot pass for a class."""
+    # SciPy takes a tenth of a second to import, which applying a model should not pay.
+    from scipy import ndimage
+
     rows, columns = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
     return truth[rows, columns]

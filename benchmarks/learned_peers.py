@@ -47,11 +47,11 @@ def torch_step(module, optimiser, target, batch):
     optimiser.step()
 
 
-def train_network(inputs, targets, seconds):
+def train_network(inputs, targets, seconds, mishaps):
     """Adam, peaking at 0.01 and decaying over the CPU time allowed, on batches of 8 of ommatid's crops."""
     model = _quick_model(inputs, targets)
     architecture, crop = (UNet, 64) if model.target.class_count else (dncnn, 40)
-    sampler = crop_sampler(model, inputs, targets, batch=8, crop=crop)
+    sampler = crop_sampler(model, inputs, targets, batch=8, crop=crop, mishaps=mishaps)
     torch.manual_seed(0)
     network = architecture(model.standardisation.channels, model.target.outputs).to(memory_format=torch.channels_last)
     optimiser = torch.optim.Adam(network.parameters())
@@ -75,7 +75,7 @@ def train_network(inputs, targets, seconds):
 def train_forest_on_crops(inputs, targets):
     """The forest on ommatid's standardised, jittered crops."""
     model = _quick_model(inputs, targets)
-    crops = crop_sampler(model, inputs, targets, batch=60, crop=128).draw()
+    crops = crop_sampler(model, inputs, targets, batch=60, crop=128, mishaps=False).draw()
     return _forest(model.target, list(zip(*crops, strict=True)), lambda image: _standardised(model, image))
 
 

@@ -71,8 +71,9 @@ def peers(data):
 
     of_classes = [name for name in SETS if name != "denoise"]
     methods = {
-        "U-Net (DnCNN to denoise), 10 s": (partial(train_network, seconds=10), SETS),
-        "U-Net (DnCNN to denoise), 60 s": (partial(train_network, seconds=60), SETS),
+        "U-Net (DnCNN to denoise), 10 s": (partial(train_network, seconds=10, mishaps=False), SETS),
+        "U-Net (DnCNN to denoise), 60 s": (partial(train_network, seconds=60, mishaps=False), SETS),
+        "The same, with mishaps in its crops": (partial(train_network, seconds=60, mishaps=True), SETS),
         "Random forest": (train_forest, of_classes),
         "Random forest, on ommatid's crops": (train_forest_on_crops, of_classes),
         "BM3D": (_bm3d, ["denoise"]),

@@ -46,3 +46,25 @@ def nuclei(seed, side=128, count=14, gain=1):
 
 def dice(result, truth):
     return 200 * np.sum((result > 0) & (truth > 0)) / (np.sum(result > 0) + np.sum(truth > 0))
+
+
+def chessboard(blemishes=0, seed=0):
+    """Squares of 16 pixels, with some grey marks."""
+    rows, columns = np.indices((300, 300)) // 16
+    board = (rows + columns) % 2 * 1.0
+    for row, column in np.random.default_rng(seed).integers(50, 240, (blemishes, 2)):
+        board[row : row + 7, column : column + 10] = 0.5
+    return ndimage.gaussian_filter(board, 1)
+
+
+def beads():
+    """Two equal spots of height 1."""
+    scene = np.zeros((200, 200))
+    scene[[80, 120], [75, 130]] = 8 * np.pi
+    return ndimage.gaussian_filter(scene, 2)
+
+
+def shifted(scene, shift, side):
+    """The middle of a scene, once that has moved by (x, y)."""
+    top, left = (np.array(scene.shape) - side) // 2
+    return ndimage.shift(scene, shift[::-1], mode="reflect")[top : top + side, left : left + side]

@@ -64,7 +64,7 @@ def test_a_folder_of_colour_frames(ommatid_command):
         ("one.png two.png -o one.png", "also an input"),
         ("in.tif -o out.png", ".tif"),
         ("in.tif -o out.tif --reference 9", "from 0 to 3"),
-        ("in.tif -o out.tif --channel 2", "channels 0 to 0"),
+        ("in.tif -o out.tif --channel 2", "only channel 0"),
         ("one.png -o out.png", "one frame"),
         ("in.tif -o out.tif --apply short.csv", "1 frame but"),
     ],

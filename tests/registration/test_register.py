@@ -144,13 +144,16 @@ def test_vote_kernels_against_numpy():
         found[:, 1, 5, 6], [*vote, *(tensor / (ee - vote @ [xe, ye] + 0.1)).flat[[0, 1, 3]]], rtol=1e-3
     )
 
-    normal, pull = np.zeros((6, 6)), np.zeros(6)
+    normal, pull = np.zeros((8, 8)), np.zeros(8)
     for row, column in np.ndindex(12, 15):
         vx, vy, pxx, pxy, pyy = found[:, 1, row, column]
         px, py = (column - 7) / 8, (row - 5) / 8
-        jacobian = np.array([[1, 0, px, py, 0, 0], [0, 1, 0, 0, px, py]])
+        jacobian = np.array([[px, py, 1, 0, 0, 0, -px * px, -px * py], [0, 0, 0, px, py, 1, -px * py, -py * py]])
         trust = np.array([[pxx, pxy], [pxy, pyy]])
         normal = normal + jacobian.T @ trust @ jacobian
         pull = pull + jacobian.T @ trust @ [vx, vy]
-    step = fit.fit_votes(found, np.array([[-7.0, -5.0]] * 2), 8.0, "affine", robust=False).displacements[1]
-    np.testing.assert_allclose(step, np.linalg.solve(normal + 1e-3 * normal.trace() / 6 * np.eye(6), pull), rtol=1e-5)
+    for motion, count in (("affine", 6), ("projective", 8)):
+        step = fit.fit_votes(found, np.array([[-7.0, -5.0]] * 2), 8.0, motion, robust=False).displacements[1]
+        own = normal[:count, :count]
+        wanted = np.linalg.solve(own + 1e-3 * own.trace() / count * np.eye(count), pull[:count])
+        np.testing.assert_allclose(step[:count], wanted, rtol=1e-4)

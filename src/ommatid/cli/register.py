@@ -1,13 +1,20 @@
 """``ommatid register``."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ommatid.cli import terminal
 from ommatid.cli.terminal import Axes, Overwrite, Threads, count
 from ommatid.errors import InputError
+
+if TYPE_CHECKING:
+    from ommatid.registration.frames import Frames
+    from ommatid.registration.results import Outcome
+
+Motion = Literal["translation", "rigid", "similarity", "affine", "projective", "elastic"]
 
 
 def register(
@@ -21,21 +28,29 @@ def register(
         Path | None, typer.Argument(help="The image to align to the reference.", metavar="[MOVING]")
     ] = None,
     motion: Annotated[
-        Literal["translation", "rigid", "similarity", "affine"],
-        typer.Option(case_sensitive=False, help="What may change."),
-    ] = "similarity",
-    reference: Annotated[
-        str, typer.Option(help="For a stack: first, previous, mean, or a frame's number from 0.")
-    ] = "first",
-    channel: Annotated[
-        int | None, typer.Option(help="Measure on this channel, from 0, not on the mean of all.")
+        Motion | None,
+        typer.Option(
+            case_sensitive=False,
+            help="What may change. By default a similarity for a pair, and for a stack the simplest that it bears out.",
+        ),
     ] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(
+            help="For a stack: first, previous, mean, or a frame's number from 0. By default frames are linked "
+            "to their neighbours and to earlier frames."
+        ),
+    ] = None,
+    channel: Annotated[
+        str | None, typer.Option(help="Measure on this channel, by name or by number from 0, not on the mean of all.")
+    ] = None,
+    crop: Annotated[bool, typer.Option("--crop", help="Keep only the area that all frames cover.")] = False,
     transforms: Annotated[Path | None, typer.Option(help="Write the transforms to this CSV file.")] = None,
     saved: Annotated[
         Path | None, typer.Option("--apply", help="Measure nothing; apply the transforms in this CSV file.")
     ] = None,
     picture: Annotated[
-        Path | None, typer.Option(help="Draw the overlay before and after, and the drift, here.")
+        Path | None, typer.Option(help="Draw a pair's overlay, or a stack's mean and its drift, before and after.")
     ] = None,
     nearest: Annotated[bool, typer.Option("--nearest", help="Do not interpolate: for labels and masks.")] = False,
     votes: Annotated[
@@ -46,58 +61,83 @@ def register(
     overwrite: Overwrite = False,
 ) -> None:
     """Align MOVING to REFERENCE, or the frames of STACK to each other."""
-    from ommatid.io import read_stack
     from ommatid.io.figures import check_figure
+    from ommatid.io.movies import MovieFile
     from ommatid.io.outputs import Outputs
-    from ommatid.registration import FailedRegistration, Registration, register_stack
-    from ommatid.registration.files import Frames, picture_of
-    from ommatid.registration.pair import prepare
-    from ommatid.registration.transforms import read_transforms, write_transforms
+    from ommatid.registration import job, write_transforms
+    from ommatid.registration.files import Aligner, claim_aligned, set_aside
+    from ommatid.registration.frames import Frames, flattened, whole_file
+    from ommatid.registration.stack import StackJob
+    from ommatid.threads import thread_count, thread_map
 
-    if moving and (saved or reference != "first"):
+    anchor = _anchor(reference)
+    if moving and (saved or anchor not in (None, "first")):
         raise InputError("--apply and --reference go with one stack, not with two images; leave one out")
-    frames = Frames(moving or first, output, channel, axes)
+    frames = Frames(moving or first, output, channel, axes, indices=nearest)
     outputs = Outputs([first, saved, *frames.listing.paths], overwrite=overwrite)
-    results = frames.claim(outputs)
+    results = claim_aligned(frames, output, outputs)
     outputs.claim(transforms, check_figure(picture))
     terminal.note_skipped(frames.listing)
-    anchor = int(reference) if reference.lstrip("-").isdecimal() else reference.lower()
-    fixed = (
-        picture_of(read_stack(first), channel, first)
-        if moving
-        else frames[anchor if anchor in range(len(frames)) else 0]
-    )
-    if saved:
-        outcomes = read_transforms(saved, fixed.shape[:2])
-        if len(outcomes) != len(frames):
-            raise InputError(
-                f"{saved} has {count(len(outcomes), 'frame')} but {first} has {len(frames)}; "
-                "give the table of a stack as long"
-            )
-    elif len(frames) == 1 and not moving:
-        raise InputError(f"{first} has one frame; give a second image to align, or name the stack's axes with --axes")
-    else:
-        with terminal.progress_bar("Registering") as advance:
-            onto = prepare(fixed, str(first)) if moving else anchor
-            outcomes = register_stack(frames, motion, reference=onto, votes=votes, threads=threads, progress=advance)
-    outcomes = frames.write(outcomes, results, nearest, threads)
-    if transforms:
-        write_transforms(transforms, frames.names, outcomes)
-    if picture:
-        from ommatid.registration.report import draw_registration
+    if not frames.listing.is_folder:
+        # A wrong channel is one mistake, and not one for each frame.
+        frames.measured(0)
 
-        draw_registration(picture, fixed, frames, outcomes)
-    for index, outcome in enumerate(outcomes):
-        if isinstance(outcome, FailedRegistration):
-            terminal.complain(f"{frames.describe(index)} is not aligned: {outcome.reason}")
-        elif isinstance(outcome, Registration) and len(frames) == 1:
-            print(
-                "Shift x {:.2f}, y {:.2f}; turn {:.2f} degrees; scale {:.4f}; confidence {:.2f}.".format(
-                    *outcome.summary(), outcome.confidence
-                )
-            )
-    if any(outcomes):
-        rest = "" if all(outcomes) else " The others are blank in a stack, and left out of a folder."
-        print(f"Wrote {sum(map(bool, outcomes))} of {count(len(frames), 'frame')} aligned to {output}.{rest}")
+    fixed = None
+    with thread_map(thread_count(threads)) as each:
+        with terminal.progress_bar("Registering") as advance:
+            options = StackJob(motion, anchor, votes, threads, advance)
+            if saved:
+                outcomes = job.from_table(frames, saved)
+                grid = None
+            elif moving:
+                stored = whole_file(MovieFile(first, None))
+                fixed = flattened(stored.measured(channel, first))
+                outcomes = job.onto_reference(frames, fixed, str(first), options, each)
+                grid = stored.outline.calibration
+            else:
+                outcomes = job.among_themselves(frames, options)
+                grid = job.grid_of(frames, outcomes, anchor)
+        if any(outcomes):
+            outcomes = Aligner(frames, outcomes, grid, nearest, crop).write(results, each)
+    outcomes = set_aside(outcomes, results)
+
+    if transforms:
+        write_transforms(transforms, outcomes, frames.names)
+    if picture:
+        from ommatid.registration.report import draw_pair, draw_stack
+
+        if fixed is not None and len(frames) == 1:
+            draw_pair(picture, fixed, flattened(frames.measured(0)), outcomes[0])
+        else:
+            draw_stack(picture, lambda number: flattened(frames.measured(number)), outcomes)
+    _report(frames, outcomes, output, has_chosen=not (motion or moving or saved))
     if not all(outcomes):
         raise typer.Exit(1)
+
+
+def _anchor(reference: str | None) -> str | int | None:
+    if reference is None:
+        return None
+    return int(reference) if reference.lstrip("-").isdecimal() else reference.lower()
+
+
+def _report(frames: "Frames", outcomes: Sequence["Outcome"], output: Path, *, has_chosen: bool) -> None:
+    from ommatid.registration import FailedRegistration, Registration
+
+    for number, outcome in enumerate(outcomes):
+        if isinstance(outcome, FailedRegistration):
+            terminal.complain(f"{frames.describe(number)} is not aligned: {outcome.reason}")
+    good = [outcome for outcome in outcomes if isinstance(outcome, Registration)]
+    if not good:
+        return
+    if len(frames) == 1:
+        x, y, degrees, scale = good[0].summary()
+        confidence = good[0].confidence
+        print(
+            f"Shift x {x:.2f}, y {y:.2f}; turn {degrees:.2f} degrees; scale {scale:.4f}; confidence {confidence:.2f}."
+        )
+    if has_chosen:
+        motions = " or ".join(dict.fromkeys(outcome.motion for outcome in good))
+        print(f"Motion: {motions}, the simplest that the frames bear out.")
+    rest = "" if all(outcomes) else " The others are blank in a stack, and left out of a folder."
+    print(f"Wrote {len(good)} of {count(len(frames), 'frame')} aligned to {output}.{rest}")

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ommatid.compiled.compiler import helper, kernel
+from ommatid.compiled.compiler import helper, inlined, kernel
 from ommatid.compiled.vectors import LANES, add_scaled, aligned_zeros, load_four_sums, store_sums
 
 Array = np.ndarray
@@ -132,7 +132,7 @@ def _resize(planes: Array, rows: Array, down: Array, columns: Array, across: Arr
 
 
 def warp(image: Array, matrices: Array, shape: tuple[int, ...], order: int, margin: float = 0.0) -> tuple[Array, Array]:
-    """Sample an image once for each affine matrix, which maps an output pixel's (x, y, 1) into it.
+    """Sample an image once for each matrix, which maps an output pixel's (x, y, 1) into it.
 
     Returns the samples, with the border repeated, and where they lie within ``margin`` of its outer pixels' centres.
     """
@@ -149,6 +149,22 @@ def warp(image: Array, matrices: Array, shape: tuple[int, ...], order: int, marg
     return samples, inside
 
 
+def remap(image: Array, x: Array, y: Array, order: int, margin: float = 0.0) -> tuple[Array, Array]:
+    """Like `warp`, but at the points (``x``, ``y``), which are arrays of one shape."""
+    samples = np.empty(x.shape, np.float32)
+    inside = np.empty(x.shape, np.bool_)
+    _remap(
+        np.require(image, np.float32, ["C", "W"]),
+        np.require(x, float, ["C", "W"]).ravel(),
+        np.require(y, float, ["C", "W"]).ravel(),
+        order,
+        margin + 1e-6,
+        samples.ravel(),
+        inside.ravel(),
+    )
+    return samples, inside
+
+
 @helper
 def _cubic(a: np.float32, b: np.float32, c: np.float32, d: np.float32, t: np.float32) -> np.float32:
     """Catmull-Rom, between ``b`` and ``c``."""
@@ -156,37 +172,56 @@ def _cubic(a: np.float32, b: np.float32, c: np.float32, d: np.float32, t: np.flo
     return b + t / two * (c - a + t * (two * (a - b) + three * (c - b) + c - d + t * (three * (b - c) + d - a)))
 
 
+@inlined
+def _is_inside(image: Array, x: float, y: float, margin: float) -> bool:
+    return (x >= -margin) & (x <= image.shape[1] - 1 + margin) & (y >= -margin) & (y <= image.shape[0] - 1 + margin)
+
+
+@inlined
+def _interpolate(image: Array, x: float, y: float, order: int) -> np.float32:
+    bottom, right = image.shape[0] - 1, image.shape[1] - 1
+    x = min(x, right) if x > 0 else 0.0
+    y = min(y, bottom) if y > 0 else 0.0
+    i, j = int(y), int(x)
+    u, v = np.float32(x - j), np.float32(y - i)
+    # Unsigned indices spare the check for negative ones.
+    i1, j1 = np.uintp(i), np.uintp(j)
+    i2, j2 = np.uintp(min(i + 1, bottom)), np.uintp(min(j + 1, right))
+    if order == NEAREST:
+        return image[i2 if v > 0.5 else i1, j2 if u > 0.5 else j1]
+    if order == LINEAR:
+        upper = image[i1, j1] + u * (image[i1, j2] - image[i1, j1])
+        return upper + v * (image[i2, j1] + u * (image[i2, j2] - image[i2, j1]) - upper)
+    i0, j0 = np.uintp(max(i - 1, 0)), np.uintp(max(j - 1, 0))
+    i3, j3 = np.uintp(min(i + 2, bottom)), np.uintp(min(j + 2, right))
+    a = _cubic(image[i0, j0], image[i0, j1], image[i0, j2], image[i0, j3], u)
+    b = _cubic(image[i1, j0], image[i1, j1], image[i1, j2], image[i1, j3], u)
+    c = _cubic(image[i2, j0], image[i2, j1], image[i2, j2], image[i2, j3], u)
+    d = _cubic(image[i3, j0], image[i3, j1], image[i3, j2], image[i3, j3], u)
+    return _cubic(a, b, c, d, v)
+
+
 @kernel
 def _warp(image: Array, matrices: Array, order: int, margin: float, samples: Array, inside: Array) -> None:
-    bottom, right = image.shape[0] - 1, image.shape[1] - 1
     for view, m in enumerate(matrices):
+        has_perspective = m[2, 0] != 0 or m[2, 1] != 0 or m[2, 2] != 1
         for row in range(samples.shape[1]):
             for column in range(samples.shape[2]):
                 x = m[0, 0] * column + m[0, 1] * row + m[0, 2]
                 y = m[1, 0] * column + m[1, 1] * row + m[1, 2]
-                inside[view, row, column] = (
-                    (x >= -margin) & (x <= right + margin) & (y >= -margin) & (y <= bottom + margin)
-                )
-                x, y = min(x, right) if x > 0 else 0.0, min(y, bottom) if y > 0 else 0.0
-                i, j = int(y), int(x)
-                u, v = np.float32(x - j), np.float32(y - i)
-                i1 = np.uintp(i)
-                j1 = np.uintp(j)
-                i2 = np.uintp(min(i + 1, bottom))
-                j2 = np.uintp(min(j + 1, right))
-                if order == NEAREST:
-                    value = image[i2 if v > 0.5 else i1, j2 if u > 0.5 else j1]
-                elif order == LINEAR:
-                    upper = image[i1, j1] + u * (image[i1, j2] - image[i1, j1])
-                    value = upper + v * (image[i2, j1] + u * (image[i2, j2] - image[i2, j1]) - upper)
-                else:
-                    i0, j0 = np.uintp(max(i - 1, 0)), np.uintp(max(j - 1, 0))
-                    i3, j3 = np.uintp(min(i + 2, bottom)), np.uintp(min(j + 2, right))
-                    a = _cubic(image[i0, j0], image[i0, j1], image[i0, j2], image[i0, j3], u)
-                    b = _cubic(image[i1, j0], image[i1, j1], image[i1, j2], image[i1, j3], u)
-                    c = _cubic(image[i2, j0], image[i2, j1], image[i2, j2], image[i2, j3], u)
-                    value = _cubic(a, b, c, _cubic(image[i3, j0], image[i3, j1], image[i3, j2], image[i3, j3], u), v)
-                samples[view, row, column] = value
+                if has_perspective:
+                    # What lies beyond the horizon goes far outside.
+                    depth = max(m[2, 0] * column + m[2, 1] * row + m[2, 2], 1e-12)
+                    x, y = x / depth, y / depth
+                inside[view, row, column] = _is_inside(image, x, y, margin)
+                samples[view, row, column] = _interpolate(image, x, y, order)
+
+
+@kernel
+def _remap(image: Array, x: Array, y: Array, order: int, margin: float, samples: Array, inside: Array) -> None:
+    for point in range(len(x)):
+        inside[point] = _is_inside(image, x[point], y[point], margin)
+        samples[point] = _interpolate(image, x[point], y[point], order)
 
 
 def similarity(scale: float, angle: float, centre: Array, target: Array) -> Array:

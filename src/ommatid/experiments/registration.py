@@ -9,7 +9,7 @@ from ommatid.experiments.affine import ROTATION, TRANSLATION, Family, subjects
 from ommatid.experiments.pooled import train_pooled
 from ommatid.experiments.setting import Measure, Setting
 from ommatid.network import Cell, Grid, Network
-from ommatid.registration import Registration, register
+from ommatid.registration import Registration, register_stack
 from ommatid.trained import train_network
 from ommatid.warps import movements, resample
 from ommatid.warps.exact import centred_positions
@@ -67,7 +67,9 @@ class _Case:
         """A failure leaves the picture where it is. The margin brings the smaller picture up to the least size."""
         y, x = np.indices(self.picture.shape) + 5
         motion = "rigid" if self.family.kind == "rotation" else "translation"
-        outcomes = [register(np.pad(self.picture, 5), np.pad(moving, 5), motion) for moving in self.unseen]
+        # A cross fits in four ways, of which a stack takes the smallest.
+        pairs = [[np.pad(self.picture, 5), np.pad(moving, 5)] for moving in self.unseen]
+        outcomes = [register_stack(pair, motion, reference="first", threads=1)[1] for pair in pairs]
         matrices = [outcome.matrix if isinstance(outcome, Registration) else np.eye(3) for outcome in outcomes]
         return np.array([np.tensordot((matrix - np.eye(3))[:2], [x, y, np.ones_like(x)], 1) for matrix in matrices])
 

@@ -1,6 +1,6 @@
 """The size of a pixel and the place of an image, as files state them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 # TIFF's codes for the unit of its resolution.
@@ -34,6 +34,9 @@ _UNITS = {symbol: unit for unit, symbol in SYMBOLS.items()} | {unit: unit for un
 _UNITS |= dict.fromkeys(("um", "micron", "microns", "\u03bcm", "\\u00B5m", "\\u03BCm"), "micrometer")
 _UNITS |= {"sec": "second", "msec": "millisecond", "hr": "hour", "\\u00C5": "angstrom"}
 OME_NAMES = {"X": "PhysicalSizeX", "Y": "PhysicalSizeY", "Z": "PhysicalSizeZ", "T": "TimeIncrement"}
+# The GeoTIFF tags that tie pixels to places.
+_TIE_POINTS = 33922
+_MAP_MATRIX = 34264
 
 
 class Axis(NamedTuple):
@@ -105,3 +108,29 @@ class Calibration:
         if "finterval" in imagej:
             axes["T"] = Axis(_UNITS.get(imagej.get("tunit", "s")), imagej["finterval"])
         return axes
+
+    def cropped(self, top: int, left: int) -> "Calibration":
+        """For the part of the image from this pixel on, which stays in its place on a map."""
+        tags = []
+        for code, dtype, count, values, once in self.map_tags:
+            if code == _TIE_POINTS:
+                # Each point is a column, a row and a depth, and then its place.
+                values = tuple(value - (left, top, 0, 0, 0, 0)[number % 6] for number, value in enumerate(values))
+            elif code == _MAP_MATRIX:
+                rows = [values[start : start + 4] for start in range(0, 16, 4)]
+                values = tuple(value for x, y, z, shift in rows for value in (x, y, z, shift + left * x + top * y))
+            tags.append((code, dtype, count, values, once))
+        return replace(self, map_tags=tuple(tags))
+
+
+def as_imagej(axes: dict[str, Axis], unit: str | None) -> dict[str, Any]:
+    """ImageJ's entries for the steps in time and in depth, in a file whose pixels are measured in ``unit``."""
+    entries: dict[str, Any] = {}
+    time = axes.get("T", Axis())
+    if time.unit:
+        entries |= {"finterval": time.scale, "tunit": {"second": "sec"}.get(time.unit, SYMBOLS[time.unit])}
+    depth = axes.get("Z", Axis())
+    own_unit = _UNITS.get(unit or "")
+    if depth.unit in _CENTIMETRES and own_unit in _CENTIMETRES:
+        entries["spacing"] = depth.scale * _CENTIMETRES[depth.unit] / _CENTIMETRES[own_unit]
+    return entries

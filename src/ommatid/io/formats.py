@@ -24,11 +24,14 @@ _HEAD_BYTES = 32
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def read_parts(path: Path, *, by_page: bool = True) -> Parts[Stored]:
-    """A file's content. Unless ``by_page``, a TIFF's pages are one stack if they differ only in resolution."""
+def read_parts(path: Path, *, by_page: bool = True, finite: bool = True) -> Parts[Stored]:
+    """A file's content. Unless ``by_page``, a TIFF's pages are one stack if they differ only in resolution.
+
+    With ``finite``, NaN and infinity are refused.
+    """
     with reading(path):
         parts = _open(path, by_page)
-    return Parts(parts.length, (_checked(stored, path) for stored in parts.items))
+    return Parts(parts.length, (_checked(stored, path, finite) for stored in parts.items))
 
 
 def _open(path: Path, by_page: bool) -> Parts[Stored]:
@@ -51,11 +54,11 @@ def _read_zarr(path: Path) -> Stored:
     return Stored(Image(pixels, axes, "ZARR", source.calibration, channel_names=source.channel_names))
 
 
-def _checked(stored: Stored, path: Path) -> Stored:
+def _checked(stored: Stored, path: Path, finite: bool) -> Stored:
     pixels = stored.image.pixels
     if pixels.dtype.kind not in "buif":
         raise InputError(f"{path} holds {pixels.dtype} values; save it with integers or floats")
-    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+    if finite and pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         culprit = "NaN" if np.isnan(pixels).any() else "infinite"
         raise InputError(f"{path} holds {culprit} values; replace them with numbers")
     return replace(stored, image=replace(stored.image, name=path.name))

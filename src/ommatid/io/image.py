@@ -8,6 +8,7 @@ import numpy as np
 
 from ommatid.io.axes import STACK_AXES, axis_names, in_order
 from ommatid.io.calibration import Calibration
+from ommatid.io.display import Display
 
 RGB = ("red", "green", "blue")
 
@@ -36,6 +37,8 @@ class Image:
     label_colours : dict, optional
         For each value of a label image, the RGB in which a viewer should show it. Unlike a palette,
         this changes no reader's numbers.
+    display : Display, optional
+        Colour tables and display ranges to write into a TIFF.
     """
 
     pixels: np.ndarray
@@ -46,6 +49,7 @@ class Image:
     name: str = ""
     channel_names: Sequence[str] = ()
     label_colours: dict[int, tuple[int, ...]] | None = None
+    display: Display | None = None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.pixels, dtype=dtype, copy=copy)

@@ -37,7 +37,7 @@ def read_stack(path: PathLike, *, axes: str | None = None) -> Image:
     InputError
         If the file is missing, damaged or over 8 GiB, holds NaN or pages of different sizes, or ``axes`` does not fit.
     """
-    return as_shown(_read_whole(Path(path)), axes, path)
+    return as_shown(read_whole(Path(path)), axes, path)
 
 
 def read_pages(path: Path, axes: str | None) -> Parts[Image]:
@@ -102,7 +102,7 @@ def read_mask(path: PathLike, image: Partner | None = None) -> Image:
     InputError
         If `read_stack` refuses the file, or the sizes differ.
     """
-    mask, opacity = without_alpha(_read_whole(Path(path)))
+    mask, opacity = without_alpha(read_whole(Path(path)))
     if opacity is not None:
         mask = as_grey(mask, opacity)
     elif "S" in mask.axes:
@@ -131,7 +131,7 @@ def read_labels(path: PathLike, image: Partner | None = None) -> Image:
     InputError
         If `read_stack` refuses the file, it is a JPEG or holds fractions, or the sizes differ.
     """
-    stored = _read_whole(Path(path))
+    stored = read_whole(Path(path))
     check_lossless(stored, path)
     labels = merge_equal_colours(without_alpha(stored)[0])
     pixels = labels.pixels
@@ -159,8 +159,9 @@ def as_image(partner: Partner) -> Image:
     return partner if isinstance(partner, Image) else read_stack(partner)
 
 
-def _read_whole(path: Path) -> Stored:
-    parts = read_parts(path, by_page=False)
+def read_whole(path: Path, *, finite: bool = True) -> Stored:
+    """All of a file's planes as they are stored. With ``finite``, NaN and infinity are refused."""
+    parts = read_parts(path, by_page=False, finite=finite)
     pages = iter(parts.items)
     first = next(pages)
     if parts.length == 1:

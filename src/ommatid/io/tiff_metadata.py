@@ -10,7 +10,8 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
 from ommatid.errors import InputError
 from ommatid.io.axes import in_order
-from ommatid.io.calibration import CENTIMETRE, OME_NAMES, Calibration
+from ommatid.io.calibration import CENTIMETRE, OME_NAMES, Calibration, as_imagej
+from ommatid.io.display import IMAGEJ_ENTRIES, Display, is_look_up_table
 from ommatid.io.image import Image
 from ommatid.io.stored import Stored, is_transposed
 
@@ -23,8 +24,6 @@ _LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB)
 _JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 # The decoders of these give RGB by themselves.
 _CONVERT_YCBCR = (*_JPEG, COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG2000, COMPRESSION.JPEG_2000_LOSSY)
-# Neighbouring entries of a look-up table for grey differ by less than this on average. Those of a true palette do not.
-_SMOOTH_STEP = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +91,7 @@ def _palette(file: Any, page: Any) -> np.ndarray | None:
     # The standard asks for 16 bits a colour, but some programs write 8.
     colours = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
     # ImageJ saves its look-up tables, which are only ways to show grey, as it saves true palettes.
-    if file.is_imagej and np.abs(np.diff(colours.astype(int), axis=0)).mean() < _SMOOTH_STEP:
+    if file.is_imagej and is_look_up_table(colours):
         return None
     return np.pad(colours, [(0, max(0, 256 - len(colours))), (0, 0)])
 
@@ -133,6 +132,9 @@ def read_calibration(file: Any, page: Any) -> Calibration:
     if file.is_ome:
         pixels = _ome_pixels(file)
         ome = {key: pixels[key] for key in _OME_KEPT if key in pixels}
+    if imagej is not None and ome:
+        # Micro-Manager writes both dialects, and says more in OME's.
+        imagej |= as_imagej(Calibration(ome=ome).axes(), imagej.get("unit"))
     tags = [page.tags[code] for code in _MAP_TAGS if code in page.tags]
     map_tags = tuple((tag.code, int(tag.dtype), tag.count, tag.value, True) for tag in tags)
     return Calibration(resolution, unit, imagej, ome, map_tags)
@@ -154,9 +156,29 @@ def read_channel_names(file: Any, count: int) -> tuple[str, ...]:
     elif file.is_imagej:
         # There is a label for each plane, and channels vary fastest.
         names = _as_list(file.imagej_metadata.get("Labels"))[:count]
+    elif file.is_shaped:
+        names = _as_list(file.shaped_metadata[0].get("channel_names"))
     if len(names) != count or any(name in (None, "") for name in names):
         return ()
     return tuple(str(name).splitlines()[0] for name in names)
+
+
+def read_display(path: Path) -> Display | None:
+    """A file's colour tables and display ranges. None unless it is a TIFF."""
+    try:
+        file = tifffile.TiffFile(path)
+    except (tifffile.TiffFileError, OSError):
+        return None
+    with file:
+        entries = (file.imagej_metadata or {}) if file.is_imagej else {}
+        colour_map = file.pages.first.colormap if file.is_imagej else None
+        channels = _as_list(_ome_pixels(file).get("Channel")) if file.is_ome else []
+        colours = [channel.get("Color") for channel in channels if channel]
+        return Display(
+            {key: entries[key] for key in IMAGEJ_ENTRIES if key in entries},
+            colour_map if colour_map is not None and colour_map.shape == (3, 256) else None,
+            () if None in colours else colours,
+        )
 
 
 def _ome_pixels(file: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Reading a TIFF a region at a time. Tifffile's own Zarr store is several times slower, and needs an extra."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -13,7 +14,8 @@ import tifffile
 from ommatid.io.axes import AXES
 from ommatid.io.chunked import MAX_CHUNK_BYTES, Chunked, check_planes
 from ommatid.io.failures import MAX_BYTES, reading, truncated
-from ommatid.io.stored import shown
+from ommatid.io.image import Image
+from ommatid.io.stored import Stored, shown
 from ommatid.io.tiff import main_pieces
 from ommatid.io.tiff_metadata import Samples, orientation_of, read_calibration, read_channel_names
 
@@ -23,7 +25,7 @@ LARGE_BYTES = 2**26
 _CACHED_ROWS = 1300
 
 
-def open_tiff(path: Path) -> Chunked | None:
+def open_tiff(path: Path, show: Callable[[Stored], Image] = shown) -> Chunked | None:
     """A tiled or large TIFF, if its layout lets regions be read. Any other file gives None."""
     with reading(path):
         with path.open("rb") as handle:
@@ -32,10 +34,10 @@ def open_tiff(path: Path) -> Chunked | None:
         with tifffile.TiffFile(path) as file:
             check_planes(path, (file.pages.first.imagelength, file.pages.first.imagewidth), 1)
             piece, *others = main_pieces(file, path)
-            return None if others else _open_piece(file, piece, path)
+            return None if others else _open_piece(file, piece, path, show)
 
 
-def _open_piece(file: Any, piece: Any, path: Path) -> Chunked | None:
+def _open_piece(file: Any, piece: Any, path: Path, show: Callable[[Stored], Image]) -> Chunked | None:
     series = piece if isinstance(piece, tifffile.TiffPageSeries) else tifffile.TiffPageSeries([piece], parent=file)
     page = series.keyframe
     samples = Samples.of(file, page, path)
@@ -54,7 +56,7 @@ def _open_piece(file: Any, piece: Any, path: Path) -> Chunked | None:
     axes = "".join(axis if axis in AXES else "I" for axis in series.axes)
     names = read_channel_names(file, series.shape[axes.index("C")]) if "C" in axes else ()
     calibration = read_calibration(file, page)
-    return Chunked(path, array, axes, calibration, names, lambda image: shown(samples.interpret(image)), page.is_tiled)
+    return Chunked(path, array, axes, calibration, names, lambda image: show(samples.interpret(image)), page.is_tiled)
 
 
 def _is_in_pages(series: Any) -> bool:

@@ -1,5 +1,6 @@
 """Writing TIFF, with the axes, the colours and the pixel size in the dialect that they came in."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,7 @@ import tifffile
 
 from ommatid.io.atomic import replacing
 from ommatid.io.calibration import CENTIMETRE
+from ommatid.io.display import Display
 from ommatid.io.image import Image
 from ommatid.io.paths import PathLike
 
@@ -68,6 +70,7 @@ def write_tiff_pieces(path: PathLike, outline: Image, pieces: Iterable[np.ndarra
 def _options(image: Image, *, tiled: bool = False, imagej: bool = True) -> dict[str, Any]:
     """Tifffile's arguments for an image."""
     calibration = image.calibration
+    display = image.display or Display()
     dtype = image.pixels.dtype.name
     options = _colour_options(image)
     if calibration.resolution:
@@ -81,13 +84,17 @@ def _options(image: Image, *, tiled: bool = False, imagej: bool = True) -> dict[
     wants_imagej = calibration.imagej is not None or (image.label_colours and calibration.ome is None)
     if imagej and imagej_holds and wants_imagej and "planarconfig" not in options and _imagej_can_name(image):
         entries = calibration.imagej or {}
+        if display.colour_map is not None and image.palette is None and "S" not in image.axes:
+            tags.append((_COLOUR_MAP_TAG, "H", display.colour_map.size, display.colour_map.ravel(), False))
         is_plain = image.palette is None and not image.label_colours and image.stack_axes != "I"
         if is_plain and not tiled:
             # As ImageJ itself writes it, which lets it open stacks over 4 GiB, and open them virtually.
             truncate = image.pixels.nbytes > _MOST_IMAGEJ_BYTES
-            return options | {"imagej": True, "metadata": {"axes": image.axes} | entries, "truncate": truncate}
+            metadata = {"axes": image.axes} | entries | display.imagej | _imagej_labels(image)
+            return options | {"imagej": True, "metadata": metadata, "truncate": truncate, "extratags": tags}
         tags += _label_tags(image, stretched=True)
-        description = _imagej_description(image, entries)
+        ranges = display.imagej.keys() & {"min", "max"}
+        description = _imagej_description(image, entries | {key: display.imagej[key] for key in ranges})
         return options | compressed | {"description": description, "metadata": None, "extratags": tags}
 
     ome_holds = "I" not in image.axes and dtype not in ("int64", "uint64", "float16")
@@ -95,6 +102,11 @@ def _options(image: Image, *, tiled: bool = False, imagej: bool = True) -> dict[
     if not is_ome:
         options |= _plain_resolution(image)
     metadata = {"axes": image.axes} | (calibration.imagej or calibration.ome or {})
+    if is_ome and "C" in image.axes:
+        described = {"Name": image.channel_names, "Color": display.ome_colours}
+        metadata["Channel"] = {key: list(values) for key, values in described.items() if values}
+    elif image.channel_names:
+        metadata["channel_names"] = list(image.channel_names)
     tags += _label_tags(image, stretched=False)
     return options | compressed | {"metadata": metadata, "ome": is_ome, "extratags": tags}
 
@@ -121,6 +133,11 @@ def _plain_resolution(image: Image) -> dict[str, Any]:
 def _imagej_can_name(image: Image) -> bool:
     """It knows a plain stack of pages, but none that also has time, depth or channels."""
     return "I" not in image.axes or image.axes in ("IYX", "IYXS")
+
+
+def _imagej_labels(image: Image) -> dict[str, Any]:
+    """Each page is labelled with its channel's name."""
+    return {"Labels": list(image.channel_names) * math.prod(image.stack_shape)} if image.channel_names else {}
 
 
 def _imagej_description(image: Image, entries: dict[str, Any]) -> str:

@@ -1,119 +1,136 @@
-"""Frames in a stack, in a folder or in one file: what registration looks at, and how it writes them aligned."""
+"""Writing frames aligned, a few at a time, in the form that they came in."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io import Image, read_stack, write_image
+from ommatid.io import Image, write_image
 from ommatid.io.atomic import Result
-from ommatid.io.folders import find_images
+from ommatid.io.calibration import Calibration
 from ommatid.io.naming import ResultForm, claim_results
 from ommatid.io.outputs import Outputs
+from ommatid.io.tiff_writer import write_tiff_pieces
+from ommatid.registration.crop import common_area, common_depths
+from ommatid.registration.frames import Frames, StoredFrame
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
-from ommatid.threads import thread_count, thread_map
+from ommatid.threads import Map
 
 
-def picture_of(image: Image, channel: int | None, path: Path) -> np.ndarray:
-    """One frame as one picture: a channel, or the mean of all, averaged over any depth."""
-    planes = [np.atleast_3d(plane) for plane in image.planes()]
-    if channel is not None and not 0 <= channel < planes[0].shape[2]:
+def claim_aligned(frames: Frames, output: Path, outputs: Outputs) -> list[Result]:
+    """Name the aligned files: one for each frame of a folder, and otherwise one in all."""
+    form = ResultForm()
+    if not frames.listing.is_folder:
+        form = ResultForm(frames.file.outline.pixels.dtype.name, frames.file.outline.axes)
+    return list(claim_results(outputs, frames.listing, output, None, form).values())
+
+
+def check_fits(outcome: Registration, frame: StoredFrame, name: str) -> None:
+    """Refuse a transform that was measured on a frame of another size."""
+    size = frame.outline.size
+    if outcome.moving_shape and tuple(outcome.moving_shape) != size:
         raise InputError(
-            f"channel is {channel} but {path} has channels 0 to {planes[0].shape[2] - 1}; choose one of those"
+            f"{name} has the size {size[1]}x{size[0]} but its transform is for "
+            f"{outcome.moving_shape[1]}x{outcome.moving_shape[0]}; give transforms that were measured at its size"
         )
-    planes = [plane if channel is None else plane[..., channel] for plane in planes]
-    return planes[0] if len(planes) == 1 else np.mean(planes, axis=0)
 
 
-def aligned(image: Image, outcome: Registration, nearest: bool) -> Image:
-    """All planes of one frame."""
-    return image.with_planes(
-        [outcome.apply(plane, nearest=nearest) for plane in image.planes()], colour="S" in image.axes
-    )
+def set_aside(outcomes: Sequence[Outcome], results: Sequence[Result]) -> list[Outcome]:
+    """Rename the earlier results that were not made anew. The failures then say so."""
+    told = list(outcomes)
+    if len(results) == len(outcomes) or not any(outcomes):
+        for number, (outcome, result) in enumerate(zip(outcomes, results, strict=False)):
+            if isinstance(outcome, FailedRegistration):
+                told[number] = replace(outcome, reason=outcome.reason + result.set_aside())
+    return told
 
 
-class Frames(Sequence[np.ndarray]):
-    """The files of a folder, read when needed; the first axis of a stack; or one image."""
+@dataclass(frozen=True)
+class Aligner:
+    """Moves frames by their outcomes, of which at least one is good.
 
-    def __init__(self, source: Path, output: Path, channel: int | None, axes: str | None) -> None:
-        self.listing = find_images(source, output)
-        self._output = output
-        self._channel = channel
-        self._axes = axes
-        self._in_folder = self.listing.is_folder
-        self._stacked = not self._in_folder and bool(self._file.stack_shape)
-        if self._in_folder:
-            self.names = [self.listing.name(path) for path in self.listing.images]
-        else:
-            self.names = [source.name] * (self._file.stack_shape[0] if self._stacked else 1)
+    Attributes
+    ----------
+    grid : Calibration or None
+        The reference's, whose pixel size and place on a map the results take.
+    """
 
-    def claim(self, outputs: Outputs) -> list[Result]:
-        """Name the aligned files: one for each frame of a folder, and otherwise one in all."""
-        form = ResultForm() if self._in_folder else ResultForm(self._file.pixels.dtype.name, self._file.axes)
-        return list(claim_results(outputs, self.listing, self._output, None, form).values())
+    frames: Frames
+    outcomes: Sequence[Outcome]
+    grid: Calibration | None
+    nearest: bool
+    crop: bool
+
+    def write(self, results: Sequence[Result], each: Map) -> list[Outcome]:
+        """A failed frame gets no file, or is blank in its stack. Returns the outcomes, with any new failures."""
+        # This refuses a crop that leaves nothing, before any file is written.
+        _ = self._area
+        if self.frames.is_stack:
+            self._write_stack(results[0], each)
+            return list(self.outcomes)
+        return list(each(lambda number: self._write_file(number, results[number]), range(len(self.frames))))
 
     @cached_property
-    def _file(self) -> Image:
-        return read_stack(self.listing.root, axes=self._axes)
+    def _area(self) -> tuple[slice, slice]:
+        return common_area(self.outcomes) if self.crop else (slice(0, None), slice(0, None))
 
-    def __len__(self) -> int:
-        return len(self.names)
+    def _depths(self, frame: StoredFrame) -> slice:
+        return common_depths(self.outcomes, len(frame.planes)) if self.crop and frame.is_volume else slice(None)
 
-    def __getitem__(self, index: Any) -> Any:
-        return picture_of(self.image(index), self._channel, self.listing.images[index * self._in_folder])
+    def _aligned(self, frame: StoredFrame, outcome: Registration) -> list[np.ndarray]:
+        if frame.is_volume and outcome.depth_shift:
+            planes = list(outcome.apply_to_volume(np.stack(frame.planes), nearest=self.nearest))
+        else:
+            planes = [outcome.apply(plane, nearest=self.nearest) for plane in frame.planes]
+        return [np.ascontiguousarray(plane[self._area]) for plane in planes[self._depths(frame)]]
 
-    def image(self, index: int) -> Image:
-        if self._in_folder:
-            return read_stack(self.listing.images[index], axes=self._axes)
-        return (
-            replace(self._file, pixels=self._file.pixels[index], axes=self._file.axes[1:])
-            if self._stacked
-            else self._file
-        )
+    def _outline(self, frame: StoredFrame, planes: list[np.ndarray]) -> Image:
+        """The form of the file that holds this frame, once its planes have become these."""
+        outline = frame.outline
+        lengths = dict(zip(outline.axes, outline.pixels.shape, strict=True))
+        lengths["Y"], lengths["X"] = planes[0].shape[:2]
+        if frame.is_volume:
+            lengths["Z"] = len(planes)
+        calibration = outline.calibration
+        if self.grid and not outline.stack_axes and self.grid.axes():
+            calibration = self.grid
+        elif self.grid:
+            calibration = replace(calibration, map_tags=self.grid.map_tags)
+        rows, columns = self._area
+        blank = np.broadcast_to(np.zeros((), outline.pixels.dtype), tuple(lengths.values()))
+        return replace(outline, pixels=blank, calibration=calibration.cropped(rows.start, columns.start))
 
-    def describe(self, index: int) -> str:
-        """A frame, for a message."""
-        return f"frame {index} of {self.listing.root}" if self._stacked else str(self.listing.images[index])
-
-    def write(
-        self, outcomes: Sequence[Outcome], results: Sequence[Result], nearest: bool, threads: int | None
-    ) -> list[Outcome]:
-        """Write the aligned frames. A failed one gets no file, or is blank in its stack. Returns each outcome."""
-        blank = None
-        if self._stacked and (good := [outcome for outcome in outcomes if isinstance(outcome, Registration)]):
-            if len({outcome.shape for outcome in good}) > 1:
-                raise InputError(
-                    f"the transforms are for several sizes, but {self._output} can have one; correct the table"
-                )
-            first = aligned(self.image(0), good[0], nearest)
-            blank = replace(
-                first,
-                pixels=np.zeros((len(self), *first.pixels.shape), first.pixels.dtype),
-                axes=self._file.axes[0] + first.axes,
-            )
-
-        def one(index: int) -> Outcome:
-            outcome = outcomes[index]
-            try:
-                if isinstance(outcome, Registration) and blank:
-                    blank.pixels[index] = aligned(self.image(index), outcome, nearest).pixels
-                elif isinstance(outcome, Registration):
-                    write_image(results[index], aligned(self.image(index), outcome, nearest))
-            except InputError as error:
-                return FailedRegistration(str(error))
+    def _write_file(self, number: int, result: Result) -> Outcome:
+        outcome = self.outcomes[number]
+        if not isinstance(outcome, Registration):
             return outcome
+        try:
+            frame = self.frames.stored(number)
+            check_fits(outcome, frame, "it")
+            planes = self._aligned(frame, outcome)
+            outline = self._outline(frame, planes)
+            pixels = outline.with_planes(planes, colour="S" in outline.axes).pixels
+            write_image(result, replace(outline, pixels=pixels.reshape(outline.pixels.shape)))
+        except InputError as error:
+            return FailedRegistration(str(error))
+        return outcome
 
-        with thread_map(thread_count(threads)) as each:
-            written = list(each(one, range(len(self))))
-        if blank:
-            write_image(results[0], blank)
-            return written
-        for index, result in enumerate(results):
-            failure = written[index]
-            if isinstance(failure, FailedRegistration):
-                written[index] = replace(failure, reason=failure.reason + result.set_aside())
-        return written
+    def _write_stack(self, result: Result, each: Map) -> None:
+        good = [outcome for outcome in self.outcomes if isinstance(outcome, Registration)]
+        if len({outcome.shape for outcome in good}) > 1:
+            raise InputError(f"the transforms are for several sizes, but {result} can have one; correct the table")
+        first = self.frames.stored(0)
+        blank = [np.zeros_like(plane) for plane in self._aligned(first, good[0])]
+
+        def planes_of(number: int) -> list[np.ndarray]:
+            outcome = self.outcomes[number]
+            return self._aligned(self.frames.stored(number), outcome) if isinstance(outcome, Registration) else blank
+
+        def pieces() -> Iterator[np.ndarray]:
+            for planes in each(planes_of, range(len(self.frames))):
+                yield from planes
+
+        write_tiff_pieces(result, self._outline(first, blank), pieces(), None)

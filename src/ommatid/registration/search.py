@@ -1,21 +1,23 @@
 """Finding the motion from no first guess: cheap attempts first, and more only while the evidence is weak."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ommatid.compiled.imaging import similarity
 from ommatid.registration.confidence import evidence
+from ommatid.registration.motions import with_unit_depth
 from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.refine import Pairing
 from ommatid.registration.sweep import sweep
-from ommatid.registration.views import Views
 
 # Evidence beyond which no further attempt is made.
-_SURE = 1.6
+SURE = 1.6
+# Sweeps try the powers of this scale: first up to the near one, and at last up to the far one.
 _SCALE_STEP = 1.14
+_NEAR_POWER = 2
+_FAR_POWER = 9
 
 
 class Found(NamedTuple):
@@ -25,52 +27,68 @@ class Found(NamedTuple):
     pairing: Pairing
     matrix: np.ndarray
 
-    def finished(self, reference: ImagePyramid) -> np.ndarray:
-        """The matrix at full precision, in the terms of ``reference``, which is one of the pairing's images."""
-        template = self.pairing.template
-        matrix = self.pairing.finish(self.matrix, max(0, template.level_near(128) - 1))
-        return matrix if template is reference else np.linalg.inv(matrix)
+    @classmethod
+    def near(cls, pairing: Pairing, start: np.ndarray, *, searched: bool = True) -> "Found":
+        """The alignment that a good start leads to."""
+        matrix = pairing.settle(start)
+        return cls(evidence(pairing, matrix, searched=searched), pairing, matrix)
+
+    def matrix_from(self, reference: ImagePyramid) -> np.ndarray:
+        """The matrix in the terms of ``reference``, which is one of the pairing's images."""
+        if self.pairing.template is reference:
+            return self.matrix
+        return with_unit_depth(np.linalg.inv(self.matrix), reference.shape, self.pairing.motion)
 
 
 def search(pairing: Pairing) -> Found:
     """The best alignment, polished only at a coarse level. Its pairing may have the two images exchanged."""
     found = []
-    for own, rivals in _attempts(pairing):
-        matrix = own.polish(own.compete(rivals, 64, 3, 1)[0], own.template.level_near(128), 5, 0.12)[0]
-        found.append(Found(evidence(own, matrix), own, matrix))
-        if found[-1].evidence >= _SURE:
+    for own, start in attempts(pairing):
+        found.append(Found.near(own, start))
+        if found[-1].evidence >= SURE:
             break
     # On a repeating texture, evidence is low even where the images agree best, so agreement decides.
     passed = [own for own in found if own.evidence >= 1]
-    return max(passed, key=_merit) if len(passed) > 1 else max(found, key=lambda own: own.evidence)
+    if len(passed) > 1:
+        return max(passed, key=lambda own: own.pairing.merit(own.matrix))
+    return max(found, key=lambda own: own.evidence)
 
 
-def _merit(found: Found) -> float:
-    template = found.pairing.template
-    return float(Views.whole(template, found.pairing.other, template.level_near(128), found.matrix[None]).merit()[0])
+def attempts(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:
+    """Rough alignments, each in the terms of its own pairing, from the cheapest to find on."""
+    for own, rivals in _rivals(pairing):
+        yield own, own.compete(rivals, 64, 3, 1)[0]
 
 
-def _attempts(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:
-    exchanged = replace(pairing, template=pairing.other, other=pairing.template)
+def _rivals(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:
     if pairing.template.side > pairing.other.side:
-        pairing, exchanged = exchanged, pairing
+        pairing = pairing.exchanged()
     template, other = pairing.template, pairing.other
     turns = pairing.motion != "translation"
-    zooms = pairing.motion in ("similarity", "affine")
+    zooms = turns and pairing.motion != "rigid"
 
-    def starts(scales: tuple[float, ...], degrees: range) -> np.ndarray:
-        return np.array([similarity(s, np.radians(d), template.centre, other.centre) for s in scales for d in degrees])
+    def centred(scales: Sequence[float], degrees: Sequence[int]) -> np.ndarray:
+        angles = np.radians(degrees)
+        return np.array([similarity(own, angle, template.centre, other.centre) for own in scales for angle in angles])
 
-    rivals = [starts((1,), range(-13, 14, 13) if turns else range(1)), sweep(template, other, [1], 1, 1)]
+    shifted = sweep(template, other, [1], 1, 1)
+    rivals = [centred([1], [-13, 0, 13] if turns else [0]), shifted]
     if turns:
-        rivals.append(pairing.compete(starts((0.83, 1.2) if zooms else (1,), range(0, 360, 30)), 16, 4, 4))
+        all_around = centred([0.83, 1.2] if zooms else [1], range(0, 360, 30))
+        rivals.append(pairing.compete(all_around, 16, 4, 4))
     yield pairing, pairing.compete(np.concatenate(rivals), 32, 4, 2)
-    yield pairing, np.concatenate([rivals[1], starts((1,), range(1))])
+    # Fine detail can be lost on the coarsest levels, which then lead good starts astray.
+    yield pairing, np.concatenate([shifted, centred([1], [0])])
     if not turns:
         return
-    yield pairing, sweep(template, other, [_SCALE_STEP**k for k in range(-2, 3)] if zooms else [1], 44, 5)
-    # The template is the image that shows less of the scene.
-    for own in (pairing, exchanged) if zooms else ():
-        powers = [k for k in range(-9, 10) if abs(k) > 2 or own is exchanged]
-        if scales := [_SCALE_STEP**k for k in powers if _SCALE_STEP**k * own.template.side < 0.9 * own.other.side]:
+
+    near_powers = range(-_NEAR_POWER, _NEAR_POWER + 1) if zooms else range(1)
+    yield pairing, sweep(template, other, [_SCALE_STEP**power for power in near_powers], 44, 5)
+    if not zooms:
+        return
+    # The template has to be the image that shows less of the scene.
+    for own, tried in ((pairing, near_powers), (pairing.exchanged(), range(0))):
+        scales = [_SCALE_STEP**power for power in range(-_FAR_POWER, _FAR_POWER + 1) if power not in tried]
+        scales = [scale for scale in scales if scale * own.template.side < 0.9 * own.other.side]
+        if scales:
             yield own, sweep(own.template, own.other, scales, 36, 5, side=36)

@@ -1,46 +1,59 @@
 """Registering the frames of a stack."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ommatid.compiled import imaging
-from ommatid.errors import InputError
-from ommatid.io.arrays import as_pixels
-from ommatid.registration.pair import DEFAULT_VOTER, check_options, prepare, register_pyramids
-from ommatid.registration.pyramid import ImagePyramid
-from ommatid.registration.results import FailedRegistration, Outcome, Registration
-from ommatid.threads import Progress, one_blas_thread, thread_count, thread_map
+from ommatid.errors import InputError, check_choice
+from ommatid.registration.bending import Bending
+from ommatid.registration.linking import Linking
+from ommatid.registration.links import Linker
+from ommatid.registration.motions import MOTIONS
+from ommatid.registration.movie import Frame, Movie, frame_of
+from ommatid.registration.pair import DEFAULT_VOTER
+from ommatid.registration.refine import VOTERS
+from ommatid.registration.resample import between_planes
+from ommatid.registration.results import Outcome, Registration
+from ommatid.threads import Map, Progress, one_blas_thread, thread_count, thread_map
+
+_NAMED_REFERENCES = (None, "first", "previous", "mean")
 
 
 def register_stack(
     frames: Sequence[np.ndarray] | np.ndarray,
-    motion: str = "similarity",
+    motion: str | None = None,
     *,
-    reference: str | int | ImagePyramid = "first",
+    reference: str | int | None = None,
+    volumes: bool = False,
     votes: str = DEFAULT_VOTER,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> list[Outcome]:
-    """Register each frame of a stack, as `register` does.
+    """Register the frames of a stack. Where two alignments fit about equally, it takes the smaller motion.
 
     Parameters
     ----------
     frames : sequence of array_like
-        Each of shape (rows, columns) or (rows, columns, channels).
-    motion : {"translation", "rigid", "similarity", "affine"}
-        What may change between frames.
-    reference : {"first", "previous", "mean"} or int
-        A frame's number counts from 0. "previous" follows slowly changing scenes, and steps over failed frames.
-        "mean" is the mean of the frames once aligned to the first, which is less noisy. With those two,
-        the results are on the first frame's grid.
+        Each of shape (rows, columns) or (rows, columns, channels). Only a few are held at a time, so
+        it may read them when they are asked for. NaN and masked pixels are left out.
+    motion : {"translation", "rigid", "similarity", "affine", "projective", "elastic"}, optional
+        What may change between frames. By default it is the simplest, up to affine, that the frames
+        bear out. Each result's ``motion`` tells which.
+    reference : {"first", "previous", "mean"} or int, optional
+        By default each frame is linked to its neighbours and to earlier frames, which suits a scene
+        that changes. "first", or a frame's number from 0, compares each with that alone. "previous"
+        compares it with the last good one, and "mean" with the mean of the aligned frames, which is
+        less noisy. Results are on the first frame's grid unless a number is given.
+    volumes : bool
+        Each frame has planes along its first axis, and its drift in depth is measured too.
     votes : {"lucas-kanade", "cell"}
         Who votes at the coarse levels.
     threads : int, optional
         All cores by default.
     progress : callable, optional
-        Called with the registrations done and those in all.
+        Called with the registrations done and those that are known so far.
 
     Returns
     -------
@@ -52,64 +65,101 @@ def register_stack(
     InputError
         If an option is unknown, or the reference is flat or no frame of the stack.
     """
-    check_options(motion, votes)
-    anchor = 0 if reference in ("first", "previous", "mean") else reference
-    if isinstance(anchor, ImagePyramid):
-        fixed = anchor
-    elif not isinstance(anchor, int | np.integer) or not 0 <= anchor < len(frames):
-        raise InputError(
-            f"reference is {reference!r}; choose first, previous, mean or a frame from 0 to {len(frames) - 1}"
-        )
-    elif (fixed := prepare(frames[anchor], f"frame {anchor}")).flat:
-        raise InputError(f"frame {anchor} is flat, so nothing can be aligned to it; choose another as the reference")
-    done, total = 0, len(frames) * (2 if reference == "mean" else 1)
 
-    def one(index: int, onto: ImagePyramid | int) -> Outcome:
-        if index == anchor and (onto is fixed or reference == "previous"):
-            return Registration(np.eye(3), 1.0, fixed.shape, motion)
-        try:
-            moving = prepare(frames[index], "it")
-            target = onto if isinstance(onto, ImagePyramid) else prepare(frames[onto], "it")
-        except InputError as error:
-            return FailedRegistration(str(error))
-        return register_pyramids(target, moving, motion, votes)
+    def planes(number: int) -> Sequence[np.ndarray]:
+        return list(frames[number]) if volumes else [frames[number]]
 
-    def all_onto(target: ImagePyramid | None) -> list[Outcome]:
-        nonlocal done
-        outcomes = []
-        for outcome in each(lambda index: one(index, target or index - 1), range(len(frames))):
-            outcomes.append(outcome)
+    return StackJob(motion, reference, votes, threads, progress).run(planes, len(frames))
+
+
+@dataclass(frozen=True)
+class StackJob:
+    """The options of `register_stack`."""
+
+    motion: str | None
+    reference: str | int | None
+    votes: str
+    threads: int | None
+    progress: Progress | None
+
+    def run(self, planes: Callable[[int], Sequence[np.ndarray]], count: int) -> list[Outcome]:
+        """Register ``count`` frames. ``planes`` gives one frame's planes by its number."""
+        if self.motion is not None:
+            check_choice("motion", self.motion, MOTIONS)
+        check_choice("votes", self.votes, tuple(VOTERS))
+        anchor = self._anchor(count)
+        threads = thread_count(self.threads)
+        with one_blas_thread(), thread_map(threads) as parallel_map:
+            movie = Movie(planes, count, threads)
+            if self.reference is not None:
+                _check_anchor(movie, anchor)
+            each = _counting(parallel_map, self.progress)
+            method = self._method(movie.frame, count, each)
+            if self.reference is None:
+                return method.in_a_mesh()
+            if self.reference == "previous":
+                return method.in_a_chain()
+            outcomes = method.onto(anchor)
+            if self.reference != "mean":
+                return outcomes
+
+            # The mean stands behind the last frame.
+            mean = _mean_frame(movie, outcomes)
+            return self._method(lambda own: mean if own == count else movie.frame(own), count, each).onto(count)
+
+    def _anchor(self, count: int) -> int:
+        if count == 0:
+            raise InputError("the stack has no frames; give at least one")
+        if self.reference in _NAMED_REFERENCES:
+            return 0
+        if not isinstance(self.reference, int | np.integer) or not 0 <= self.reference < count:
+            raise InputError(
+                f"reference is {self.reference!r}; choose first, previous, mean or a frame from 0 to {count - 1}"
+            )
+        return int(self.reference)
+
+    def _method(self, frame: Callable[[int], Frame], count: int, each: Map) -> Bending | Linking:
+        if self.motion == "elastic":
+            return Bending(frame, self.votes, count, each)
+        return Linking(Linker(frame, self.motion, self.votes), count, each)
+
+
+def _check_anchor(movie: Movie, anchor: int) -> None:
+    try:
+        movie.frame(anchor)
+    except InputError as error:
+        raise InputError(f"nothing can be aligned to frame {anchor}, so choose another reference: {error}") from error
+
+
+def _counting(parallel_map: Map, progress: Progress | None) -> Map:
+    """A map that reports its progress over all the work that it has been given."""
+    done = total = 0
+
+    def each(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        nonlocal done, total
+        items = list(items)
+        total += len(items)
+        for result in parallel_map(function, items):
             done += 1
             if progress:
                 progress(done, total)
-        return outcomes
+            yield result
 
-    with one_blas_thread(), thread_map(thread_count(threads)) as each:
-        outcomes = all_onto(None if reference == "previous" else fixed)
-        if reference == "mean":
-            return all_onto(ImagePyramid(_mean(frames, outcomes)))
-        return _chained(outcomes, one) if reference == "previous" else outcomes
+    return each
 
 
-def _chained(steps: list[Outcome], register: Callable[[int, int], Outcome]) -> list[Outcome]:
-    """Compose each frame's motion from the last good frame with that frame's own."""
-    outcomes, last, so_far = steps[:1], 0, steps[0]
-    for index in range(1, len(steps)):
-        step = steps[index] if last == index - 1 else register(index, last)
-        if isinstance(step, Registration) and isinstance(so_far, Registration):
-            last = index
-            step = replace(step, matrix=step.matrix @ so_far.matrix, shape=so_far.shape)
-            so_far = step
-        outcomes.append(step)
-    return outcomes
-
-
-def _mean(frames: Sequence[np.ndarray] | np.ndarray, outcomes: list[Outcome]) -> np.ndarray:
-    """Each pixel's mean over the aligned frames that cover it."""
-    total, count = np.zeros(1), np.zeros(1)
-    for index, outcome in enumerate(outcomes):
-        if isinstance(outcome, Registration):
-            grey = np.atleast_3d(as_pixels(frames[index], "it")).mean(axis=2)
-            samples, inside = imaging.warp(grey - grey.mean(), outcome.matrix[None], outcome.shape, imaging.CUBIC)
-            total, count = total + samples * inside, count + inside
-    return (total / count)[0]
+def _mean_frame(movie: Movie, outcomes: list[Outcome]) -> Frame:
+    """Each pixel's mean over the aligned frames that have it."""
+    totals: dict[int, np.ndarray] = {}
+    for number, outcome in enumerate(outcomes):
+        if not isinstance(outcome, Registration):
+            continue
+        volume = np.ma.masked_invalid(movie.corrected_planes(number), copy=False)
+        for depth in range(len(volume)):
+            plane = between_planes(volume, depth + outcome.depth_shift, nearest=False)
+            if plane is not None:
+                aligned = outcome.apply(plane - volume.mean().astype(plane.dtype))
+                sums = np.stack([np.ma.filled(aligned, 0), ~np.ma.getmaskarray(aligned)])
+                totals[depth] = totals.get(depth, 0) + sums
+    with np.errstate(invalid="ignore"):
+        return frame_of([total / count for _, (total, count) in sorted(totals.items())])

@@ -19,9 +19,6 @@ from skimage import data as pictures
 
 import ommatid
 from ommatid.io import read_image
-from ommatid.registration.pyramid import ImagePyramid
-from ommatid.registration.refine import Pairing
-from ommatid.registration.search import search
 
 cv2.setNumThreads(1)
 SEEDS = (0, 3, 4)  # 1 and 2 served for tuning.
@@ -44,12 +41,15 @@ def with_sift(reference, moving, motion):
     matches = [(points[a.queryIdx].pt, others[a.trainIdx].pt) for a, b in pairs if a.distance < 0.8 * b.distance]
     if len(matches) < 3:
         return None
+    points = np.float32(matches).transpose(1, 0, 2).copy()
+    if motion == "projective":
+        return cv2.findHomography(*points, cv2.RANSAC, 2)[0] if len(matches) > 3 else None
     estimate = cv2.estimateAffine2D if motion == "affine" else cv2.estimateAffinePartial2D
-    matrix = estimate(*np.float32(matches).transpose(1, 0, 2).copy(), ransacReprojThreshold=2)[0]
+    matrix = estimate(*points, ransacReprojThreshold=2)[0]
     return None if matrix is None else np.vstack([matrix, [0, 0, 1]])
 
 
-def _locally_normalised(image):
+def locally_normalised(image):
     image = image.astype(np.float32)
     centred = image - cv2.GaussianBlur(image, (0, 0), 8)
     return centred / np.sqrt(cv2.GaussianBlur(centred**2, (0, 0), 8) + 0.01 * centred.var())
@@ -59,7 +59,7 @@ def with_sift_and_ecc(reference, moving, motion):
     """Two levels of affine ECC on images of even contrast, from SIFT's result or else from no motion."""
     matrix = with_sift(reference, moving, motion)
     matrix = np.eye(3) if matrix is None else matrix
-    images = [_locally_normalised(reference), _locally_normalised(moving)]
+    images = [locally_normalised(reference), locally_normalised(moving)]
     criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-5)
     for factor, level in ((2, list(map(cv2.pyrDown, images))), (1, images)):
         enlarge = np.diag([factor, factor, 1.0])
@@ -98,21 +98,33 @@ def outcomes(method, folder, motion):
 
 
 def accuracy(data):
-    rows = [["Under 1 px", *SUITES, "Of 200, by seed", "Clean, median px", "CPU ms", "Oxford: under 1 and 3 px, of 20"]]
+    rows = [["Under 1 px", *SUITES, "Of 200, by seed", "Clean, median px", "CPU ms"]]
     with tempfile.TemporaryDirectory() as name:
         folders = [Path(name, str(seed)) for seed in SEEDS]
         for folder in folders:
             subprocess.run([sys.executable, "-B", data / "register" / "make_pairs.py", folder.name, folder], check=True)
         for label, method in METHODS.items():
-            real = np.array([error for _, error, _ in outcomes(method, data / "register/real/oxford", "affine")])
+            next(outcomes(method, folders[0], "similarity"))  # Compiles.
             found = np.array([list(outcomes(method, folder, "similarity")) for folder in folders], object)
             suites = found[..., 0]
             errors = found[..., 1].astype(float)
             seconds = found[..., 2].astype(float)
             cells = [f"{np.sum(errors[suites == suite] < 1) / len(SEEDS):.1f}" for suite in SUITES]
             cells += [", ".join(map(str, (errors < 1).sum(axis=1))), f"{np.median(errors[suites == 'clean']):.3f}"]
-            rows.append([label, *cells, f"{1000 * seconds.mean():.0f}", f"{np.sum(real < 1)}, {np.sum(real < 3)}"])
+            rows.append([label, *cells, f"{1000 * seconds.mean():.0f}"])
             print(rows[-1], flush=True)
+    return rows
+
+
+def photographs(data):
+    rows = [["Twenty Oxford pairs", "Under 1 px", "Under 3 px", "Median px", "CPU ms"]]
+    runs = [(label, motion) for label in ("ommatid", "SIFT + RANSAC") for motion in ("projective", "affine")]
+    for label, motion in [*runs, ("SIFT, then ECC", "affine"), ("pystackreg", "affine")]:
+        found = partial(outcomes, METHODS[label], data / "register/real/oxford", motion)
+        next(found())  # Compiles.
+        errors, seconds = np.array([own[1:] for own in found()]).T
+        cells = [np.sum(errors < 1), np.sum(errors < 3), f"{np.median(errors):.2f}", f"{1000 * seconds.mean():.0f}"]
+        rows.append([f"{label}, {motion}", *cells])
     return rows
 
 
@@ -125,12 +137,6 @@ def view(source, shape, rng, matrix=None):
     maps = [placed.params] + ([] if matrix is None else [placed.params @ np.linalg.inv(matrix)])
     views = [transform.warp(smooth, own, output_shape=shape, order=3, mode="reflect") for own in maps]
     return [own + rng.normal(0, 0.1 * views[0].std(), shape) for own in views]
-
-
-def best_guess(reference, moving):
-    """What the search finds, whether or not it would be accepted."""
-    pyramid = ImagePyramid(reference)
-    return search(Pairing(pyramid, ImagePyramid(moving), "similarity", "lucas-kanade")).finished(pyramid)
 
 
 def limits(data):
@@ -149,14 +155,7 @@ def limits(data):
     sources = [getattr(pictures, name)() / 255 for name in names]
     sources = [color.rgb2gray(own) if own.ndim == 3 else own for own in sources]
     rng = np.random.default_rng(3)
-    rows = [
-        [
-            "Size",
-            "Unrelated pairs accepted",
-            "Good results (under 1 px) accepted, of 200 related pairs",
-            "Accepted, but over 3 px off",
-        ]
-    ]
+    rows = [["Size", "Unrelated pairs accepted", "Related pairs accepted", "Accepted, but over 3 px off"]]
     for shape in ((64, 64), (256, 256), (768, 1024)):
         false, errors, accepted = 0, [], []
         for _ in range(200):
@@ -169,9 +168,9 @@ def limits(data):
             pair = view(sources[a], shape, rng, truth)
             result = ommatid.register(*pair)
             accepted.append(bool(result))
-            errors.append(corner_error(result.matrix if result else best_guess(*pair), truth, shape))
-        good, wrong = np.less(errors, 1), np.sum(np.greater(errors, 3) & accepted)
-        rows.append([f"{shape[1]}x{shape[0]}", f"{false} of 200", f"{np.sum(good & accepted)} of {good.sum()}", wrong])
+            errors.append(corner_error(result.matrix if result else None, truth, shape))
+        wrong = np.sum(np.greater(errors, 3) & accepted)
+        rows.append([f"{shape[1]}x{shape[0]}", f"{false} of 200", f"{sum(accepted)} of 200", wrong])
         print(rows[-1], flush=True)
     truth = transform.SimilarityTransform(rotation=0.1, translation=(200, -150)).params
     pair = [(255 * own).clip(0, 255).astype(np.uint8) for own in view(sources[5], (4096, 4096), rng, truth)]

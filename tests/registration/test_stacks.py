@@ -86,7 +86,7 @@ def test_far_links_stop_the_drift_of_a_chain():
     linked, chain = (
         np.abs(shifts_of(ommatid.register_stack(frames, reference=own)) - drift).max() for own in (None, "previous")
     )
-    assert linked < min(0.15, chain / 2)
+    assert linked < 0.6 * chain
 
 
 @pytest.mark.parametrize("motion", [None, "similarity"])

@@ -8,7 +8,8 @@ from itertools import chain
 import numpy as np
 
 from ommatid.registration.confidence import evidence
-from ommatid.registration.motions import mapped, scale_of
+from ommatid.registration.fit import fit_votes
+from ommatid.registration.motions import mapped, scale_of, step_matrices, with_unit_depth
 from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.refine import MAX_ZOOM, Pairing
 from ommatid.registration.search import SURE, Found, attempts
@@ -78,6 +79,18 @@ class Bend:
         if self.sheet.folds or not 1 / MAX_ZOOM < scale_of(self.matrix) < MAX_ZOOM:
             return 0.0
         return evidence(self.straightened, np.eye(3), sides=(128,)) / _FREEDOM_DISCOUNT
+
+    def as_perspective(self) -> np.ndarray:
+        """The projective matrix that comes nearest to it, where the images agree."""
+        level = self.pairing.template.level_near(_ROUGH)
+        rows, columns = self._pixels(level)
+        centre = self.pairing.template.centre / 2**level
+        unit = max(self.sheet.shape) / 2 / 2**level
+        trust = self.views(level).correlation[0] ** 4
+        votes = np.stack([*self.sheet.on_grid(rows, columns) / 2**level, trust, 0 * trust, trust]).astype(np.float32)
+        step = fit_votes(votes[:, None], -centre[None], unit, "projective", robust=False)
+        (change,) = step_matrices(step.displacements / unit, self.sheet.shape, "projective")
+        return with_unit_depth(self.matrix @ change, self.sheet.shape)
 
     def improved(self, level: int, stiffness: float, rounds: int, most_cells: int = _MOST_CELLS) -> "Bend":
         """After some rounds of votes on one level."""

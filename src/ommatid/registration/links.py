@@ -93,7 +93,8 @@ def _smallest(pairing: Pairing) -> Found:
     """The best alignment, and among equals the one that moves least."""
     starts = strong_shifts(pairing)
     near = Found.near(pairing, starts[0], searched=False)
-    if near.evidence >= SURE and len(starts) == 1:
+    # A shift is a good start only for a shift: from there, a freer motion may come to fit just the middle.
+    if pairing.motion == "translation" and near.evidence >= SURE and len(starts) == 1:
         return near
     far = search(pairing)
     if far.evidence < 1:

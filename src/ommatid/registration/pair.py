@@ -14,11 +14,18 @@ from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.refine import VOTERS, Pairing
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
 from ommatid.registration.rivals import Contest, contest, is_mirrored
-from ommatid.registration.search import search
+from ommatid.registration.search import SURE, Found, search
 from ommatid.registration.spots import has_only_spots, only_spots
 from ommatid.threads import one_blas_thread
 
 DEFAULT_VOTER = "lucas-kanade"
+# Alignments that are further apart than this share of the side are no parts of one bend.
+_MOST_BEND = 0.3
+_MOST_SPREADS = 3
+_CLEARLY_WIDER = 1.05
+
+_AMBIGUOUS = FailedRegistration("two alignments fit about equally well, as on a repeating or symmetric scene")
+_MIRRORED = FailedRegistration("one image is the mirror image of the other; flip it")
 
 
 def register(
@@ -109,9 +116,15 @@ def _straight(pairing: Pairing) -> Outcome:
     if found.evidence < 1:
         return by_chance(pairing.motion, found.evidence)
     own = found.pairing
+    if own.motion == "projective":
+        found = _spread(found)
     contested = contest(own, found.matrix)
-    if reason := _doubt(own, contested):
-        return FailedRegistration(reason)
+    if contested.equals and _is_merely_bent(own, contested):
+        contested = Contest(contested.matrix, [])
+    if contested.equals:
+        return _AMBIGUOUS
+    if is_mirrored(own, contested.matrix):
+        return _MIRRORED
     if contested.matrix is not found.matrix:
         found = found._replace(matrix=contested.matrix, evidence=evidence(own, contested.matrix))
         if found.evidence < 1:
@@ -122,23 +135,37 @@ def _straight(pairing: Pairing) -> Outcome:
     return Registration(matrix, confidence, pairing.template.shape, pairing.motion, moving_shape=pairing.other.shape)
 
 
+def _spread(found: Found) -> Found:
+    """A perspective that fits only a part cannot leave it, but a bend can, and then shows the way."""
+    own = found.pairing
+    for _ in range(_MOST_SPREADS):
+        wider = Found.near(own, Bend.rough(own, found.matrix).as_perspective())
+        if wider.evidence < 1 or own.merit(wider.matrix) < _CLEARLY_WIDER * own.merit(found.matrix):
+            break
+        found = wider
+    return found
+
+
+def _is_merely_bent(pairing: Pairing, contested: Contest) -> bool:
+    """Whether the equals each fit another part of one bent scene, so that a bend leaves no rivals."""
+    furthest = max(pairing.distance(rival, contested.matrix) for rival in contested.equals)
+    if furthest > _MOST_BEND * pairing.template.side:
+        return False
+    rough = Bend.rough(pairing, contested.matrix)
+    return rough.evidence >= SURE and _has_no_rival(rough)
+
+
+def _has_no_rival(rough: Bend) -> bool:
+    """A rival that wins shows that the bend has gone astray, by a period of some pattern."""
+    still = np.eye(3)
+    best, equals = contest(rough.straightened, still)
+    return best is still and not equals
+
+
 def _bent(pairing: Pairing) -> Outcome:
     rough = search_bend(pairing)
-    if rough.evidence >= 1:
-        still = np.eye(3)
-        contested = contest(rough.straightened, still)
-        if contested.matrix is not still:
-            # The bend has gone astray by a period of some pattern.
-            contested = Contest(still, [contested.matrix])
-        if reason := _doubt(rough.straightened, contested):
-            return FailedRegistration(reason)
+    if rough.evidence >= 1 and not _has_no_rival(rough):
+        return _AMBIGUOUS
+    if rough.evidence >= 1 and is_mirrored(pairing, rough.matrix):
+        return _MIRRORED
     return finish_bend(rough)
-
-
-def _doubt(pairing: Pairing, contested: Contest) -> str | None:
-    """Why a contest's winner cannot be trusted, if there is a reason."""
-    if contested.equals:
-        return "two alignments fit about equally well, as on a repeating or symmetric scene"
-    if is_mirrored(pairing, contested.matrix):
-        return "one image is the mirror image of the other; flip it"
-    return None

@@ -57,7 +57,9 @@ def search(pairing: Pairing) -> Found:
 def attempts(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:
     """Rough alignments, each in the terms of its own pairing, from the cheapest to find on."""
     for own, rivals in _rivals(pairing):
-        yield own, own.compete(rivals, 64, 3, 1)[0]
+        # In strong perspective, one part of the image fits first, and the fit has to spread from there.
+        rounds = 12 if own.motion == "projective" else 3
+        yield own, own.compete(rivals, 64, rounds, 1)[0]
 
 
 def _rivals(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:

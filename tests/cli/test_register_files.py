@@ -183,3 +183,24 @@ def test_a_long_stack_is_never_held_whole(ommatid_command, monkeypatch):
     tracemalloc.stop()
     assert result.status == 0
     assert peak < movie.nbytes / 3
+
+
+def test_a_file_in_both_dialects_as_micro_manager_writes_it(register):
+    ome = tifffile.OmeXml()
+    described = {"TimeIncrement": 500.0, "TimeIncrementUnit": "ms", "Channel": {"Name": ["GFP", "DAPI"]}}
+    ome.addimage(np.uint8, (2, 4, 64, 80), (8, 1, 1, 64, 80, 1), axes="CTYX", **described)
+    imagej = (271, "s", 0, "ImageJ=1.51\nchannels=2\nframes=4\nhyperstack=true\norder=zct\n", True)
+    pages = TWO_CHANNELS.swapaxes(0, 1).reshape(8, 64, 80)
+    tifffile.imwrite("in.tif", pages, description=ome.tostring(), metadata=None, extratags=[imagej])
+    # Tifffile writes only one description, so the next tag is renumbered.
+    with tifffile.TiffFile("in.tif", mode="r+b") as file:
+        file.filehandle.seek(file.pages.first.tags[271].offset)
+        file.filehandle.write((270).to_bytes(2, "little"))
+    register("in.tif -o out.tif --channel GFP --crop")
+    out = read_stack("out.tif")
+    assert (out.axes, out.channel_names, out.calibration.axes()["T"][:2]) == (
+        "TCYX",
+        ("GFP", "DAPI"),
+        ("millisecond", 500),
+    )
+    assert differs(out.pixels, TWO_CHANNELS[0][COVERED]) <= 1

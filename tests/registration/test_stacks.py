@@ -70,7 +70,7 @@ def test_cells_that_move_by_themselves_are_no_turn_and_average_out():
         frames.append((radii - distances).clip(0, 1).max(axis=2) + rng.normal(0, 0.02, (96, 96)))
     results = ommatid.register_stack(frames)
     assert results[1].motion == "translation"
-    assert np.abs(shifts_of(results) - DRIFT).mean() < 0.3
+    assert np.abs(shifts_of(results) - DRIFT).mean() < 0.15
 
 
 def test_one_moving_object_does_not_pull_a_still_scene():
@@ -152,6 +152,15 @@ def test_drift_in_depth(reference):
 def test_planes_that_are_all_alike_have_no_drift_in_depth():
     volumes = filmed(SCENE)[:, None] + np.random.default_rng(1).normal(0, 0.05, (6, 5, 96, 96))
     assert [result.depth_shift for result in ommatid.register_stack(volumes, volumes=True)] == [0] * 6
+
+
+def test_a_maps_marker_for_no_data_is_missing_too():
+    frames = filmed(SCENE).astype(np.float32)
+    frames[:, :20] = -3.4e38
+    results = ommatid.register_stack(frames)
+    np.testing.assert_allclose(shifts_of(results), DRIFT, atol=0.05)
+    aligned = results[1].apply(frames[1])
+    assert np.unique(aligned[aligned < -1]).tolist() == [frames.min()]
 
 
 def test_the_common_area_is_covered_and_cannot_grow():

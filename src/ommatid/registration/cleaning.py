@@ -10,13 +10,21 @@ from ommatid.intensity.planes import check_image
 from ommatid.io.arrays import as_pixels
 
 SMALLEST_SIDE = 16
+_NO_DATA = 1e30
 # An outlier stands this many times further from its neighbours than they are from each other.
 # That spares a star whose deviation is 0.7 pixels, and takes what is six deviations above the noise.
 _OUTLIER_GAP = 3.0
 
 
+def is_missing(values: np.ndarray) -> np.ndarray:
+    """Where there is NaN or infinity, or the huge number by which maps say that they have no data."""
+    if values.dtype.kind != "f":
+        return np.zeros(values.shape, bool)
+    return ~(np.abs(values) < np.float32(_NO_DATA))
+
+
 def to_grey(image: Any, name: str) -> np.ndarray:
-    """The mean of the channels as floats, with NaN for what is masked or not finite. Refuses what is no image."""
+    """The mean of the channels as floats, with NaN for what is masked or missing. Refuses what is no image."""
     masked = np.ma.getmaskarray(image) if np.ma.is_masked(image) else None
     pixels = as_pixels(image if masked is None else image.data, name)
     check_image(pixels, name)
@@ -27,7 +35,7 @@ def to_grey(image: Any, name: str) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
         grey = pixels.mean(axis=2, dtype=dtype) if pixels.ndim == 3 else pixels.astype(dtype, order="C")
     if pixels.dtype.kind == "f":
-        grey[np.isinf(grey)] = np.nan
+        grey[is_missing(grey)] = np.nan
     if masked is not None:
         grey[np.atleast_3d(masked).any(axis=2)] = np.nan
     return grey

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ommatid.compiled import imaging
+from ommatid.registration.cleaning import is_missing
 
 # Samples a plane with an order of interpolation. It also tells where the samples lie within the plane.
 Sampler = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
@@ -14,18 +15,22 @@ Sampler = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 def resampled(plane: np.ndarray, sample: Sampler, *, nearest: bool) -> np.ndarray:
     """A plane on the sampler's grid. What lies outside gets the value in its range that is nearest zero.
 
-    A pixel that is masked or not finite stays so, and has no part in its neighbours.
+    A pixel that is masked or missing stays so, and has no part in its neighbours.
     """
     values = np.ma.getdata(plane)
     masked = np.ma.getmaskarray(plane)
-    missing = masked | ~np.isfinite(values)
+    missing = masked | is_missing(values)
     if not missing.any():
         result, inside = _resampled(values, sample, nearest)
         return np.ma.array(result, mask=~inside) if np.ma.isMaskedArray(plane) else result
 
     result, inside = _resampled(_filled(values, missing), sample, nearest)
-    lands_on_missing = _resampled(missing, sample, nearest=True)[0] & inside
-    result[lands_on_missing] = _resampled(np.where(missing, values, 0), sample, nearest=True)[0][lands_on_missing]
+    # Each missing pixel keeps its own marker.
+    markers, numbers = np.unique(values[missing], return_inverse=True)
+    numbered = np.zeros(values.shape, np.float32)
+    numbered[missing] = numbers + 1
+    landed = sample(numbered, imaging.NEAREST)[0].astype(np.intp) * inside
+    result[landed > 0] = markers[landed[landed > 0] - 1]
     if np.ma.isMaskedArray(plane):
         return np.ma.array(result, mask=_resampled(masked, sample, nearest=True)[0] | ~inside)
     return result
@@ -43,7 +48,7 @@ def between_planes(volume: np.ndarray, depth: float, *, nearest: bool) -> np.nda
 
     own = np.ma.getdata(volume[near])
     other = volume[near + (1 if depth > near else -1)]
-    is_usable = np.isfinite(own) & np.isfinite(np.ma.getdata(other)) & ~np.ma.getmaskarray(other)
+    is_usable = ~(is_missing(own) | is_missing(np.ma.getdata(other)) | np.ma.getmaskarray(other))
     with np.errstate(invalid="ignore"):
         mixed = (1 - share) * own + share * np.ma.getdata(other)
     plane = np.where(is_usable, _in_type(mixed, volume.dtype), own)

@@ -69,7 +69,7 @@ def movies(data):
 
 def elastic(reference, moving):
     result = ommatid.register(reference, moving, "elastic")
-    return result.displacement() + np.indices(reference.shape).T.swapaxes(0, 1) if result else None
+    return result.displacement() + np.dstack(np.indices(reference.shape)[::-1]) if result else None
 
 
 def after_affine(flow, reference, moving):
@@ -77,7 +77,7 @@ def after_affine(flow, reference, moving):
     start = ommatid.register(reference, moving, "affine")
     if not start:
         return None
-    places = np.indices(reference.shape).T.swapaxes(0, 1).astype(float)
+    places = np.dstack(np.indices(reference.shape)[::-1]).astype(float)
     x, y = start.transform(places.reshape(-1, 2)).T
     near = ndimage.map_coordinates(moving.astype(float), [y, x], mode="reflect").reshape(reference.shape)
     places += flow(locally_normalised(reference), locally_normalised(near))

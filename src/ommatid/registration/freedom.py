@@ -75,7 +75,7 @@ class OwnMotions:
             scatter = float(np.median(distances))
             if scatter < _STILL * 2 ** self._pairing.template.level_near(128):
                 return fitted
-            weights = np.sqrt(self._weights) / (1 + (distances / (2 * scatter)) ** 2)
+            weights = np.sqrt(self._weights) / (1 + (distances / scatter) ** 2)
             shift = weights @ moves / weights.sum()
         return Estimate(shifts(shift[None])[0], max(fitted.uncertainty, scatter / self._count**0.5))
 

@@ -21,6 +21,8 @@ _ANGLES = 36
 _SWEEP_SIDE = 40
 # An alignment is plainly worse than another if its agreement is under this share of the other's.
 _PLAINLY_WORSE = 0.7
+# So is one with no more overlap, and under this share of the agreement a pixel.
+_SPARSER = 0.78
 # Among a few objects, it is also worse if it matches under this share of what the other does.
 _FEWER = 0.8
 # Among close ones, a pixel goes to the one that leaves e times less of it unexplained than any other does.
@@ -30,6 +32,7 @@ _SPECK = 40
 # Matrices that are under this many pixels of the judged level apart are the same alignment.
 _SAME = 2.0
 _MOST_CHANGES = 3
+_MIRROR_LEAD = 1.1
 
 
 class Contest(NamedTuple):
@@ -73,7 +76,12 @@ def is_mirrored(pairing: Pairing, matrix: np.ndarray) -> bool:
     if not starts:
         return False
     (start,) = pairing.compete(np.array(starts), 64, 3, 1)
-    return contenders(pairing, [matrix, pairing.settle(start)])[0] is not matrix
+    mirrored = pairing.settle(start)
+    best = contenders(pairing, [matrix, mirrored])
+    if len(best) == 1:
+        return best[0] is mirrored
+    # A smooth picture that is nearly symmetric differs a little everywhere, and much nowhere.
+    return pairing.merit(mirrored) > _MIRROR_LEAD * pairing.merit(matrix)
 
 
 def are_same(pairing: Pairing, one: np.ndarray, another: np.ndarray) -> bool:
@@ -187,8 +195,12 @@ def _best_at(level: int, pairing: Pairing, matrices: np.ndarray) -> np.ndarray:
 
 
 def _is_worse(agreement: np.ndarray, views: Views, one: int, another: int) -> bool:
-    """Whether ``one`` is plainly worse: where both lie, or if that is little, each where it lies."""
+    """Whether ``one`` is plainly worse: where both lie, or each where it lies."""
+    own_area, other_area = np.count_nonzero(views.voting[[one, another]], axis=(1, 2))
+    # The part that both cover may be the one that is hidden in an image.
+    if own_area <= other_area and agreement[one].sum() * other_area < _SPARSER * agreement[another].sum() * own_area:
+        return True
     both = views.voting[one] & views.voting[another]
-    if np.count_nonzero(both) < 0.25 * np.count_nonzero(views.voting[one]):
+    if np.count_nonzero(both) < 0.25 * own_area:
         both[:] = True
     return bool(agreement[one][both].sum() < _PLAINLY_WORSE * agreement[another][both].sum())

@@ -79,7 +79,7 @@ def read_transforms(path: PathLike, shape: tuple[int, ...] | None = None) -> lis
     Returns
     -------
     list of Registration or FailedRegistration
-        In the order of their frame numbers.
+        In the order of their frame numbers, each with a confidence of 1.
 
     Raises
     ------
@@ -118,12 +118,11 @@ def _outcome(table: Table, row: Row, shape: tuple[int, ...] | None) -> Outcome:
         raise table.error(row, f"the motion is {motion!r}; it must be one of {', '.join(MOTIONS)}")
 
     (depth_shift,) = _optional_numbers(table, row, "shift_z") or [0.0]
-    (confidence,) = _optional_numbers(table, row, "confidence") or [1.0]
     moving_shape = _size(table, row, "frame_height", "frame_width")
     if moving_shape is None and (matrix == np.eye(3)).all():
         # This frame is the reference, so its size is known all the same.
         moving_shape = shape
-    result = Registration(matrix, confidence, shape, motion, None, depth_shift, moving_shape)
+    result = Registration(matrix, 1.0, shape, motion, None, depth_shift, moving_shape)
     return replace(result, sheet=_sheet(table, row, shape)) if motion == "elastic" else result
 
 

@@ -15,6 +15,7 @@ from scipy import ndimage
 from skimage.registration import optical_flow_ilk, phase_cross_correlation
 
 import ommatid
+from ommatid.threads import one_blas_thread
 
 OTHER_SHAKES = range(10, 20)  # 1 to 8 served for tuning.
 MIDDLE = np.s_[32:224, 32:224]
@@ -98,14 +99,15 @@ def bends(data):
     sources = generator(data, "register", "make_pairs")
     pairs = [shake.bent(sources.load(name)[64:320, 96:352], seed) for seed, name in enumerate(sources.SOURCES * 2)]
     methods = {"ommatid `elastic`": elastic, "Affine, then OpenCV DIS": partial(after_affine, dis)}
-    for radius in (7, 14, 21):
+    for radius in (5, 7, 10):
         methods[f"Affine, then scikit-image iLK, radius {radius}"] = partial(after_affine, partial(ilk, radius))
     rows = [["Twenty bent pairs", "Median px", "Under 1 px", "CPU ms"]]
     for label, method in methods.items():
         method(*pairs[0][:2])  # Compiles.
         errors, times = [], []
         for reference, moving, truth in pairs:
-            places, seconds = timed(method, reference, moving)
+            with one_blas_thread():
+                places, seconds = timed(method, reference, moving)
             errors.append(np.inf if places is None else np.linalg.norm(places - truth, axis=2)[MIDDLE].mean())
             times.append(seconds)
         rows.append([label, f"{np.median(errors):.2f}", np.less(errors, 1).sum(), f"{1000 * np.mean(times):.0f}"])

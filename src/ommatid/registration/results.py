@@ -12,6 +12,7 @@ from ommatid.io.arrays import as_pixels
 from ommatid.registration.motions import mapped, restricted
 from ommatid.registration.resample import between_planes, resampled
 from ommatid.registration.sheet import Sheet
+from ommatid.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from skimage.transform import ProjectiveTransform
@@ -216,7 +217,8 @@ class Registration:
 
     def _places(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The x and y in the moving image of these rows and columns of the reference."""
-        across, down = self.sheet.on_grid(rows, columns) if self.sheet else (0, 0)
+        with one_blas_thread():
+            across, down = self.sheet.on_grid(rows, columns) if self.sheet else (0, 0)
         return mapped(self.matrix, columns + across, rows[:, None] + down)
 
 

@@ -197,8 +197,9 @@ def _best_at(level: int, pairing: Pairing, matrices: np.ndarray) -> np.ndarray:
 def _is_worse(agreement: np.ndarray, views: Views, one: int, another: int) -> bool:
     """Whether ``one`` is plainly worse: where both lie, or each where it lies."""
     own_area, other_area = np.count_nonzero(views.voting[[one, another]], axis=(1, 2))
-    # The part that both cover may be the one that is hidden in an image.
-    if own_area <= other_area and agreement[one].sum() * other_area < _SPARSER * agreement[another].sum() * own_area:
+    own_mean, other_mean = agreement[[one, another]].sum(axis=(1, 2)) / [own_area + 1, other_area + 1]
+    # The part that both cover may be the one that is hidden in an image. Only a strong match can speak for the rest.
+    if own_area <= other_area and other_mean > 1 and own_mean < _SPARSER * other_mean:
         return True
     both = views.voting[one] & views.voting[another]
     if np.count_nonzero(both) < 0.25 * own_area:

@@ -75,3 +75,12 @@ def to_planes(pixels: np.ndarray, channels: int) -> np.ndarray:
     # Written around green, so that three equal colours give exactly that grey.
     red, green, blue = planes[:, None]
     return green + _RED * (red - green) + _BLUE * (blue - green)
+
+
+def filled(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """With the nearest value that is there in place of each ``missing`` pixel. Some pixel must be there."""
+    # SciPy takes a tenth of a second to import, which applying a model should not pay.
+    from scipy import ndimage
+
+    rows, columns = ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True)
+    return values[rows, columns]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.intensity.planes import filled
 from ommatid.io.channels import Channels, Wanted, take_channels
 from ommatid.io.image import Image, may_be_rgb, plane_names
 from ommatid.operators.pairs import Pair
@@ -85,7 +86,8 @@ class Examples:
             values, truth_is_rgb = truths[number]
             known = truth.known[number] if truth.known else None
             if known is None or known.any():
-                values = values if known is None else _filled(values, known)
+                # What lies under a mask must not pass for a class.
+                values = values if known is None else filled(values, ~known)
                 self.pairs.append(Pair(pixels, values, image_name, truth_name, image_is_rgb, truth_is_rgb, known))
 
     def _settle_channels(self, image: Side) -> Channels:
@@ -97,12 +99,3 @@ class Examples:
 def _planes(pages: Sequence[Image]) -> list[tuple[np.ndarray, bool]]:
     """Each plane, and whether it may be RGB."""
     return [(plane, may_be_rgb(page)) for page in pages for plane in page.planes()]
-
-
-def _filled(truth: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """With the nearest known value elsewhere, so that what lay there cannot pass for a class."""
-    # SciPy takes a tenth of a second to import, which applying a model should not pay.
-    from scipy import ndimage
-
-    rows, columns = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
-    return truth[rows, columns]

@@ -12,7 +12,7 @@ from ommatid.registration.fit import fit_votes
 from ommatid.registration.motions import mapped, scale_of, step_matrices, with_unit_depth
 from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.refine import MAX_ZOOM, Pairing
-from ommatid.registration.search import SURE, Found, attempts
+from ommatid.registration.search import SURE, attempts
 from ommatid.registration.sheet import NodeVotes, Sheet, fit_sheet
 from ommatid.registration.views import Views
 from ommatid.registration.votes import lucas_kanade
@@ -120,7 +120,7 @@ class Bend:
 
 def search_bend(pairing: Pairing, guesses: Iterable[np.ndarray] = ()) -> Bend:
     """The best rough bend from these matrices, and then from a search's attempts while the evidence is weak."""
-    searched = (Found(0, own, start).matrix_from(pairing.template) for own, start in attempts(pairing))
+    searched = (own.matrix_from(pairing.template, start) for own, start in attempts(pairing))
     bends = []
     for start in chain(guesses, searched):
         bends.append(Bend.rough(pairing, start))

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from ommatid.compiled import imaging
 from ommatid.intensity.canvas import Canvas
-from ommatid.registration.cleaning import without_outliers
+from ommatid.registration.cleaning import around_zero, without_outliers
 from ommatid.registration.pyramid import ImagePyramid
 
 # A surround is sought at the level near this side. All the lengths below are in its pixels.
@@ -48,10 +48,7 @@ def still_offsets(mean: np.ndarray) -> np.ndarray:
 
     The rest of the mean may be a scene that has not moved, so it has to stay.
     """
-    known = ~np.isnan(mean)
-    if not known.any():
-        return np.zeros(mean.shape, np.float32)
-    centred = np.where(known, mean - mean[known].mean(), 0).astype(np.float32)
+    centred = around_zero(mean)
     columns = _column_offsets(centred)
     rows = _column_offsets(centred.T)[:, None]
     return centred - without_outliers(centred - columns - rows)

@@ -41,6 +41,13 @@ def to_grey(image: Any, name: str) -> np.ndarray:
     return grey
 
 
+def around_zero(grey: np.ndarray) -> np.ndarray:
+    """Less its mean, as float32. NaN becomes zero."""
+    known = ~np.isnan(grey)
+    mean = grey[known].sum(dtype=float) / max(1, known.sum())
+    return np.where(known, grey - mean, 0).astype(np.float32, order="C")
+
+
 def without_outliers(grey: np.ndarray) -> np.ndarray:
     """With hot and dead pixels at their neighbours' level. They stay still while the scene moves."""
     cleaned = grey.astype(np.float32, order="C")

@@ -6,7 +6,7 @@ from scipy import fft
 from ommatid.compiled.imaging import CUBIC, blur
 from ommatid.registration.motions import scale_of, zoom
 from ommatid.registration.refine import MAX_ZOOM, Pairing
-from ommatid.registration.views import WINDOW, Views, detail_of, directions, eroded, gradients
+from ommatid.registration.views import WINDOW, Views, block_sums, detail_of, directions, eroded, gradients
 
 # Searching unrelated images reaches neither this peak,
 _PEAK = 6.35
@@ -102,8 +102,7 @@ def _breadth(views: Views) -> float:
     """About the root of the number of blocks in which the edges agree."""
     voting = views.voting[0]
     agreement = (directions(views.a[0], voting).conj() * directions(views.b[0], voting)).real
-    for axis, side in enumerate(voting.shape):
-        agreement = np.add.reduceat(agreement, np.unique(np.arange(_BLOCKS) * side // _BLOCKS), axis)
+    agreement = block_sums(agreement, _BLOCKS)
     return float(agreement.sum() / (np.linalg.norm(agreement) + 1e-9))
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.compiled import imaging
+from ommatid.registration.cleaning import around_zero
 from ommatid.registration.motions import zoom
 from ommatid.registration.views import detail_of
 
@@ -27,8 +28,7 @@ class Volume(NamedTuple):
         """From full planes. NaN becomes a plane's mean."""
         planes = []
         for grey in greys:
-            known = ~np.isnan(grey)
-            plane = np.where(known, grey - grey[known].sum() / max(1, known.sum()), 0).astype(np.float32, order="C")
+            plane = around_zero(grey)
             level = 0
             while plane.size > _MOST_PIXELS:
                 plane = imaging.halve(plane)

@@ -30,7 +30,7 @@ class StoredFrame(NamedTuple):
         elif channel is not None:
             numbers = list(Channels.choose(self.outline, channel, source).numbers)
             planes = [np.atleast_3d(plane)[..., numbers] for plane in planes]
-        return planes if self.is_volume or len(planes) == 1 else [np.mean(planes, axis=0)]
+        return planes if self.is_volume else [flattened(planes)]
 
 
 class Frames:

@@ -11,6 +11,7 @@ from ommatid.registration.bend import Bend
 from ommatid.registration.motions import GENERATORS, mapped, restricted, shifts
 from ommatid.registration.refine import Estimate, Pairing
 from ommatid.registration.sheet import Sheet
+from ommatid.registration.views import block_sums
 from ommatid.registration.votes import lucas_kanade
 
 _BLOCKS_A_SIDE = 6
@@ -116,9 +117,7 @@ def _pooled(votes: np.ndarray, level: int) -> _Blocks:
     y, x = np.indices(vx.shape)
     weight = xx + yy
     sums = np.stack([xx, xy, xy, yy, xx * vx + xy * vy, xy * vx + yy * vy, weight * x, weight * y, weight, weight > 0])
-    for axis, side in enumerate(vx.shape, 1):
-        sums = np.add.reduceat(sums, np.unique(np.arange(_BLOCKS_A_SIDE) * side // _BLOCKS_A_SIDE), axis)
-    sums = sums.reshape(len(sums), -1).T
+    sums = block_sums(sums, _BLOCKS_A_SIDE).reshape(len(sums), -1).T
     sums = sums[sums[:, 8] > _LEAST_TRUST * sums[:, 9]]
     trusts = sums[:, :4].reshape(-1, 2, 2)
     pooled = np.linalg.solve(trusts, sums[:, 4:6, None])[..., 0]

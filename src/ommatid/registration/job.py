@@ -11,7 +11,7 @@ from ommatid.registration.files import check_fits
 from ommatid.registration.frames import Frames, flattened
 from ommatid.registration.pair import register_named
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
-from ommatid.registration.stack import StackJob
+from ommatid.registration.stack import StackJob, counting
 from ommatid.registration.transforms import read_transforms
 from ommatid.threads import Map
 
@@ -47,12 +47,7 @@ def onto_reference(frames: Frames, reference: np.ndarray, name: str, job: StackJ
         except InputError as error:
             return FailedRegistration(str(error))
 
-    outcomes = []
-    for outcome in each(one, range(len(frames))):
-        outcomes.append(outcome)
-        if job.progress:
-            job.progress(len(outcomes), len(frames))
-    return outcomes
+    return list(counting(each, job.progress)(one, range(len(frames))))
 
 
 def from_table(frames: Frames, path: Path) -> list[Outcome]:

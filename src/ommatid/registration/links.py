@@ -83,7 +83,7 @@ class Linker:
             own = replace(own, motion=motion)
         fitted = own.finish(matrix)
         matrix, uncertainty = parts.common_shift(fitted) if parts and own.motion == "translation" else fitted
-        matrix = Found(found.evidence, own, matrix).matrix_from(pairing.template)
+        matrix = own.matrix_from(pairing.template, matrix)
         first, second = self.frame(source).volume, self.frame(target).volume
         depth = depth_shift(first, second, matrix) if first and second else 0.0
         return Link(source, target, matrix, own.motion, found.evidence, uncertainty, depth, pairing.other.shape)
@@ -101,7 +101,7 @@ def _smallest(pairing: Pairing) -> Found:
         return near
 
     own = far.pairing
-    guess = near.matrix_from(own.template)
+    guess = pairing.matrix_from(own.template, near.matrix)
     matrix = far.matrix
     for _ in range(_MOST_STEPS):
         best, equals = contest(own, matrix, [guess])
@@ -122,5 +122,5 @@ def _turned_if_better(shifted: Found, turned: Found, pairing: Pairing) -> Found:
         return shifted
     if shifted.evidence < 1:
         return turned
-    matrices = [found.matrix_from(pairing.template) for found in (shifted, turned)]
+    matrices = [found.pairing.matrix_from(pairing.template, found.matrix) for found in (shifted, turned)]
     return shifted if contenders(pairing, matrices)[0] is matrices[0] else turned

@@ -11,7 +11,7 @@ from ommatid.errors import InputError
 from ommatid.registration.camera import Camera, still_offsets, still_surround
 from ommatid.registration.cleaning import to_grey
 from ommatid.registration.depth import Volume
-from ommatid.registration.pyramid import ImagePyramid
+from ommatid.registration.pyramid import ImagePyramid, has_contrast
 from ommatid.registration.spots import has_only_spots, only_spots
 
 # The camera is judged from this many frames.
@@ -58,7 +58,7 @@ class Movie:
     def _read(self, number: int) -> Frame:
         greys = self._greys(number)
         # Taking the camera's pattern from a blank frame would only print it there.
-        if not any(np.fmin.reduce(grey, axis=None) < np.fmax.reduce(grey, axis=None) for grey in greys):
+        if not any(map(has_contrast, greys)):
             raise InputError(f"frame {number} is flat")
         return frame_of(self._corrected(greys))
 

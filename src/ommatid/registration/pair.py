@@ -130,7 +130,7 @@ def _straight(pairing: Pairing) -> Outcome:
         if found.evidence < 1:
             return by_chance(pairing.motion, found.evidence)
 
-    matrix = found._replace(matrix=own.finish(found.matrix).matrix).matrix_from(pairing.template)
+    matrix = own.matrix_from(pairing.template, own.finish(found.matrix).matrix)
     confidence = confidence_of(found.evidence)
     return Registration(matrix, confidence, pairing.template.shape, pairing.motion, moving_shape=pairing.other.shape)
 

@@ -24,10 +24,10 @@ class ImagePyramid:
 
     def __init__(self, grey: np.ndarray) -> None:
         base = _on_unit_range(grey)
-        self.flat = not _has_contrast(base)
+        self.flat = not has_contrast(base)
         cleaned = without_outliers(base)
         # Lone pixels are the scene if there is nothing else.
-        if _has_contrast(cleaned):
+        if has_contrast(cleaned):
             base = cleaned
         self.has_gaps = bool(np.isnan(base).any())
         if not self.flat:
@@ -82,7 +82,8 @@ def _extremes(grey: np.ndarray) -> tuple[float, float]:
     return float(np.fmin.reduce(grey, axis=None)), float(np.fmax.reduce(grey, axis=None))
 
 
-def _has_contrast(grey: np.ndarray) -> bool:
+def has_contrast(grey: np.ndarray) -> bool:
+    """Whether any two of its known pixels differ."""
     low, high = _extremes(grey)
     return low < high
 

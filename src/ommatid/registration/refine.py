@@ -43,6 +43,12 @@ class Pairing:
         """With the two images in each other's roles."""
         return replace(self, template=self.other, other=self.template)
 
+    def matrix_from(self, reference: ImagePyramid, matrix: np.ndarray) -> np.ndarray:
+        """One of its matrices in the terms of ``reference``, which is one of its images."""
+        if self.template is reference:
+            return matrix
+        return with_unit_depth(np.linalg.inv(matrix), reference.shape, self.motion)
+
     def views(self, matrices: np.ndarray, level: int, order: int = imaging.LINEAR) -> Views:
         """The two images at one of the template's levels, under each matrix."""
         return Views.whole(self.template, self.other, level, matrices, order)

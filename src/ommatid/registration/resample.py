@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage
 
 from ommatid.compiled import imaging
+from ommatid.intensity.planes import filled
 from ommatid.registration.cleaning import is_missing
 
 # Samples a plane with an order of interpolation. It also tells where the samples lie within the plane.
@@ -24,7 +24,8 @@ def resampled(plane: np.ndarray, sample: Sampler, *, nearest: bool) -> np.ndarra
         result, inside = _resampled(values, sample, nearest)
         return np.ma.array(result, mask=~inside) if np.ma.isMaskedArray(plane) else result
 
-    result, inside = _resampled(_filled(values, missing), sample, nearest)
+    whole = np.zeros_like(values) if missing.all() else filled(values, missing)
+    result, inside = _resampled(whole, sample, nearest)
     # Each missing pixel keeps its own marker.
     markers, numbers = np.unique(values[missing], return_inverse=True)
     numbered = np.zeros(values.shape, np.float32)
@@ -53,14 +54,6 @@ def between_planes(volume: np.ndarray, depth: float, *, nearest: bool) -> np.nda
         mixed = (1 - share) * own + share * np.ma.getdata(other)
     plane = np.where(is_usable, _in_type(mixed, volume.dtype), own)
     return np.ma.array(plane, mask=np.ma.getmaskarray(volume[near])) if np.ma.isMaskedArray(volume) else plane
-
-
-def _filled(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """With the nearest value that is there."""
-    if missing.all():
-        return np.zeros_like(values)
-    rows, columns = ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True)
-    return values[rows, columns]
 
 
 def _resampled(values: np.ndarray, sample: Sampler, nearest: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -7,8 +7,6 @@ import numpy as np
 
 from ommatid.compiled.imaging import similarity
 from ommatid.registration.confidence import evidence
-from ommatid.registration.motions import with_unit_depth
-from ommatid.registration.pyramid import ImagePyramid
 from ommatid.registration.refine import Pairing
 from ommatid.registration.sweep import sweep
 
@@ -32,12 +30,6 @@ class Found(NamedTuple):
         """The alignment that a good start leads to."""
         matrix = pairing.settle(start)
         return cls(evidence(pairing, matrix, searched=searched), pairing, matrix)
-
-    def matrix_from(self, reference: ImagePyramid) -> np.ndarray:
-        """The matrix in the terms of ``reference``, which is one of the pairing's images."""
-        if self.pairing.template is reference:
-            return self.matrix
-        return with_unit_depth(np.linalg.inv(self.matrix), reference.shape, self.pairing.motion)
 
 
 def search(pairing: Pairing) -> Found:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ommatid.compiled.imaging import blur
-from ommatid.registration.cleaning import without_outliers
+from ommatid.registration.cleaning import around_zero, without_outliers
 
 # Spots are sought between these two blurs, in pixels.
 _FINE = 1.5
@@ -36,9 +36,7 @@ def only_spots(grey: np.ndarray) -> np.ndarray:
 
 
 def _cleaned(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    known = ~np.isnan(grey)
-    centred = np.where(known, grey - grey[known].sum(dtype=float) / max(1, known.sum()), 0)
-    return without_outliers(centred), known
+    return without_outliers(around_zero(grey)), ~np.isnan(grey)
 
 
 def _detail(grey: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, float]:

@@ -93,7 +93,7 @@ class StackJob:
             movie = Movie(planes, count, threads)
             if self.reference is not None:
                 _check_anchor(movie, anchor)
-            each = _counting(parallel_map, self.progress)
+            each = counting(parallel_map, self.progress)
             method = self._method(movie.frame, count, each)
             if self.reference is None:
                 return method.in_a_mesh()
@@ -131,7 +131,7 @@ def _check_anchor(movie: Movie, anchor: int) -> None:
         raise InputError(f"nothing can be aligned to frame {anchor}, so choose another reference: {error}") from error
 
 
-def _counting(parallel_map: Map, progress: Progress | None) -> Map:
+def counting(parallel_map: Map, progress: Progress | None) -> Map:
     """A map that reports its progress over all the work that it has been given."""
     done = total = 0
 

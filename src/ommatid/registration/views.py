@@ -67,6 +67,14 @@ def eroded(inside: np.ndarray) -> np.ndarray:
     return result
 
 
+def block_sums(planes: np.ndarray, count: int) -> np.ndarray:
+    """The sums over up to ``count`` blocks along each of the last two axes."""
+    for axis in (-2, -1):
+        starts = np.unique(np.arange(count) * planes.shape[axis] // count)
+        planes = np.add.reduceat(planes, starts, axis)
+    return planes
+
+
 @dataclass
 class Views:
     """Pairs of views (views, rows, columns): ``a`` is the template, ``b`` the other image warped onto it."""

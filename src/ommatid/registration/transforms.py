@@ -87,9 +87,13 @@ def read_transforms(path: PathLike, shape: tuple[int, ...] | None = None) -> lis
         If the table is damaged, skips frames, or is from a later release.
     """
     table = read_table(path, lambda cell: column_key(cell) in (*_MATRIX, "frame"), "the columns frame and m00 to m12")
-    if any(table.column(name) is None for name in ("frame", *_MATRIX)):
+    frame_column = table.column("frame")
+    if frame_column is None or any(table.column(name) is None for name in _MATRIX):
         problem = "it needs the columns frame and m00 to m12; give a table that --transforms wrote"
         raise table.error(table.header, problem)
+    table = table.without_notes(frame_column)
+    if not table.rows:
+        raise InputError(f"{path} has no rows below its header; give a table that --transforms wrote")
     outcomes: dict[float, Outcome] = {}
     for row in table.rows:
         (frame,) = _numbers(table, row, "frame")

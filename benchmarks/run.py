@@ -30,6 +30,7 @@ BENCHMARKS = {
     "voltage": "papers.voltage",
     "faces": "papers.faces",
     "forecasts": "forecasts.accuracy",
+    "forecast-seasons": "forecasts.seasons",
     "forecast-growth": "forecasts.growth",
     "detection": "detection.accuracy",
     "detection-speed": "detection.speed",

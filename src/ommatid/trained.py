@@ -94,9 +94,10 @@ def network_to_file(model: TrainedNetwork, prefix: str = "") -> ModelFile:
 
 def network_from_file(file: ModelFile, prefix: str = "") -> TrainedNetwork:
     """The inverse of `network_to_file`."""
+    network = network_from_settings(file.settings[f"{prefix}network"])
     return TrainedNetwork(
-        network=network_from_settings(file.settings[f"{prefix}network"]),
-        weights=file.arrays[f"{prefix}weights"],
+        network=network,
+        weights=file.array(f"{prefix}weights", network.layout.size),
         losses=file.arrays[f"{prefix}losses"],
         stop=file.settings[f"{prefix}stop"],
     )

@@ -1,6 +1,5 @@
 """``ommatid forecast train``, ``apply`` and ``score``."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,15 +21,18 @@ Table = Annotated[Path, typer.Argument(help="A time column, and a column for eac
 @app.command()
 def train(
     series: Table,
-    edges: Annotated[Path, typer.Argument(help="The columns source and target.", metavar="EDGES.csv")],
     output: ModelOutput,
+    edges: Annotated[
+        Path | None,
+        typer.Argument(help="The columns source and target, or an adjacency matrix.", metavar="[EDGES.csv]"),
+    ] = None,
     horizon: Annotated[int, typer.Option(min=1, max=100, help="How many steps ahead to forecast.")] = 5,
     seed: Seed = 0,
     trainer: Annotated[str, typer.Option(help="Research: bptt, ekf, sppso, or another trainer.")] = "bptt",
 ) -> None:
-    """Learn to forecast each node from its own past and its neighbours'."""
+    """Learn to forecast each node from its own past, its cycles and any neighbours."""
+    from ommatid.io.edges import read_graph
     from ommatid.io.outputs import Outputs
-    from ommatid.io.series import read_graph
     from ommatid.sequences import train_forecaster
     from ommatid.trainers import find_trainer
 
@@ -38,31 +40,23 @@ def train(
     find_trainer(trainer.lower())
     table, pairs = read_graph(series, edges)
     with naming(series), terminal.progress_bar("Training") as advance:
-        model = train_forecaster(
-            table.values,
-            pairs,
-            horizon=horizon,
-            names=table.names,
-            trainer=trainer.lower(),
-            seed=seed,
-            progress=advance,
-        )
-    replace(model, interval=(table.timeline.step, table.timeline.unit)).save(output)
+        model = train_forecaster(table, pairs, horizon=horizon, trainer=trainer.lower(), seed=seed, progress=advance)
+    model.save(output)
     facts = model.describe()
     print(f"Learned from {count(len(table.values), 'row')}: {facts['Graph']}. The weights are {facts['Weights']}.")
-    print(f"RMSE over persistence on held-out rows, by horizon: {', '.join(f'{r:.3f}' for r in model.held_out)}.")
+    print(f"Cycles: {facts['Cycles']}.")
+    print(f"RMSE over persistence on held-out rows, by horizon: {facts['Held-out RMSE over persistence']}.")
+    if sum(model.held_out) > 0.98 * horizon:
+        terminal.note("That is no better than repeating the last value. More rows may help.")
     print(f"Wrote {output}.")
 
 
 def _open(model: Path, series: Path) -> tuple["Forecaster", "Series"]:
-    from ommatid.io.series import check_step, read_series
+    from ommatid.io.series import read_series
     from ommatid.models import load
 
     forecaster = load(model, kind="forecaster")
-    table = read_series(series, forecaster.names, only=True)
-    if forecaster.interval:
-        check_step(table, *forecaster.interval)
-    return forecaster, table
+    return forecaster, read_series(series, forecaster.names, only=True, like=forecaster.step)
 
 
 @app.command()
@@ -71,6 +65,9 @@ def apply(
     series: Table,
     output: Annotated[Path, typer.Option("--output", "-o", help="The table to write.", metavar="FORECAST.csv")],
     plot: Annotated[Path | None, typer.Option(help="Draw the forecast here.", metavar="FILE")] = None,
+    intervals: Annotated[
+        bool, typer.Option("--intervals", help="Add the columns 'NAME low' and 'NAME high': the 80% interval.")
+    ] = False,
 ) -> None:
     """Forecast the steps after the last row of SERIES."""
     from ommatid.io.figures import check_figure
@@ -80,11 +77,13 @@ def apply(
     Outputs([model, series]).claim(check_table_name(output), check_figure(plot))
     forecaster, table = _open(model, series)
     with naming(series):
-        forecast = forecaster.apply(table.values)
-    table.write_following(output, forecast)
+        forecast = forecaster.apply(table)
+    with naming(model):
+        bounds = forecaster.bounds(table) if intervals or (plot and forecaster.baseline) else None
+    table.write_following(output, forecast, bounds if intervals else None)
     print(f"Wrote {count(len(forecast), 'step')} to {output}.")
     if plot:
-        draw_forecast(plot, table.values, forecast, table.names)
+        draw_forecast(plot, table.values, forecast, bounds, table.names)
         print(f"Wrote {plot}.")
 
 
@@ -93,10 +92,16 @@ def score(model: Model, series: Table, as_json: Json = False) -> None:
     """Forecast from each row of SERIES, and compare the RMSE with that of repeating the last value."""
     forecaster, table = _open(model, series)
     with naming(series):
-        scores = forecaster.score(table.values)
+        scores = forecaster.score(table)
     if as_json:
         terminal.print_json(scores)
         return
-    each = enumerate(zip(scores["rmse"], scores["persistence"], scores["ratio"], strict=True), 1)
-    rows = [(str(steps), f"{rmse:.4g}", f"{naive:.4g}", f"{ratio:.3f}") for steps, (rmse, naive, ratio) in each]
-    terminal.print_table([("steps ahead", "RMSE", "persistence", "ratio"), *rows])
+    columns = [
+        ["steps ahead", *map(str, range(1, forecaster.horizon + 1))],
+        ["RMSE", *(f"{rmse:.4g}" for rmse in scores["rmse"])],
+        ["persistence", *(f"{rmse:.4g}" for rmse in scores["persistence"])],
+        ["ratio", *(f"{ratio:.3f}" for ratio in scores["ratio"])],
+    ]
+    if "coverage" in scores:
+        columns.append(["in the 80% interval", *(f"{share:.0%}" for share in scores["coverage"])])
+    terminal.print_table(zip(*columns, strict=True))

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from ommatid.experiments.setting import Measure, Setting
-from ommatid.io.series import read_graph, read_series
+from ommatid.io.edges import read_graph
+from ommatid.io.series import read_series
 from ommatid.network import Cell, Graph, Network
 from ommatid.sequences import train_forecaster
-from ommatid.sequences.forecaster import score_forecasts
-from ommatid.sequences.signals import LAGS, Scaling, last_known
+from ommatid.sequences.forecast_scores import score_forecasts
+from ommatid.sequences.signals import LAGS, Scaling, history_of, last_known
 from ommatid.trained import TrainedNetwork, train_network
 from ommatid.trainers import BPTT
 
@@ -49,12 +50,12 @@ def _as_in_the_text(train: np.ndarray, test: np.ndarray, edges: list[list[int]],
     network = Network(cell, Graph(train.shape[1], edges, degree, shared=False), 1)
     model = _fit(
         network,
-        scaling.history(train)[LAGS:, None] / 4,
+        history_of(scaling.levels(train))[LAGS:, None] / 4,
         _ahead(scaling.levels(train)) / 4,
         BPTT(rate=0.02, decay=0.0),
         seed,
     )
-    return scaling.mean + scaling.unit * 4 * model.run(scaling.history(test)[None, LAGS:, None] / 4)[0]
+    return scaling.mean + scaling.unit * 4 * model.run(history_of(scaling.levels(test))[None, LAGS:, None] / 4)[0]
 
 
 def _one_elman(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
@@ -62,10 +63,10 @@ def _one_elman(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
     scaling, nodes = Scaling.of(train, _HORIZON), train.shape[1]
 
     def inputs(series: np.ndarray) -> np.ndarray:
-        history = scaling.history(series)[LAGS - 1 :]
+        history = history_of(scaling.levels(series))[LAGS - 1 :]
         return np.hstack([history[1:], np.diff(history, axis=0) / scaling.changes[0]])[..., None]
 
-    changes = _ahead(scaling.levels(train)) - scaling.history(train)[LAGS:-_HORIZON, None]
+    changes = _ahead(scaling.levels(train)) - history_of(scaling.levels(train))[LAGS:-_HORIZON, None]
     targets = (changes / scaling.changes[:, None]).reshape(len(changes), -1, 1)
     cell = Cell(externals=2 * nodes, core="elman", nodes=42, outputs=_HORIZON * nodes, readout="linear")
     model = _fit(Network(cell, Graph(1, [], 0), 1), inputs(train), targets, BPTT(rate=0.005, decay=0.8), seed)

@@ -15,7 +15,7 @@ from ommatid.errors import InputError
 from ommatid.io.atomic import replacing
 from ommatid.io.paths import PathLike
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _ENTRY = "ommatid"
 
 
@@ -34,6 +34,14 @@ class ModelFile:
     settings: dict[str, Any]
     arrays: dict[str, np.ndarray]
     format: int = 1
+
+    def array(self, name: str, *shape: int | None) -> np.ndarray:
+        """An array that must have this shape, since the kernels check no bounds. None stands for any length but 0."""
+        array = self.arrays[name]
+        lengths = zip(array.shape, shape, strict=True)
+        if not all(length > 0 if wanted is None else length == wanted for length, wanted in lengths):
+            raise ValueError(f"{name} has the shape {array.shape}")
+        return array
 
     def checksum(self) -> str:
         """A hash of its content, by which damage is found."""

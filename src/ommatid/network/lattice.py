@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -217,8 +217,9 @@ class Graph:
     ----------
     cells : int
         How many there are.
-    edges : array_like of shape (edges, 2)
-        Pairs of cell numbers, from 0. They count both ways; loops and repeats are dropped.
+    edges : array_like of shape (edges, 2) or (cells, cells)
+        Pairs of cell numbers from 0, or an adjacency matrix, dense or sparse, in which all but 0 is an edge.
+        They count both ways; loops and repeats are dropped.
     neighbours : int
         A cell has this many inputs for its neighbours, and deals them out in turn. Those that share
         an input are averaged: 1 gives the mean of all, and the largest degree gives each its own.
@@ -228,7 +229,7 @@ class Graph:
     Raises
     ------
     InputError
-        If an edge names a cell that is not there.
+        If the edges have another shape, or name a cell that is not there.
     """
 
     cells: int
@@ -241,7 +242,7 @@ class Graph:
         widen_integers(self)
         check_at_least("cells", self.cells, 1)
         check_at_least("neighbours", self.neighbours, 0)
-        pairs = np.asarray(self.edges, int).reshape(-1, 2)
+        pairs = _as_pairs(self.edges, self.cells)
         if ((pairs < 0) | (pairs >= self.cells)).any():
             raise InputError(
                 f"edges names cells from {pairs.min()} to {pairs.max()}; number them from 0 to {self.cells - 1}"
@@ -302,6 +303,23 @@ class Graph:
         first_link_of_target = np.searchsorted(targets, targets)
         rank = np.arange(len(targets)) - first_link_of_target
         return rank % max(1, self.neighbours)
+
+
+def _as_pairs(edges: Any, cells: int) -> np.ndarray:
+    if hasattr(edges, "tocoo") and edges.shape == (cells, cells):
+        return np.column_stack(edges.nonzero())
+    wanted = f"give pairs of numbers, of shape (edges, 2), or an adjacency matrix of shape ({cells}, {cells})"
+    try:
+        values = np.asarray(edges, float)
+    except (TypeError, ValueError):
+        raise InputError(f"edges is no table of numbers; {wanted}") from None
+    if values.shape == (cells, cells):
+        return np.argwhere(np.nan_to_num(values))
+    if values.size and values.shape != (2,) and values.shape[1:] != (2,):
+        raise InputError(f"edges has shape {values.shape}; {wanted}")
+    if not (np.isfinite(values) & (values == np.rint(values))).all():
+        raise InputError(f"edges holds numbers that are not whole; {wanted}")
+    return values.astype(int).reshape(-1, 2)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Learning to forecast. Shared and per-node weights compete on the last rows; the winner then learns from all."""
 
-import math
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import Any, cast
 
@@ -10,54 +10,22 @@ import numpy as np
 
 from ommatid.errors import InputError, check_at_least
 from ommatid.network import Cell, Graph, Network
-from ommatid.sequences.forecaster import Forecaster
-from ommatid.sequences.signals import LAGS, Scaling, as_series, cell_inputs, input_planes
-from ommatid.threads import Progress
+from ommatid.sequences.cycles import Cycles, Profiles, find_cycles
+from ommatid.sequences.faults import wild_in_training
+from ommatid.sequences.forecast_trials import Trial, best_of, held_out_ratios
+from ommatid.sequences.forecast_windows import WindowProblem, Windows
+from ommatid.sequences.forecaster import Baseline, Forecaster
+from ommatid.sequences.intervals import Intervals, unrest, usual_unrest
+from ommatid.sequences.linear_path import Past, fit_linear_path
+from ommatid.sequences.observations import Observations, as_edges, observe, unnamed
+from ommatid.sequences.signals import Scaling, history_of, input_planes
+from ommatid.threads import Progress, one_blas_thread
 from ommatid.trained import TrainedNetwork
-from ommatid.trainers import BPTT, EKF, UKF, Regression, Trainer, check_size, find_trainer, fit
+from ommatid.trainers import BPTT, EKF, UKF, Trainer, check_size, find_trainer, fit
 
 MAX_HORIZON = 100
 _NODES, _CONNECTORS, _MOST_SLOTS = 8, 2, 5
-# A batch has 16 windows of rows. The first rows of a window only settle the state.
-_BATCH, _WINDOW, _BURN_IN = 16, 24, 6
-_TRAINED_SHARE, _HELD_OUT_WINDOWS = 0.8, 64
-
-
-@dataclass(frozen=True)
-class Windows:
-    """Runs of rows from one series, as a network's inputs and targets."""
-
-    graph: Graph
-    scaling: Scaling
-    history: np.ndarray
-    levels: np.ndarray
-
-    def cut(self, starts: np.ndarray, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """Targets are the changes over each horizon, where they start and end within rows ``first`` to ``stop``."""
-        rows = (starts[:, None] + np.arange(-LAGS, _WINDOW)).clip(-LAGS, stop - 1)
-        origins = rows[:, LAGS:, None]
-        ends = origins + np.arange(1, len(self.scaling.changes) + 1)
-        targets = self.levels[ends.clip(max=stop - 1)] - self.history[origins + LAGS]
-        targets[(ends >= stop) | (origins < first)] = targets[:, :_BURN_IN] = np.nan
-        inputs = cell_inputs(self.history[rows + LAGS], self.graph, self.scaling)
-        return inputs, targets / self.scaling.changes[:, None].astype(np.float32)
-
-
-class _WindowProblem(Regression):
-    """Random windows from the rows before ``stop``."""
-
-    def __init__(self, network: Network, windows: Windows, stop: int, rng: np.random.Generator) -> None:
-        self._windows, self._stop = windows, stop
-        inputs, targets = windows.cut(np.zeros(_BATCH, int), 0, stop)
-        super().__init__(network, inputs, np.nan_to_num(targets), rng=rng)
-
-    @property
-    def batched(self) -> bool:
-        return True
-
-    def next_batch(self) -> None:
-        starts = self._rng.integers(-_BURN_IN, self._stop - _BURN_IN - 1, self.streams)
-        self._set_batch(*self._windows.cut(starts, 0, self._stop))
+_TRAINED_SHARE = 0.8
 
 
 def _networks(graph: Graph, horizon: int) -> list[Network]:
@@ -82,48 +50,60 @@ def _schedule(trainer: str | Trainer) -> tuple[Trainer, int]:
     return method, 6 if isinstance(method, UKF) else 30 if isinstance(method, EKF) else 400
 
 
-def _checked(series: Any, horizon: int, names: Sequence[str]) -> tuple[np.ndarray, list[str]]:
-    series = as_series(series)
-    names = list(map(str, names)) or [f"node {number}" for number in range(series.shape[1])]
-    if len(set(names)) != len(names) or len(names) != series.shape[1]:
-        raise InputError(f"the series has {series.shape[1]} columns; give each a name of its own")
+def _checked(series: Any, horizon: int, names: Sequence[str]) -> Observations:
+    """With names, and with gaps in place of wild readings."""
+    names = list(map(str, names))
+    # Names that a DataFrame has choose its columns. Any others rename them.
+    has_them = set(names) <= set(map(str, getattr(series, "columns", ())))
+    observed = observe(series, names if has_them else ())
+    rows, nodes = observed.values.shape
+    names = names or list(observed.names) or unnamed(nodes)
+    if len(set(names)) != len(names) or len(names) != nodes:
+        raise InputError(f"the series has {nodes} columns; give each a name of its own")
     if not 1 <= horizon <= MAX_HORIZON:
         raise InputError(f"horizon is {horizon}; it must be from 1 to {MAX_HORIZON}")
-    if len(series) < (least := max(30, 6 * horizon)):
-        raise InputError(f"the series has {len(series)} rows; a horizon of {horizon} needs at least {least}")
-    if (empty := np.isnan(series).all(axis=0)).any():
+    if rows < (least := max(30, 6 * horizon)):
+        raise InputError(f"the series has {rows} rows; a horizon of {horizon} needs at least {least}")
+    if (empty := np.isnan(observed.values).all(axis=0)).any():
         raise InputError(f"{names[empty.argmax()]} has only gaps; remove it, or give its values")
-    if (np.nanmin(series, axis=0) == np.nanmax(series, axis=0)).all():
+    if (np.nanmin(observed.values, axis=0) == np.nanmax(observed.values, axis=0)).all():
         raise InputError("the series never changes, so there is nothing to learn; give other rows")
-    return series, names
+
+    wild = wild_in_training(observed.values)
+    if wild.any():
+        row, node = np.argwhere(wild)[0]
+        example = f"{observed.values[row, node]:g} in {names[node]}"
+        logging.getLogger("ommatid").info(f"Took wild readings for gaps: {wild.sum():,}, such as {example}.")
+    return replace(observed, values=np.where(wild, np.nan, observed.values), names=names)
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    """``trust`` is the share of each horizon's forecast change that held up on the held-out rows."""
+def _remembered(cycles: Cycles, profiles: Sequence[Profiles], observed: Observations) -> Cycles:
+    """With the profiles at the end of the series, if it has times by which a later one can take them up."""
+    timeline = observed.timeline
+    if timeline is None or timeline.start is None:
+        return cycles
+    step = timeline.step.size
+    span = [timeline.start, timeline.start + observed.ticks().max() * step, step]
+    return replace(cycles, memories=[own.memory for own in profiles], span=span)
 
-    trained: TrainedNetwork
-    windows: Windows
-    trust: np.ndarray
-    ratios: np.ndarray
 
-    @classmethod
-    def judged(cls, trained: TrainedNetwork, windows: Windows, first: int) -> "_Candidate":
-        stop, sums = len(windows.levels), np.full((3, trained.network.cell.outputs), 1e-12)
-        number = min(_HELD_OUT_WINDOWS, math.ceil((stop - first) / (_WINDOW - _BURN_IN)))
-        starts = np.linspace(first, stop, number, endpoint=False).astype(int) - _BURN_IN
-        for batch in np.array_split(starts, math.ceil(number / _BATCH)):
-            inputs, targets = windows.cut(batch, first, stop)
-            outputs = np.where(np.isnan(targets), np.nan, trained.run(inputs))
-            sums += np.nansum([outputs**2, outputs * targets, targets**2], axis=(1, 2, 4), dtype=float)
-        own, crossed, true = sums
-        trust = (crossed / own).clip(0, 1)
-        return cls(trained, windows, trust, np.sqrt((trust**2 * own - 2 * trust * crossed + true).clip(0) / true))
+def _intervals(trial: Trial, shares: np.ndarray) -> Intervals:
+    levels = trial.windows.levels
+    errors = trial.errors(shares) * trial.windows.scaling.changes[:, None]
+    usual = usual_unrest(levels)
+    return Intervals.of(errors, unrest(levels, usual)[trial.origins], usual)
+
+
+def _scaled_readout(trained: TrainedNetwork, shares: np.ndarray) -> TrainedNetwork:
+    layout = trained.network.layout
+    matrices = layout.split(trained.weights)
+    matrices["readout"] *= shares[:, None]
+    return replace(trained, weights=layout.join(matrices).astype(np.float32))
 
 
 def train_forecaster(
-    series: np.ndarray,
-    edges: Any,
+    series: Any,
+    edges: Any = None,
     *,
     horizon: int = 5,
     names: Sequence[str] = (),
@@ -131,14 +111,15 @@ def train_forecaster(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Forecaster:
-    """Learn to forecast each node of a graph from its own past and its neighbours'.
+    """Learn to forecast each node of a graph from its own past, its cycles and its neighbours.
 
     Parameters
     ----------
-    series : array_like of shape (rows, nodes)
-        At even steps of time. Gaps are NaN.
-    edges : array_like of shape (edges, 2)
-        Pairs of column numbers. They count both ways.
+    series : array_like of shape (rows, nodes), or DataFrame
+        At even steps of time. Gaps are NaN or masked. A DataFrame gives the names and, from its index or
+        a column of dates, the calendar.
+    edges : array_like of shape (edges, 2) or (nodes, nodes), optional
+        Pairs of column numbers or of names, or an adjacency matrix. They count both ways.
     horizon : int
         How many steps ahead to forecast.
     names : sequence of str, optional
@@ -158,24 +139,23 @@ def train_forecaster(
     Raises
     ------
     InputError
-        If the series is too short for the horizon, never changes or has an empty column, or an edge is unknown.
+        If the series is too short for the horizon, never changes or has an empty column, or the edges have
+        another shape or an unknown node.
 
     Examples
     --------
     >>> waves = np.sin(np.arange(300)[:, None] / 5 + [0, 1])
-    >>> model = train_forecaster(waves, [(0, 1)], horizon=3)
+    >>> model = train_forecaster(waves, horizon=3)
     >>> model.apply(waves).shape, model.score(waves)["ratio"][2] < 0.1
     ((3, 2), True)
     """
     horizon = int(horizon)
-    series, names = _checked(series, horizon, names)
+    observed = _checked(series, horizon, names)
     check_at_least("seed", seed, 0)
-    (method, steps), scaling = _schedule(trainer), Scaling.of(series, horizon)
-    networks = _networks(Graph(series.shape[1], edges), horizon)
+    method, steps = _schedule(trainer)
+    networks = _networks(Graph(len(observed.names), as_edges(edges, observed.names)), horizon)
     check_size(method, networks[0].layout.size, "use a shorter horizon")
     networks = [network for network in networks if network.layout.size <= method.max_weights]
-    history = scaling.history(series)
-    levels = scaling.levels(series)
     rng = np.random.default_rng(seed)
     done = count(1)
 
@@ -184,20 +164,38 @@ def train_forecaster(
             progress(next(done), len(networks) * steps + steps // 2)
 
     def train(start: TrainedNetwork, windows: Windows, stop: int, budget: int) -> TrainedNetwork:
-        problem = _WindowProblem(start.network, windows, stop, rng)
+        problem = WindowProblem(start.network, windows, stop, rng)
         result = fit(problem, method, start.weights, steps=budget, rng=rng, on_step=advance)
         if result.stop == "interrupted":
             raise KeyboardInterrupt
         return TrainedNetwork(start.network, result.weights, np.append(start.losses, result.losses), result.stop)
 
-    candidates, split = [], int(_TRAINED_SHARE * len(series))
+    scaling = Scaling.of(observed.values, horizon)
+    levels = scaling.levels(observed.values)
+    split = int(_TRAINED_SHARE * len(levels))
+    step = observed.timeline.step if observed.timeline else None
+    ticks = observed.ticks()
+    with one_blas_thread():
+        cycles = Cycles(find_cycles(levels[:split], ticks[:split], step.calendar_cycles() if step else {}))
+        profiles = cycles.profiles(levels, ticks)
+        past = Past(history_of(levels), scaling, profiles)
+        first_linear = fit_linear_path(past, levels, split, horizon)
+        linear = fit_linear_path(past, levels, len(levels), horizon)
+
+    trials = []
     for network in networks:
-        windows = Windows(cast(Graph, network.lattice), scaling, history, levels)
+        windows = Windows(cast(Graph, network.lattice), scaling, past, levels, first_linear, bool(profiles))
         trained = train(TrainedNetwork(network, network.initial_weights(rng, scale=0.1)), windows, split, steps)
-        candidates.append(_Candidate.judged(trained, windows, split))
-    best = min(candidates, key=lambda candidate: candidate.ratios.mean())
-    final = train(best.trained, best.windows, len(series), steps // 2)
-    matrices = final.network.layout.split(final.weights)
-    matrices["readout"] *= best.trust[:, None]
-    final = replace(final, weights=final.network.layout.join(matrices).astype(np.float32))
-    return Forecaster(final, scaling, names, best.ratios.tolist())
+        trials.append(Trial.of(trained, windows, split))
+    best, shares = best_of(trials)
+    final = train(best.trained, replace(best.windows, linear=linear), len(levels), steps // 2)
+
+    baseline = Baseline(
+        weights=linear * shares[:, 0].astype(np.float32),
+        cycles=_remembered(cycles, profiles, observed),
+        intervals=_intervals(best, shares),
+        never_negative=np.nanmin(observed.values, axis=0) >= 0,
+        held_out=held_out_ratios(trials, cells=False),
+    )
+    held_out = held_out_ratios(trials, cells=True)
+    return Forecaster(_scaled_readout(final, shares[:, 1]), scaling, observed.names, held_out, step or (), baseline)

@@ -1,6 +1,7 @@
 """A trained forecaster: apply it, score it, save it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -9,15 +10,39 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.io.model_file import ModelFile
 from ommatid.io.paths import PathLike
+from ommatid.io.timeline import Step
 from ommatid.network import Graph
-from ommatid.sequences.signals import LAGS, Scaling, as_series, cell_inputs, last_known
+from ommatid.sequences.cycles import DECAYS, Cycles
+from ommatid.sequences.faults import check_unit, without_wild
+from ommatid.sequences.forecast_scores import score_forecasts
+from ommatid.sequences.intervals import Intervals, unrest
+from ommatid.sequences.linear_path import Past, input_count
+from ommatid.sequences.observations import Observations, observe
+from ommatid.sequences.signals import LAGS, Scaling, cell_inputs, history_of
 from ommatid.trained import TrainedNetwork, network_from_file, network_to_file
 
-# Scores leave out the first rows, in which the state has not settled.
-WARM_UP = 20
 _VALUES_AT_ONCE = 50_000
-# A node that is always this many deviations from its training mean is in another unit.
-_FAR = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """All that a forecaster has beside its cells. One from a file of format 1 has none.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (nodes, inputs, horizon)
+        Those of the linear path.
+    never_negative : ndarray of bool, of shape (nodes,)
+        In training.
+    held_out : sequence of float
+        Each horizon's held-out RMSE over that of persistence, for the linear path alone.
+    """
+
+    weights: np.ndarray
+    cycles: Cycles
+    intervals: Intervals
+    never_negative: np.ndarray
+    held_out: Sequence[float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +58,11 @@ class Forecaster:
     names : sequence of str
         The nodes, in the order of a series' columns.
     held_out : sequence of float
-        Each horizon's RMSE over that of persistence, on the last training rows before they were trained on.
+        Each horizon's RMSE over that of persistence, on the last training rows, with nothing fitted to them.
     interval : sequence
-        The training table's time step and its unit, if it came from a table.
+        The training series' time step and its unit, if it had times.
+    baseline : Baseline, optional
+        The linear path, the cycles, and the sizes of the errors.
     """
 
     trained: TrainedNetwork
@@ -43,6 +70,17 @@ class Forecaster:
     names: Sequence[str]
     held_out: Sequence[float] = ()
     interval: Sequence[Any] = ()
+    baseline: Baseline | None = None
+
+    @property
+    def step(self) -> Step | None:
+        """The time from row to row that it expects, if it learned from a series with times."""
+        return Step(*self.interval) if self.interval else None
+
+    @property
+    def cycles(self) -> dict[str, int]:
+        """The steps of each cycle that it follows, by name."""
+        return dict(self.baseline.cycles.periods) if self.baseline else {}
 
     @property
     def horizon(self) -> int:
@@ -54,13 +92,13 @@ class Forecaster:
         """The nodes and their edges."""
         return cast(Graph, self.trained.network.lattice)
 
-    def apply(self, series: np.ndarray) -> np.ndarray:
+    def apply(self, series: Any) -> np.ndarray:
         """Forecast the steps after the last row.
 
         Parameters
         ----------
-        series : array_like of shape (rows, nodes)
-            At the training's step of time, in the order of ``names``. Gaps are NaN.
+        series : array_like of shape (rows, nodes), or DataFrame
+            At the training's step of time. Gaps are NaN or masked. A DataFrame's columns are matched by name.
 
         Returns
         -------
@@ -72,17 +110,37 @@ class Forecaster:
         InputError
             If the series has other nodes, or values in another unit.
         """
-        for part in self._forecasts(as_series(series, len(self.names))):
-            last = part[-1]
-        return last
+        return self._last(series)[0]
 
-    def forecasts(self, series: np.ndarray) -> np.ndarray:
+    def bounds(self, series: Any) -> np.ndarray:
+        """Give the 80% interval of each forecast that `apply` gives.
+
+        Parameters
+        ----------
+        series : array_like of shape (rows, nodes), or DataFrame
+            At the training's step of time. Gaps are NaN or masked. A DataFrame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (2, horizon, nodes)
+            The lower bounds, and the upper.
+
+        Raises
+        ------
+        InputError
+            If `apply` would refuse the series, or the model is of format 1.
+        """
+        if self.baseline is None:
+            raise InputError("the model is of format 1, which has no intervals; train it again")
+        return self._last(series)[1:]
+
+    def forecasts(self, series: Any) -> np.ndarray:
         """Give what `apply` would have given after each row.
 
         Parameters
         ----------
-        series : array_like of shape (rows, nodes)
-            At the training's step of time, in the order of ``names``. Gaps are NaN.
+        series : array_like of shape (rows, nodes), or DataFrame
+            At the training's step of time. Gaps are NaN or masked. A DataFrame's columns are matched by name.
 
         Returns
         -------
@@ -94,43 +152,67 @@ class Forecaster:
         InputError
             If the series has other nodes, or values in another unit.
         """
-        return np.concatenate(list(self._forecasts(as_series(series, len(self.names)))))
+        observed = observe(series, self.names, self.step)
+        return np.concatenate([part[0].copy() for part in self._parts(observed)])[observed.given]
 
-    def _forecasts(self, series: np.ndarray) -> Iterator[np.ndarray]:
-        history, known, state = self.scaling.history(series), last_known(series), None
-        for node in np.flatnonzero(np.fmin.reduce(np.abs(self.scaling.levels(series))) > _FAR).tolist():
-            raise InputError(
-                f"{self.names[node]} is far from its training values, which were near {self.scaling.mean[node]:.4g}; "
-                "give it in the same unit, or train again"
-            )
-        rows = max(8, _VALUES_AT_ONCE // len(self.names))
-        for first in range(0, len(series), rows):
-            inputs = cell_inputs(history[None, first : first + LAGS + rows], self.graph, self.scaling)
+    def _last(self, series: Any) -> np.ndarray:
+        (part,) = deque(self._parts(observe(series, self.names, self.step)), maxlen=1)
+        return part[:, -1]
+
+    def _parts(self, observed: Observations) -> Iterator[np.ndarray]:
+        """For run after run of rows, a stack of the forecasts and any two bounds, each as (rows, horizon, nodes)."""
+        series, scaling, baseline = observed.values, self.scaling, self.baseline
+        check_unit(series, scaling, self.names, max(self.cycles.values(), default=0))
+        levels, anchors = without_wild(series, scaling)
+        history = history_of(levels)
+        if baseline:
+            past = Past(history, scaling, baseline.cycles.profiles(levels, observed.ticks(), self._start(observed)))
+            unrests = unrest(levels, baseline.intervals.usual)
+            stays_positive = baseline.never_negative & ~np.logical_or.accumulate(anchors < 0)
+
+        state = None
+        count = max(8, _VALUES_AT_ONCE // len(self.names) // (1 + self.horizon // 8))
+        for first in range(0, len(series), count):
+            rows = np.arange(first, min(first + count, len(series)))
+            inputs = cell_inputs(history[None, first : first + LAGS + count], self.graph, scaling)
             outputs, state = self.trained.network.resume(self.trained.weights, inputs, state)
-            yield known[first : first + rows, None] + outputs[0] * self.scaling.changes[:, None] * self.scaling.unit
+            changes = outputs * scaling.changes[:, None]
+            if baseline is None:
+                yield anchors[rows, None] + changes * scaling.unit
+                continue
+            changes += past.changes(baseline.weights, rows)
+            bounds = changes + baseline.intervals.reach[:, None] * unrests[rows, None]
+            values = anchors[rows, None] + np.concatenate([changes, bounds]) * scaling.unit
+            yield np.where(stays_positive[rows, None], values.clip(0), values)
 
-    def score(self, series: np.ndarray, *, rows: slice = slice(None)) -> dict[str, list[float]]:
+    def _start(self, observed: Observations) -> float | None:
+        """The first row's time, if it is counted as the training's times were."""
+        timeline = observed.timeline
+        return timeline.start if timeline and self.step and timeline.step.unit == self.step.unit else None
+
+    def score(self, series: Any, *, rows: slice = slice(None)) -> dict[str, list[float]]:
         """Compare its forecasts with those of repeating the last value.
 
         Parameters
         ----------
-        series : array_like of shape (rows, nodes)
-            At the training's step of time, in the order of ``names``. Gaps are NaN.
+        series : array_like of shape (rows, nodes), or DataFrame
+            At the training's step of time. Gaps are NaN or masked. A DataFrame's columns are matched by name.
         rows : slice
             Score only the forecasts that are made at these rows.
 
         Returns
         -------
         dict
-            Lists by horizon: the ``rmse``, that of ``persistence``, and their ``ratio``.
+            Lists by horizon: the ``rmse``, that of ``persistence``, their ``ratio``, and the
+            ``coverage``, which is the share of true values within their intervals.
 
         Raises
         ------
         InputError
             If `apply` would refuse the series, or it has no changes to score on.
         """
-        series = as_series(series, len(self.names))
-        return score_forecasts(self._forecasts(series), series, self.horizon, rows)
+        observed = observe(series, self.names, self.step)
+        return score_forecasts(self._parts(observed), observed.values, self.horizon, observed.given[rows])
 
     def describe(self) -> dict[str, str]:
         """Sum the model up in words.
@@ -140,7 +222,7 @@ class Forecaster:
         dict
             The facts that ``ommatid info`` prints, under their headings.
         """
-        return {
+        facts = {
             "Kind": "forecaster",
             "Graph": f"{len(self.names):,} nodes, {len(self.graph.edges):,} edges",
             "Horizon": f"{self.horizon} steps",
@@ -148,6 +230,10 @@ class Forecaster:
             "Network": str(self.trained.network),
             "Held-out RMSE over persistence": ", ".join(f"{ratio:.3f}" for ratio in self.held_out),
         }
+        if self.baseline:
+            facts["The same without the cells"] = ", ".join(f"{ratio:.3f}" for ratio in self.baseline.held_out)
+            facts["Cycles"] = str(self.baseline.cycles) or "none"
+        return facts
 
     def save(self, path: PathLike) -> None:
         """Write the model as one safetensors file, which `ommatid.load` opens.
@@ -163,37 +249,61 @@ class Forecaster:
             If the file cannot be written.
         """
         network = network_to_file(self.trained)
-        settings = {"names": list(self.names), "held_out": list(self.held_out), "interval": list(self.interval)}
+        settings: dict[str, Any] = {
+            "names": list(self.names),
+            "held_out": list(self.held_out),
+            "interval": list(self.interval),
+        }
         arrays = {"mean": self.scaling.mean, "unit": self.scaling.unit, "changes": self.scaling.changes}
-        ModelFile("forecaster", network.settings | settings, network.arrays | arrays).write(path)
+        if self.baseline:
+            settings["baseline"] = _baseline_settings(self.baseline)
+            arrays |= _baseline_arrays(self.baseline)
+        version = 3 if self.baseline else 1
+        ModelFile("forecaster", network.settings | settings, network.arrays | arrays, version).write(path)
+
+
+def _baseline_settings(baseline: Baseline) -> dict[str, Any]:
+    cycles = baseline.cycles
+    return {"cycles": list(cycles.periods.items()), "span": list(cycles.span), "held_out": list(baseline.held_out)}
+
+
+def _baseline_arrays(baseline: Baseline) -> dict[str, np.ndarray]:
+    arrays = {
+        "linear": baseline.weights,
+        "never_negative": baseline.never_negative,
+        "unrest": baseline.intervals.usual,
+        "reach": baseline.intervals.reach,
+    }
+    return arrays | {f"profiles{number}": memory for number, memory in enumerate(baseline.cycles.memories)}
 
 
 def forecaster_from_file(file: ModelFile) -> Forecaster:
     """The inverse of `Forecaster.save`."""
+    trained = network_from_file(file)
+    nodes = cast(Graph, trained.network.lattice).cells
+    horizon = trained.network.cell.outputs
+    if len(file.settings["names"]) != nodes:
+        raise ValueError("there is not one name for each node")
     return Forecaster(
-        trained=network_from_file(file),
-        scaling=Scaling(file.arrays["mean"], file.arrays["unit"], file.arrays["changes"]),
+        trained=trained,
+        scaling=Scaling(file.array("mean", nodes), file.array("unit", nodes), file.array("changes", horizon)),
         names=file.settings["names"],
         held_out=file.settings["held_out"],
         interval=file.settings["interval"],
+        baseline=_baseline_from_file(file, nodes, horizon) if "baseline" in file.settings else None,
     )
 
 
-def score_forecasts(
-    parts: Iterable[np.ndarray], series: np.ndarray, horizon: int, rows: slice = slice(None)
-) -> dict[str, list[float]]:
-    """`Forecaster.score`, for the forecasts after each row, which come in parts."""
-    scored, known = np.zeros(len(series), bool), last_known(series)
-    scored[rows] = True
-    scored[: min(WARM_UP, len(series) // 4)] = scored[-horizon:] = False
-    sums, first = np.zeros((3, horizon)), 0
-    for part in parts:
-        origins = first + np.flatnonzero(scored[first : first + len(part)])
-        true = series[origins[:, None] + np.arange(1, horizon + 1)]
-        changes = true - known[origins, None]
-        sums += np.nansum([(part[origins - first] - true) ** 2, changes**2, ~np.isnan(changes)], axis=(1, 3))
-        first += len(part)
-    if not sums[1].all():
-        raise InputError(f"the series has no changes to score forecasts of {horizon} steps on; give more rows")
-    rmse, persistence = np.sqrt(sums[:2] / sums[2])
-    return {"ratio": (rmse / persistence).tolist(), "rmse": rmse.tolist(), "persistence": persistence.tolist()}
+def _baseline_from_file(file: ModelFile, nodes: int, horizon: int) -> Baseline:
+    settings = file.settings["baseline"]
+    periods = dict(settings["cycles"])
+    memories = []
+    for number, period in enumerate(periods.values() if settings["span"] else ()):
+        memories.append(file.array(f"profiles{number}", len(DECAYS), 2, period, nodes))
+    return Baseline(
+        weights=file.array("linear", nodes, input_count(len(periods)), horizon),
+        cycles=Cycles(periods, memories, settings["span"]),
+        intervals=Intervals(file.array("unrest", nodes), file.array("reach", 2, horizon, nodes)),
+        never_negative=file.array("never_negative", nodes),
+        held_out=settings["held_out"],
+    )

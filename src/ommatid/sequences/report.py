@@ -12,8 +12,10 @@ from ommatid.sequences.signals import last_known
 _MOST_NODES = 16
 
 
-def draw_forecast(path: Path, series: np.ndarray, forecast: np.ndarray, names: Sequence[str]) -> None:
-    """The last rows and their forecast, for the nodes that are forecast to move most."""
+def draw_forecast(
+    path: Path, series: np.ndarray, forecast: np.ndarray, bounds: np.ndarray | None, names: Sequence[str]
+) -> None:
+    """The last rows and their forecast with any bounds, for the nodes that are forecast to move most."""
     from matplotlib.figure import Figure
 
     past, latest = series[-max(40, 4 * len(forecast)) :], last_known(series)[-1]
@@ -25,6 +27,9 @@ def draw_forecast(path: Path, series: np.ndarray, forecast: np.ndarray, names: S
         view = figure.add_subplot(rows, columns, place)
         view.plot(np.arange(1 - len(past), 1), past[:, node], color="0.3", label="measured")
         view.plot([latest[node], *forecast[:, node]], ".-", color="#D55E00", label="forecast")
+        if bounds is not None:
+            low, high = ([latest[node], *bound[:, node]] for bound in bounds)
+            view.fill_between(range(len(low)), low, high, color="#D55E00", alpha=0.2, lw=0, label="80% interval")
         view.set_title(names[node], fontsize=10, parse_math=False)
     figure.axes[0].legend(fontsize=8)
     some = f" (the {len(shown)} of {len(names):,} nodes that move most)" * (len(shown) < len(names))

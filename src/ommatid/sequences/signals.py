@@ -7,28 +7,16 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ommatid.errors import InputError
 from ommatid.network import Graph
 
-MAX_NODES, MAX_VALUES = 100_000, 200_000_000
 # A cell sees this many of its own last changes.
 LAGS = 3
 # Nodes whose sizes differ by less than this are taken to share a unit.
 _ONE_UNIT = 3.0
 # A jump of more than this many usual changes is a fault or a switch, not a trend to carry on.
 _JUMP = 4.0
-
-
-def as_series(series: Any, nodes: int | None = None) -> np.ndarray:
-    """Refuse what is no series, or has other than ``nodes`` columns."""
-    values = np.asarray(series, float)
-    if values.ndim != 2 or not values.size or nodes not in (None, values.shape[1]):
-        raise InputError(f"the series has shape {values.shape}; give (rows, {nodes or 'nodes'})")
-    if values.shape[1] > MAX_NODES or values.size > MAX_VALUES:
-        raise InputError(f"the series is over the limit of {MAX_NODES:,} nodes or {MAX_VALUES:,} values; split it")
-    if np.isinf(values).any():
-        raise InputError("the series holds infinite values; give NaN for a gap")
-    return values
+# Levels enter clipped to this many deviations, so that one node cannot drive the others far.
+MOST_LEVEL = 8.0
 
 
 def last_known(series: np.ndarray) -> np.ndarray:
@@ -63,9 +51,15 @@ class Scaling:
     def levels(self, series: np.ndarray) -> np.ndarray:
         return ((series - self.mean) / self.unit).astype(np.float32)
 
-    def history(self, series: np.ndarray) -> np.ndarray:
-        """The last known levels, after `LAGS` copies of the first row. A node not yet seen is at its mean."""
-        return np.pad(np.nan_to_num(last_known(self.levels(series))), [(LAGS, 0), (0, 0)], "edge")
+
+def history_of(levels: np.ndarray) -> np.ndarray:
+    """The last known levels, after `LAGS` copies of the first row. A node not yet seen is at its mean."""
+    return np.pad(np.nan_to_num(last_known(levels)), [(LAGS, 0), (0, 0)], "edge")
+
+
+def clipped_changes(history: np.ndarray, scaling: Scaling) -> np.ndarray:
+    """The changes along the second axis, in usual ones."""
+    return (np.diff(history, axis=1) / np.float32(scaling.changes[0])).clip(-_JUMP, _JUMP)
 
 
 def input_planes(graph: Graph) -> int:
@@ -84,9 +78,10 @@ def cell_inputs(history: np.ndarray, graph: Graph, scaling: Scaling) -> np.ndarr
 
     The planes: a node's level and last changes; the level and change of each neighbour; and their means over all nodes.
     """
-    changes = (np.diff(history, axis=1) / np.float32(scaling.changes[0])).clip(-_JUMP, _JUMP)
+    changes = clipped_changes(history, scaling)
+    levels = history[:, LAGS:].clip(-MOST_LEVEL, MOST_LEVEL)
     times = history.shape[1] - LAGS
-    own = np.stack([history[:, LAGS:], *(changes[:, LAGS - 1 - lag :][:, :times] for lag in range(LAGS))], axis=2)
+    own = np.stack([levels, *(changes[:, LAGS - 1 - lag :][:, :times] for lag in range(LAGS))], axis=2)
     around = (_neighbours(graph) @ own[:, :, :2].reshape(-1, graph.cells).T).T.reshape(*own.shape[:2], -1, graph.cells)
     overall = own[:, :, :2].mean(axis=3, keepdims=True).repeat(graph.cells, axis=3)
     return np.concatenate([own, around, overall], axis=2)

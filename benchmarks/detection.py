@@ -13,8 +13,10 @@ from ommatid.detection import trained
 from ommatid.detection.detector import score_finds
 from ommatid.detection.overlap import is_cut, suppress
 from ommatid.io import Boxes
-from ommatid.io.boxes import marks_by_image, placed
+from ommatid.io.box_files import marks_by_image
+from ommatid.io.boxes import placed
 from ommatid.io.folders import find_images
+from ommatid.io.placing import Frame
 
 SETS = ("pads", "red_cells", "white_cells", "nuclei")
 
@@ -23,7 +25,7 @@ def read_set(data, name, part):
     folder = data / "detect" / name / part
     marks = marks_by_image(folder / "boxes.csv", find_images(folder))
     images = [np.array(Image.open(path).convert("L")) for path in marks]
-    return images, [placed(own, image.shape) for own, image in zip(marks.values(), images, strict=True)]
+    return images, [placed(own, Frame(image.shape[::-1])) for own, image in zip(marks.values(), images, strict=True)]
 
 
 def five_marks(images, boxes, rng):

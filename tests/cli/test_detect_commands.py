@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ommatid.experiments.chips import chip_picture
-from ommatid.io import read_image, write_image
+from ommatid.io import read_boxes, read_image, write_image
 
 
 @pytest.fixture
@@ -50,6 +50,21 @@ def test_a_bad_row_is_named(marked, row, cause):
     assert (result.status, Path("model").exists()) == (1, False)
     assert "bad.csv, line 3" in result.err
     assert cause in result.err
+
+
+def test_counts_coco_and_regions_cover_images_without_finds(marked):
+    marked("detect", "train", "train", "train.csv", "-o", "model", "--all-marked")
+    write_image("test/empty.png", np.random.default_rng(0).integers(90, 110, (80, 90)).astype(np.uint8))
+    options = ("--counts", "counts.csv", "--coco", "found.json", "--outlines", "regions")
+    assert marked("detect", "apply", "model", "test", "-o", "found.csv", *options).status == 0
+    table = read_boxes("found.csv")
+    counts = f"'=chip.png,{table.labels.count('@down')},{table.labels.count('@up')}"
+    assert Path("counts.csv").read_text().splitlines() == ["image,'@down,'@up", counts, "empty.png,0,0"]
+    for path in ("found.json", "regions/=chip.zip"):
+        boxes = read_boxes(path, "test/=chip.png")
+        assert boxes.labels == table.labels
+        np.testing.assert_allclose(boxes, table, atol=1.1)
+    assert len(read_boxes("found.json", "test/empty.png")) == len(read_boxes("regions/empty.zip")) == 0
 
 
 def test_an_input_is_never_overwritten(marked):

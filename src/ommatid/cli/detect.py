@@ -17,7 +17,7 @@ app = typer.Typer(no_args_is_help=True, help="Find objects from a few marked exa
 
 Images = Annotated[Path, typer.Argument(help="An image, or a folder of images.", metavar="IMAGES")]
 Marks = Annotated[
-    Path, typer.Argument(help="A CSV table, a Pascal VOC, YOLO or COCO file, or a folder of them.", metavar="BOXES")
+    Path, typer.Argument(help="A table, ImageJ regions, a labelling tool's file, or a folder of them.", metavar="BOXES")
 ]
 
 
@@ -39,14 +39,14 @@ def train(
     """Learn the objects that BOXES marks in IMAGES. A box labelled 'background' marks a false alarm."""
     from ommatid.detection import PaperSettings, train_detector
     from ommatid.detection.files import read_examples
-    from ommatid.io.boxes import box_files
+    from ommatid.io.box_files import box_files
     from ommatid.io.folders import find_images
     from ommatid.io.outputs import Outputs
 
     if clustering != "forel" and method != "paper":
         raise InputError("--clustering belongs to the paper's network; add --method paper, or leave it out")
     listing = find_images(images)
-    Outputs([*listing.paths, *box_files(boxes)]).claim(output)
+    Outputs([*listing.paths, boxes, *box_files(boxes, listing)]).claim(output)
     pictures, marks, names = read_examples(listing, boxes, all_marked)
     terminal.note_skipped(listing)
     settings = PaperSettings(clustering=clustering) if method == "paper" else method
@@ -65,30 +65,46 @@ def apply(
     images: Images,
     output: Annotated[Path, typer.Option("--output", "-o", help="The table to write.", metavar="FOUND.csv")],
     pictures: Annotated[Path | None, typer.Option(help="Draw the boxes on the images, here.", metavar="FOLDER")] = None,
+    counts: Annotated[
+        Path | None, typer.Option(help="Write each image's count of each class here.", metavar="COUNTS.csv")
+    ] = None,
+    coco: Annotated[Path | None, typer.Option(help="Write the boxes as COCO too.", metavar="FOUND.json")] = None,
+    outlines: Annotated[
+        Path | None, typer.Option(help="Write a set of ImageJ regions for each image, here.", metavar="FOLDER")
+    ] = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find the objects in IMAGES, and print their counts."""
-    from ommatid.detection.files import read_plane, write_finds
+    from ommatid.detection.files import count_rows, read_plane, write_coco, write_finds
     from ommatid.detection.report import draw_boxes
     from ommatid.io import write_image
     from ommatid.io.atomic import setting_aside
     from ommatid.io.folders import find_images
+    from ommatid.io.marks.imagej import write_rois
     from ommatid.io.naming import ResultForm, claim_results
     from ommatid.io.outputs import Outputs, check_table_name
+    from ommatid.io.tables import write_table
     from ommatid.models import load
 
     detector = load(model, kind="detector")
     listing = find_images(images, pictures)
     outputs = Outputs([model, *listing.paths], overwrite=overwrite)
-    outputs.claim(check_table_name(output))
+    outputs.claim(check_table_name(output), counts and check_table_name(counts), coco)
     drawn = claim_results(outputs, listing, pictures, ".png", ResultForm()) if pictures else {}
+    regions = (
+        claim_results(outputs, listing, outlines, ".zip", ResultForm(other_suffixes=(".zip",))) if outlines else {}
+    )
+    shapes = {}
     terminal.note_skipped(listing)
 
     def find(path: Path) -> "Boxes":
-        with setting_aside(drawn.get(path)):
+        with setting_aside(drawn.get(path), regions.get(path)):
             image = read_plane(path)
             found = detector.apply(image, threads=threads, name=str(path))
+            shapes[listing.name(path)] = image.shape
+            if outlines:
+                write_rois(regions[path], found.boxes, found.labels)
             if pictures:
                 write_image(drawn[path], draw_boxes(image, found, detector.labels))
         return found
@@ -96,11 +112,16 @@ def apply(
     if done := terminal.each_file("Searching", listing.images, find):
         named = {listing.name(path): found for path, found in done.items()}
         write_finds(output, named)
-        counts = [(name, Counter(found.labels)) for name, found in named.items()]
-        counts += [("Total", sum((own for _, own in counts), Counter[str]()))] * (len(counts) > 1)
-        rows = [(name, *(str(own[label]) for label in detector.labels)) for name, own in counts]
-        terminal.print_table([("image", *detector.labels), *rows])
-        print(f"Wrote {output}.")
+        rows = count_rows(named, detector.labels)
+        if counts:
+            write_table(counts, rows)
+        if coco:
+            write_coco(coco, named, shapes, detector.labels)
+        if len(named) > 1:
+            totals = Counter(label for found in named.values() for label in found.labels)
+            rows.append(["Total", *(str(totals[label]) for label in detector.labels)])
+        terminal.print_table(rows)
+        print(f"Wrote {', '.join(str(path) for path in (output, counts, coco, outlines, pictures) if path)}.")
     terminal.exit_if_any_failed(done, listing.images)
 
 
@@ -108,8 +129,8 @@ def apply(
 def score(model: Model, images: Images, boxes: Marks, as_json: Json = False, threads: Threads = None) -> None:
     """Compare what MODEL finds in IMAGES with BOXES, which must mark every object."""
     from ommatid.detection.detector import score_finds
-    from ommatid.detection.files import read_plane
-    from ommatid.io.boxes import marks_by_image, placed
+    from ommatid.detection.files import read_marked
+    from ommatid.io.box_files import marks_by_image
     from ommatid.io.folders import find_images
     from ommatid.models import load
 
@@ -118,8 +139,7 @@ def score(model: Model, images: Images, boxes: Marks, as_json: Json = False, thr
     terminal.note_skipped(listing)
 
     def find(path: Path) -> tuple["Boxes", "Boxes", tuple[int, ...]]:
-        image = read_plane(path)
-        true = placed(marks[path], image.shape)
+        image, true = read_marked(path, marks[path])
         return detector.apply(image, threads=threads, weak=True, name=str(path)), true, image.shape
 
     if done := terminal.each_file("Scoring", listing.images, find):

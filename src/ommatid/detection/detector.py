@@ -20,10 +20,10 @@ from ommatid.errors import InputError
 from ommatid.intensity.standardisation import Standardisation
 from ommatid.io import Boxes
 from ommatid.io.arrays import as_pixels
-from ommatid.io.boxes import placed
 from ommatid.io.marks import Mark
 from ommatid.io.model_file import ModelFile
 from ommatid.io.paths import PathLike
+from ommatid.io.placing import Frame, in_pixels
 from ommatid.threads import one_blas_thread, thread_count, thread_map
 from ommatid.tiles import Tile
 
@@ -33,7 +33,7 @@ BACKGROUND = "background"
 def as_examples(
     images: Any, boxes: Any, names: Sequence[str] = ()
 ) -> tuple[list[np.ndarray], list[Boxes], Sequence[str]]:
-    """Lists of images, their checked boxes and their names, from one image or several."""
+    """Lists of images, their checked boxes and their names, from one image or several. Crowds become optional boxes."""
     if not isinstance(images, list | tuple):
         images, boxes = [images], [boxes]
     if len(images) != len(boxes) or not images:
@@ -42,13 +42,25 @@ def as_examples(
     pictures = list(map(as_pixels, images, names))
     checked = []
     for picture, own, name in zip(pictures, boxes, names, strict=True):
-        own = own if isinstance(own, Boxes) else Boxes(own)
+        own = with_crowds(own if isinstance(own, Boxes) else Boxes(own))
         marks = [
             Mark(None, label, tuple(box), f"{name}, box {i}")
             for i, (box, label) in enumerate(zip(own.boxes, own.labels, strict=True))
         ]
-        checked.append(placed(marks, (*picture.shape, 0, 0)))
+        rows, columns, *_ = *picture.shape, 0, 0
+        checked.append(Boxes(in_pixels(marks, Frame((columns, rows))), own.labels, optional=own.optional))
     return pictures, checked, names
+
+
+def with_crowds(boxes: Boxes) -> Boxes:
+    """The boxes, and their crowds as optional ones."""
+    if not boxes.crowds:
+        return boxes
+    return Boxes(
+        np.vstack([boxes.boxes, boxes.crowds.boxes]),
+        [*boxes.labels, *boxes.crowds.labels],
+        optional=np.append(boxes.optional, np.ones(len(boxes.crowds), bool)),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -270,13 +282,18 @@ def fuzzy_layers(finder: ClassDetector) -> list[FuzzyLayer]:
     return []
 
 
+def classes_of(marks: Sequence[Boxes]) -> list[str]:
+    """The labels that have a box to be found, in alphabetical order."""
+    wanted = (label for own in marks for label, optional in zip(own.labels, own.optional, strict=True) if not optional)
+    return sorted({label for label in wanted if label.casefold() != BACKGROUND})
+
+
 def score_finds(
     found: Sequence[Boxes], marks: Sequence[Boxes], shapes: Sequence[tuple[int, ...]], labels: Sequence[str]
 ) -> dict[str, Any]:
     """`Detector.score`, from finds whose scores count from the threshold."""
-    if unknown := sorted(
-        {label for own in marks for label in own.labels if label.casefold() != BACKGROUND} - set(labels)
-    ):
+    marks = list(map(with_crowds, marks))
+    if unknown := sorted(set(classes_of(marks)) - set(labels)):
         raise InputError(f"the boxes have the label {unknown[0]!r}, but the model knows {', '.join(labels)}; use those")
     classes = {}
     for label in labels:
@@ -284,8 +301,9 @@ def score_finds(
         for finds, own, shape in zip(found, marks, shapes, strict=True):
             true, mine = own.boxes[own.of(label)], finds.of(label)
             scores.append(np.asarray(finds.scores)[mine])
-            verdicts.append(scoring.judge(finds.boxes[mine], scores[-1], true, is_cut(true, shape)))
-            count += int(np.count_nonzero(~is_cut(true, shape)))
+            optional = is_cut(true, shape) | own.optional[own.of(label)]
+            verdicts.append(scoring.judge(finds.boxes[mine], scores[-1], true, optional))
+            count += int(np.count_nonzero(~optional))
         if count:
             classes[label] = scoring.summarise(np.concatenate(scores), np.concatenate(verdicts), count)
     if not classes:

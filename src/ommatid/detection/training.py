@@ -7,7 +7,7 @@ import numpy as np
 
 from ommatid.detection import paper, trained
 from ommatid.detection.class_detector import ClassDetector
-from ommatid.detection.detector import BACKGROUND, Detector, as_examples
+from ommatid.detection.detector import Detector, as_examples, classes_of
 from ommatid.detection.exposure import Exposure
 from ommatid.detection.geometry import Geometry
 from ommatid.detection.overlap import is_cut
@@ -86,7 +86,7 @@ def train_detector(
     types = {picture.dtype.name for picture in pictures}
     standardisation = Standardisation.fit(measurements, types, relative=True, limit=WIDEST_LIMIT)
     exposures = [Exposure(standardisation.statistics(own), WIDEST_LIMIT) for own in measurements]
-    labels = sorted({label for own in marks for label in own.labels if label.casefold() != BACKGROUND})
+    labels = classes_of(marks)
     if not 0 < len(labels) <= MAX_CLASSES:
         raise InputError(
             f"the marks have {len(labels)} classes; mark from 1 to {MAX_CLASSES}, and label each box with its class"
@@ -121,9 +121,10 @@ def _by_shape(
 ) -> Iterator[list[Marked]]:
     """The class's examples: whole marks if it has any. Long ones that lie both ways are learned as two shapes."""
     own = [boxes.boxes[boxes.of(label)] for boxes in marks]
-    whole = [~is_cut(boxes, picture.shape) for boxes, picture in zip(own, pictures, strict=True)]
+    wanted = [~boxes.optional[boxes.of(label)] for boxes in marks]
+    whole = [flags & ~is_cut(boxes, picture.shape) for flags, boxes, picture in zip(wanted, own, pictures, strict=True)]
     if not any(map(np.any, whole)):
-        whole = [~flags for flags in whole]
+        whole = wanted
     if min(boxes[flags, 2:].min(initial=np.inf) for boxes, flags in zip(own, whole, strict=True)) < SMALLEST_SIDE:
         raise InputError(
             f"a box of {label!r} is under {SMALLEST_SIDE} pixels across; give boxes in pixels, or enlarge the images"
@@ -134,7 +135,7 @@ def _by_shape(
     for sign in (1, -1) if both_ways else (0,):
         each = zip(pictures, exposures, marks, own, whole, aspects, strict=True)
         yield [
-            Marked(picture, exposure, boxes, flags & (sign * aspect >= 0), all_.boxes[~all_.of(label)])
+            Marked(picture, exposure, boxes, flags & (sign * aspect >= 0), all_.boxes[~all_.of(label) & ~all_.optional])
             for picture, exposure, all_, boxes, flags, aspect in each
         ]
 

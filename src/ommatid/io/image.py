@@ -39,6 +39,8 @@ class Image:
         this changes no reader's numbers.
     display : Display, optional
         Colour tables and display ranges to write into a TIFF.
+    orientation : int
+        Its file's EXIF or TIFF orientation, which has been undone. Nothing writes it back.
     """
 
     pixels: np.ndarray
@@ -50,6 +52,7 @@ class Image:
     channel_names: Sequence[str] = ()
     label_colours: dict[int, tuple[int, ...]] | None = None
     display: Display | None = None
+    orientation: int = 1
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.pixels, dtype=dtype, copy=copy)

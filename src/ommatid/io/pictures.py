@@ -59,9 +59,8 @@ def read_picture(path: Path) -> Stored:
 
         axes = "IYXS" if frames > 1 else "YXS"[: pixels.ndim]
         orientation = picture.getexif().get(_ORIENTATION_TAG, 1)
-        image = Image(
-            upright(pixels, axes, orientation), axes, file_format, _calibration(picture, orientation), palette
-        )
+        pixels = upright(pixels, axes, orientation)
+        image = Image(pixels, axes, file_format, _calibration(picture, orientation), palette, orientation=orientation)
     return Stored(
         image,
         alpha="S" in axes and pixels.shape[-1] in (2, 4),

@@ -61,9 +61,14 @@ class Stored:
     tiled: bool = False
 
 
+def turns_of(orientation: int) -> tuple[bool, bool, bool]:
+    """Whether stored pixels become upright by transposing, then flipping the rows, then the columns."""
+    return _ORIENTATIONS.get(orientation, (False, False, False))
+
+
 def upright(pixels: np.ndarray, axes: str, orientation: int) -> np.ndarray:
     """Undo an orientation tag."""
-    transpose, flip_rows, flip_columns = _ORIENTATIONS.get(orientation, (False, False, False))
+    transpose, flip_rows, flip_columns = turns_of(orientation)
     rows = axes.index("Y")
     columns = axes.index("X")
     if transpose:
@@ -77,7 +82,7 @@ def upright(pixels: np.ndarray, axes: str, orientation: int) -> np.ndarray:
 
 def is_transposed(orientation: int) -> bool:
     """Whether an orientation tag exchanges width and height."""
-    return _ORIENTATIONS.get(orientation, (False,))[0]
+    return turns_of(orientation)[0]
 
 
 def as_grey(image: Image, pixels: np.ndarray) -> Image:

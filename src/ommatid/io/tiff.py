@@ -59,8 +59,10 @@ def _read_stacked(file: Any, pieces: list[Any], path: Path) -> Stored:
         pixels, axes = in_order(pixels, "I" + first.axes)
 
     names = read_channel_names(file, pixels.shape[axes.index("C")]) if "C" in axes else ()
-    pixels = upright(pixels, axes, orientation_of(page))
-    return samples.interpret(Image(pixels, axes, "TIFF", read_calibration(file, page), channel_names=names))
+    orientation = orientation_of(page)
+    pixels = upright(pixels, axes, orientation)
+    calibration = read_calibration(file, page)
+    return samples.interpret(Image(pixels, axes, "TIFF", calibration, channel_names=names, orientation=orientation))
 
 
 def main_pieces(file: Any, path: Path) -> list[Any]:

@@ -80,21 +80,24 @@ METHODS = {
 
 def scores(data, train, name, all_marked, seed):
     marked, (images, boxes) = read_set(data, name, "train"), read_set(data, name, "test")
-    apply = train(*(marked if all_marked else five_marks(*marked, np.random.default_rng(seed))), all_marked, seed)
+    try:
+        apply = train(*(marked if all_marked else five_marks(*marked, np.random.default_rng(seed))), all_marked, seed)
+    except ommatid.InputError:
+        return 0.0, 0.0  # It cannot find its own marks.
     labels = sorted({label for own in boxes for label in own.labels})
     result = score_finds([apply(image, weak=True) for image in images], boxes, [own.shape for own in images], labels)
     return result["ap"], result["f1"]
 
 
 def accuracy(data):
-    rows = [["AP / F1, mean of 3 seeds", *SETS, "Mean"]]
-    for all_marked in (True, False):
+    """With all marked, the mean of three seeds. With five marks, that of ten draws."""
+    rows = [["AP / F1", *SETS, "Mean", "Worst run's F1"]]
+    for all_marked, runs in ((True, 3), (False, 10)):
         for method, train in METHODS.items():
-            each = [
-                np.mean([scores(data, train, name, all_marked, seed) for seed in range(3)], axis=0) for name in SETS
-            ]
-            cells = ["{:.3f} / {:.3f}".format(*pair) for pair in (*each, np.mean(each, axis=0))]
-            rows.append([f"{'All marked' if all_marked else 'Five marks'}: {method}", *cells])
+            each = np.array([[scores(data, train, name, all_marked, seed) for name in SETS] for seed in range(runs)])
+            cells = ["{:.3f} / {:.3f}".format(*pair) for pair in (*each.mean(axis=0), each.mean(axis=(0, 1)))]
+            worst = each[..., 1].mean(axis=1).min()
+            rows.append([f"{'All marked' if all_marked else 'Five marks'}: {method}", *cells, f"{worst:.3f}"])
             print(rows[-1], flush=True)
     return rows
 

@@ -26,7 +26,7 @@ RESULTS = {
     "network": lambda model, inputs: model.run(inputs),
     "warp": lambda model, parameter: model.movements(float(parameter)),
 }
-OTHERS = [*RESULTS, "detector-paper", "detector-format-2", "network-tiles"]
+OTHERS = [*RESULTS, "detector-paper", "detector-format-2", "detector-format-3", "forecaster-format-3", "network-tiles"]
 
 
 def content(path):
@@ -67,3 +67,12 @@ def test_an_unknown_kind_of_target_is_refused(tmp_path):
     replace(file, settings=settings).write(tmp_path / "model")
     with pytest.raises(ommatid.InputError, match=r"kind 'holograms'.*upgrade ommatid"):
         ommatid.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("name", ["detector-format-3", "detector-paper", "forecaster-format-3", "network"])
+def test_an_array_of_the_wrong_shape_is_refused(name, tmp_path):
+    file = content(SAVED / f"{name}.safetensors")
+    for key in file.arrays.keys() - {"losses"}:
+        replace(file, arrays=file.arrays | {key: np.repeat(file.arrays[key], 2, axis=-1)}).write(tmp_path / "model")
+        with pytest.raises(ommatid.InputError, match="damaged"):
+            ommatid.load(tmp_path / "model")

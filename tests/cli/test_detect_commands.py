@@ -22,7 +22,9 @@ def marked(ommatid_command):
 
 
 def test_the_whole_job(marked):
-    assert "9 @down, 9 @up" in marked("detect", "train", "train", "train.csv", "-o", "model", "--all-marked").out
+    said = marked("detect", "train", "train", "train.csv", "-o", "model", "--all-marked").out
+    assert "9 @down, 9 @up" in said
+    assert "@up: finds 9 of 9 held-out marks, and 0 false alarms" in said
     assert json.loads(marked("detect", "score", "model", "test", "test.csv", "--json").out)["f1"] > 0.9
     Path("test/broken.png").write_text("no image")
     result = marked("detect", "apply", "model", "test", "-o", "found.csv", "--pictures", "drawn")

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 import ommatid
 from ommatid.detection import PaperSettings, prepared_tiles
+from ommatid.detection.class_detector import Detections
 from ommatid.experiments.chips import chip_picture
 from ommatid.io import Boxes
 
@@ -138,3 +139,32 @@ def test_the_papers_network(settings, tmp_path):
 def test_bad_marks(boxes, cause):
     with pytest.raises(ommatid.InputError, match=cause):
         ommatid.train_detector(chips(0)[0], boxes)
+
+
+def test_held_out_counts_tell_the_unmarked_rest():
+    image, boxes = scattered(0, [CORNER])
+    assert ommatid.train_detector(image, boxes[:5]).held_out == {"object": (5, 5, 11)}
+    assert ommatid.train_detector(image, boxes[:1]).held_out == {}
+
+
+def test_marks_on_nothing_are_an_error():
+    noise = as_bytes(np.random.default_rng(0).normal(0.5, 0.1, (200, 200)))
+    with pytest.raises(ommatid.InputError, match=r"none of the 4 marks of 'object' is found .* check that each box"):
+        ommatid.train_detector(noise, [[x, y, 24, 24] for x in (30, 120) for y in (30, 120)], all_marked=True)
+
+
+def test_difficult_objects_and_crowds_count_neither_way():
+    image, boxes = scattered(0, [CORNER])
+    marks = Boxes([*boxes[:12], [30, 30, 24, 24]], optional=[False] * 12 + [True], crowds=Boxes([0, 185, 252, 67]))
+    detector = ommatid.train_detector(image, marks, all_marked=True)
+    assert detector.held_out["object"] == (12, 12, 0)
+    assert len(detector.apply(image)) == 16
+    assert detector.score(image, marks)["f1"] == 1
+
+
+def test_neighbouring_windows_vote_on_a_find():
+    boxes = np.array([[0, 0, 10, 10], [2, 0, 10, 10], [50, 0, 10, 10]], float)
+    peaks = Detections(boxes, np.array([-0.1, -0.1, -0.1]), np.tile(np.eye(3), (3, 1, 1)))
+    finds = pad_detector().finders[0].finds(peaks, weak=False)
+    np.testing.assert_allclose(finds.boxes, [[1, 0, 10, 10]])
+    np.testing.assert_allclose(finds.scores, [-0.1 + 0.3 * np.log(2)])

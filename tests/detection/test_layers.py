@@ -104,7 +104,7 @@ def test_the_margin_fit_agrees_with_a_linear_svm():
     examples.add(windows[:160], 1, np.zeros(160, int))
     examples.add(windows[160:], -1, np.zeros(160, int))
     weights, bias = examples.separate()
-    svm = LinearSVC(C=3 / 2, tol=1e-8).fit(examples.vectors, examples.signs)
+    svm = LinearSVC(C=1 / 2, tol=1e-8).fit(examples.vectors, examples.signs)
     np.testing.assert_allclose(windows @ weights + bias, svm.decision_function(examples.vectors), atol=0.03)
 
 

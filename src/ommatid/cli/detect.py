@@ -11,6 +11,7 @@ from ommatid.cli.terminal import Json, Model, ModelOutput, Overwrite, Seed, Thre
 from ommatid.errors import InputError
 
 if TYPE_CHECKING:
+    from ommatid.detection import Detector
     from ommatid.io import Boxes
 
 app = typer.Typer(no_args_is_help=True, help="Find objects from a few marked examples.")
@@ -56,7 +57,26 @@ def train(
     model.save(output)
     counts = Counter(label for own in marks for label in own.labels)
     marked = ", ".join(f"{number:,} {label}" for label, number in sorted(counts.items()))
-    print(f"Learned from {count(len(pictures), 'image')}, with these marks: {marked}.\nWrote {output}.")
+    print(f"Learned from {count(len(pictures), 'image')}, with these marks: {marked}.")
+    _report(model, all_marked)
+    print(f"Wrote {output}.")
+
+
+def _report(model: "Detector", all_marked: bool) -> None:
+    """Say how each class did on marks that were held out."""
+    for label in model.labels:
+        if label not in model.held_out:
+            print(f"{label}: one mark cannot be tested. Mark a few more to learn how good the model is.")
+            continue
+        marks, found, others = model.held_out[label]
+        rest = (
+            count(others, "false alarm")
+            if all_marked
+            else f"{count(others, 'other thing')}, which may be unmarked ones"
+        )
+        print(f"{label}: finds {found:,} of {count(marks, 'held-out mark')}, and {rest}.")
+        if 3 * found < 2 * marks or (all_marked and 2 * others > marks):
+            terminal.note(f"That is weak. Mark more of {label}, and mark false alarms as 'background'.")
 
 
 @app.command()

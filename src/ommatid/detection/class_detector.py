@@ -10,8 +10,11 @@ from scipy import ndimage
 from ommatid.compiled import imaging
 from ommatid.detection.fuzzy import FuzzyFeatures
 from ommatid.detection.geometry import Geometry, moves
-from ommatid.detection.overlap import centres, suppress
+from ommatid.detection.overlap import centres, suppress, touching
 from ommatid.detection.prepared_tiles import PreparedTile, holds
+
+# Windows whose boxes overlap a find's by this IoU vote on it. One that scores this much lower has 1/e of its weight.
+_VOTING_OVERLAP, _VOTING_SOFTNESS = 0.5, 0.3
 
 
 class Features(Protocol):
@@ -67,6 +70,14 @@ class Detections(NamedTuple):
         return Detections(*(part[chosen] for part in self))
 
 
+class HeldOut(NamedTuple):
+    """Of so many ``marks``, how many were ``found`` by finders that had not seen them, and how many ``others``."""
+
+    marks: int
+    found: int
+    others: int
+
+
 def join(parts: Sequence[Detections]) -> Detections:
     return Detections(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -104,7 +115,10 @@ def levels(scene: PreparedTile, geometry: Geometry, features: Features, cells: S
 
 @dataclass(frozen=True, eq=False)
 class ClassDetector:
-    """``floor`` is the receptor layer's. ``spread`` (2x2) is the shape of an object that turns, which gives its box."""
+    """``floor`` is the receptor layer's. ``spread`` (2x2) is the shape of an object that turns, which gives its box.
+
+    With ``votes``, the windows around a find, at all sizes, share in its box and add to its score.
+    """
 
     label: str
     geometry: Geometry
@@ -113,21 +127,30 @@ class ClassDetector:
     output: Output
     threshold: float = 0.0
     spread: np.ndarray | None = None
+    votes: bool = False
+    held_out: HeldOut | None = None
 
     @property
     def raw(self) -> bool:
         """The paper's layers take grey levels as they are."""
         return isinstance(self.features, FuzzyFeatures)
 
-    @staticmethod
-    def merged(finds: Detections) -> Detections:
-        """Without doubles."""
-        return finds.take(suppress(finds.boxes, finds.scores, 0.3, 0.7))
+    def merged(self, finds: Detections) -> Detections:
+        """Without doubles. Boxes that were voted on are more exact, so their objects may overlap more."""
+        of_union, of_smaller = (0.4, 0.8) if self.votes else (0.3, 0.7)
+        return finds.take(suppress(finds.boxes, finds.scores, of_union, of_smaller))
+
+    def finds(self, peaks: Detections, *, weak: bool) -> Detections:
+        """The objects that the `peaks` of all levels show, best first."""
+        finds = self.merged(peaks)
+        if self.votes and len(finds.scores):
+            finds = _voted(finds, peaks)
+        return finds if weak else finds.take(finds.scores >= 0)
 
     def peaks(self, scene: PreparedTile, level: Level, weak: bool) -> Detections:
         """The local maxima above the threshold, from which their scores count. ``weak`` adds some below it."""
         scores, output = self.output(level.features), self.output
-        least = output.least if weak else self.threshold
+        least = min(output.least, self.threshold) if weak or self.votes else self.threshold
         rows, columns = np.nonzero((scores >= least) & (scores == ndimage.maximum_filter(scores, 3, mode="nearest")))
         at = np.column_stack([columns, rows]) * output.step
         poses = level.matrix @ moves(
@@ -148,8 +171,21 @@ def scan(
 ) -> list[Detections]:
     """Each finder's finds in a scene's own part, best first. The finders differ only in their last layer."""
     peaks = [[finder.peaks(scene, level, weak) for finder in finders] for level in seen]
-    each = map(join, zip(*peaks, strict=True))
-    return [ClassDetector.merged(finds.take(holds(scene.own, centres(finds.boxes)))) for finds in each]
+    of_finders = map(join, zip(*peaks, strict=True))
+    each = [finder.finds(own, weak=weak) for finder, own in zip(finders, of_finders, strict=True)]
+    return [finds.take(holds(scene.own, centres(finds.boxes))) for finds in each]
+
+
+def _voted(finds: Detections, peaks: Detections) -> Detections:
+    """Each box becomes the weighted mean of its voters', and each score their soft maximum."""
+    find, peak, overlap, _ = touching(finds.boxes, peaks.boxes)
+    find, peak = find[overlap > _VOTING_OVERLAP], peak[overlap > _VOTING_OVERLAP]
+    # A better peak that another find has suppressed counts no more than the find itself.
+    weights = np.exp((peaks.scores[peak] - finds.scores[find]).clip(max=0) / _VOTING_SOFTNESS)
+    totals = np.bincount(find, weights)
+    boxes = np.column_stack([np.bincount(find, weights * values[peak]) for values in peaks.boxes.T])
+    voted = Detections(boxes / totals[:, None], finds.scores + _VOTING_SOFTNESS * np.log(totals), finds.poses)
+    return voted.take(np.argsort(-voted.scores, kind="stable"))
 
 
 def turned_sizes(spread: np.ndarray, poses: np.ndarray) -> np.ndarray:

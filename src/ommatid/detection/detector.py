@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from ommatid.detection import scoring
-from ommatid.detection.class_detector import ClassDetector, Detections, Features, Output, join, levels, scan
+from ommatid.detection.class_detector import ClassDetector, Detections, HeldOut, join, levels, scan
 from ommatid.detection.exposure import Exposure
-from ommatid.detection.fuzzy import FuzzyFeatures, FuzzyLayer, FuzzyOutput
-from ommatid.detection.geometry import Geometry
 from ommatid.detection.overlap import clipped, is_cut, suppress
 from ommatid.detection.prepared_tiles import pieces, prepare_tile
-from ommatid.detection.soft_layers import LinearOutput, SoftFeatures
+from ommatid.detection.saving import class_arrays, class_detector, class_settings, fuzzy_layers
+from ommatid.detection.soft_layers import SoftFeatures
 from ommatid.errors import InputError
 from ommatid.intensity.standardisation import Standardisation
 from ommatid.io import Boxes
@@ -83,6 +82,15 @@ class Detector:
         """The names of its classes, in alphabetical order."""
         return sorted({finder.label for finder in self.finders})
 
+    @property
+    def held_out(self) -> dict[str, HeldOut]:
+        """For each class of several marks: its ``marks``, how many were ``found`` unseen, and the ``others``."""
+        counts: dict[str, HeldOut] = {}
+        for finder in self.finders:
+            if finder.held_out:
+                counts[finder.label] = HeldOut(*np.add(finder.held_out, counts.get(finder.label, 0)).tolist())
+        return counts
+
     def apply(
         self, image: np.ndarray, *, threads: int | None = None, weak: bool = False, name: str = "the image"
     ) -> Boxes:
@@ -128,7 +136,7 @@ class Detector:
         with one_blas_thread(), thread_map(min(thread_count(threads), len(jobs))) as each:
             for label, part in chain.from_iterable(each(look, jobs)):
                 parts[label].append(part)
-        by_class = [own[0] if len(own) == 1 else ClassDetector.merged(join(own)) for own in parts.values()]
+        by_class = [own[0] if len(own) == 1 else self.finders[0].merged(join(own)) for own in parts.values()]
         finds = join(by_class)
         labels = np.repeat(self.labels, [len(own.scores) for own in by_class])
         kept = suppress(finds.boxes, finds.scores, 0.5)
@@ -192,6 +200,8 @@ class Detector:
                 for layer in fuzzy_layers(finder)
             )
             facts[f"Finder {number}"] = f"{finder.label}: about {width:.0f}x{height:.0f} pixels{sizes}{layers}"
+        for label, (marks, found, others) in self.held_out.items():
+            facts[f"Held out, {label}"] = f"finds {found:,} of {marks:,} marks, and {others:,} other things"
         return facts
 
     def save(self, path: PathLike) -> None:
@@ -210,76 +220,24 @@ class Detector:
         entries = []
         arrays: dict[str, np.ndarray] = {}
         for number, finder in enumerate(self.finders):
-            entries.append(_class_settings(finder))
-            arrays |= {f"{number}.{name}": array for name, array in _class_arrays(finder).items()}
+            entries.append(class_settings(finder))
+            arrays |= {f"{number}.{name}": array for name, array in class_arrays(finder).items()}
         settings = {"finders": entries, "standardisation": self.standardisation.to_settings()}
-        ModelFile("detector", settings, arrays, self.standardisation.format).write(path)
-
-
-def _class_settings(finder: ClassDetector) -> dict[str, Any]:
-    geometry = finder.geometry
-    return {
-        "label": finder.label,
-        "geometry": {
-            "scale": geometry.scale,
-            "size": geometry.size,
-            "zooms": geometry.zooms,
-            "rotate": geometry.rotate,
-        },
-        "floor": finder.floor,
-        "threshold": finder.threshold,
-        "fuzzy_layers": [[layer.radius, layer.brightness] for layer in fuzzy_layers(finder)],
-    }
-
-
-def _class_arrays(finder: ClassDetector) -> dict[str, np.ndarray]:
-    arrays = {f"layer{depth}": layer.weights for depth, layer in enumerate(fuzzy_layers(finder))}
-    if finder.spread is not None:
-        arrays["spread"] = finder.spread
-    if isinstance(finder.features, SoftFeatures) and isinstance(finder.output, LinearOutput):
-        arrays["prototypes"] = finder.features.prototypes
-        arrays["weights"] = finder.output.weights
-        arrays["biases"] = finder.output.biases
-    return arrays
+        has_new_keys = any("votes" in entry or "held_out" in entry for entry in entries)
+        ModelFile("detector", settings, arrays, 3 if has_new_keys else self.standardisation.format).write(path)
 
 
 def detector_from_file(file: ModelFile) -> Detector:
     """The inverse of `Detector.save`."""
+    standardisation = Standardisation.from_settings(file.settings["standardisation"])
     finders = []
     for number, settings in enumerate(file.settings["finders"]):
         prefix = f"{number}."
         arrays = {name.removeprefix(prefix): array for name, array in file.arrays.items() if name.startswith(prefix)}
-        finders.append(_class_detector(settings, arrays))
-    return Detector(tuple(finders), Standardisation.from_settings(file.settings["standardisation"]))
-
-
-def _class_detector(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> ClassDetector:
-    features: Features
-    output: Output
-    layers = [FuzzyLayer(arrays[f"layer{depth}"], *ranges) for depth, ranges in enumerate(settings["fuzzy_layers"])]
-    if layers:
-        features = FuzzyFeatures(tuple(layers[:-1]))
-        output = FuzzyOutput(layers[-1])
-    else:
-        features = SoftFeatures(arrays["prototypes"])
-        output = LinearOutput(arrays["weights"], arrays["biases"])
-    geometry = settings["geometry"]
-    return ClassDetector(
-        label=settings["label"],
-        geometry=Geometry(geometry["scale"], geometry["size"], geometry["zooms"], geometry["rotate"]),
-        floor=settings["floor"],
-        features=features,
-        output=output,
-        threshold=settings["threshold"],
-        spread=arrays.get("spread"),
-    )
-
-
-def fuzzy_layers(finder: ClassDetector) -> list[FuzzyLayer]:
-    """All the layers of the paper's network; none for the default."""
-    if isinstance(finder.features, FuzzyFeatures) and isinstance(finder.output, FuzzyOutput):
-        return [*finder.features.layers, finder.output.layer]
-    return []
+        finders.append(class_detector(ModelFile(file.kind, settings, arrays), colour=standardisation.channels == 3))
+    if not finders:
+        raise ValueError("it has no class")
+    return Detector(tuple(finders), standardisation)
 
 
 def classes_of(marks: Sequence[Boxes]) -> list[str]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-_COST, _POSITIVE_MASS = 3.0, 160
+_COST, _POSITIVE_MASS = 1.0, 160
 
 
 class Examples:

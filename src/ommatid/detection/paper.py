@@ -1,7 +1,7 @@
 """Training the paper's network, layer by layer and without supervision (sections IV to VI)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -105,4 +105,6 @@ def train_paper(
         threshold = (100 + np.median(np.append(rest, FuzzyOutput.least))) / 2
     else:
         threshold = scoring.best_threshold(scores, verdicts, marks) if all_marked else np.percentile(hits, 25)
-    return ClassDetector(label, training_set.geometry, training_set.floor, features, output(examples), float(threshold))
+    held_out = None if training_set.alone else scoring.tally(scores - threshold, verdicts, marks)
+    finder = ClassDetector(label, training_set.geometry, training_set.floor, features, output(examples))
+    return replace(finder, threshold=float(threshold), held_out=held_out)

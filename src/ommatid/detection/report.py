@@ -8,7 +8,8 @@ import PIL.Image
 import PIL.ImageDraw
 
 from ommatid.detection.class_detector import ClassDetector
-from ommatid.detection.detector import Detector, fuzzy_layers
+from ommatid.detection.detector import Detector
+from ommatid.detection.saving import fuzzy_layers
 from ommatid.detection.soft_layers import PATCH, PROTOTYPES, LinearOutput, SoftFeatures
 from ommatid.intensity.viewing import CLASS_COLOURS, viewable
 from ommatid.io import Boxes

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ommatid.detection.class_detector import HeldOut
 from ommatid.detection.overlap import most_overlap, touching
 
 HIT, FALSE_ALARM, IGNORED = 1, 0, -1
@@ -39,6 +40,12 @@ def summarise(scores: np.ndarray, verdicts: np.ndarray, marks: int) -> dict[str,
         "precision": right / found if found else 0.0,
         "recall": right / marks,
     }
+
+
+def tally(scores: np.ndarray, verdicts: np.ndarray, marks: int) -> HeldOut:
+    """Count the finds whose scores, which are measured from the threshold, reach it."""
+    accepted = verdicts[scores >= 0]
+    return HeldOut(marks, int(np.sum(accepted == HIT)), int(np.sum(accepted == FALSE_ALARM)))
 
 
 def best_threshold(scores: Sequence[float] | np.ndarray, verdicts: np.ndarray, marks: int) -> float:

@@ -14,11 +14,11 @@ from ommatid.detection.training_set import TrainingSet
 
 OBJECT_SIDE = 24
 # Scores are measured from -1, the negatives' margin, as shares of what held-out marks reach.
-_TURN_HOLDS, _SUSPECT, _GUARDED_THRESHOLD = 0.75, 0.5, 0.6
+_TURN_HOLDS, _SUSPECT, _GUARDED_THRESHOLD = 0.75, 0.6, 0.55
 # A single mark cannot be held out; another would reach about this share of its score.
 _UNSEEN_SHARE = 0.2
-# Jittered copies of all marks together, and random windows.
-_COPIES, _GROUND = 400, 500
+# Jittered copies of all marks together, the same of the boxes that are something else, and random windows.
+_COPIES, _OTHER_COPIES, _GROUND = 400, 45, 1000
 # Patches that are drawn to learn the prototypes from.
 _PATCHES = 6000
 # A random window with this `_likeness` to the marks may show an unmarked object.
@@ -87,9 +87,11 @@ class _Training:
         self.positives = self.examples.add(positives, 1, training_set.folds[marks])
         self.unsure = [(self.examples.add(negatives, -1, training_set.folds_of(at, ground)), at, ground)]
         self._add_negatives(*self._near_misses())
+        # A few marked false alarms must weigh enough against all the copies of the marks.
+        copies = max(3, _OTHER_COPIES // max(1, len(training_set.others_at)))
         self._add_negatives(
-            training_set.others_at.repeat(3),
-            self._jittered(training_set.other_poses.repeat(3, axis=0), 1.5, 0.05, 0),
+            training_set.others_at.repeat(copies),
+            self._jittered(training_set.other_poses.repeat(copies, axis=0), 2, 0.05, 0),
             sure=True,
         )
         self.corrections = np.zeros((4, *positives.shape[1:]), np.float32), np.zeros(4)
@@ -173,6 +175,7 @@ class _Training:
             self.training_set.features,
             output,
             spread=self.spread,
+            votes=True,
         )
 
     def _rivals(self) -> list[ClassDetector]:
@@ -238,7 +241,7 @@ class _Training:
         self._add_negatives(np.append(at[:150], at[worst]), np.concatenate([poses[:150], turned]))
 
     def run(self) -> ClassDetector:
-        self._finder()  # Detections the examples near the margin, from which the folds' solves start.
+        self._finder()  # Finds the examples near the margin, from which the folds' solves start.
         rivals = self._rivals()
         self._accept_turns(rivals)
         self._learn_corrections()
@@ -246,15 +249,20 @@ class _Training:
             self._mine(self._rivals() if self.guarded else rivals)
         finder = self._finder()
         scores, verdicts, marks = self.training_set.held_out_finds(self._rivals())
-        hits, alone = scores[verdicts == scoring.HIT], self.training_set.alone
+        threshold = self._threshold(scores, verdicts, marks)
+        held_out = None if self.training_set.alone else scoring.tally(scores - threshold, verdicts, marks)
+        return replace(finder, threshold=threshold, held_out=held_out)
+
+    def _threshold(self, scores: np.ndarray, verdicts: np.ndarray, marks: int) -> float:
+        """Half-way from the neuron's own boundary to what the held-out finds ask for, since they are few."""
+        hits = scores[verdicts == scoring.HIT]
+        alone = self.training_set.alone
         if not len(hits):
-            return replace(finder, threshold=-0.3)
-        guess = _GUARDED_THRESHOLD * (hits.mean() + 1) * (_UNSEEN_SHARE if alone else 1) - 1
-        # Half-way to the neuron's own boundary, since few marks place a threshold badly.
-        return replace(
-            finder,
-            threshold=float(guess if self.guarded or alone else scoring.best_threshold(scores, verdicts, marks)) / 2,
-        )
+            return -0.3
+        if not (self.guarded or alone):
+            return scoring.best_threshold(scores, verdicts, marks) / 2
+        reached = float(hits.mean() + 1) * (_UNSEEN_SHARE if alone else 1)
+        return (_GUARDED_THRESHOLD * reached - 1) / 2
 
 
 def train_default(

@@ -21,6 +21,8 @@ from ommatid.io import Boxes
 from ommatid.threads import one_blas_thread
 
 MAX_CLASSES, SMALLEST_SIDE = 100, 2
+# If so many marks do not lead to one another, they will lead to nothing else.
+_ENOUGH_TO_TELL = 4
 
 
 def train_detector(
@@ -56,12 +58,13 @@ def train_detector(
     Returns
     -------
     Detector
-        With a threshold for each class.
+        With a threshold for each class. Its ``held_out`` tells how well it did on marks that it had not seen.
 
     Raises
     ------
     InputError
-        If there are no marks, or one is outside its image, under 2 pixels across, or flat.
+        If there are no marks, or one is outside its image, under 2 pixels across, or flat; or if the
+        detector cannot find the marks of a class.
 
     Examples
     --------
@@ -102,7 +105,9 @@ def train_detector(
             if settings:
                 geometry = Geometry.of(examples, paper.OBJECT_SIDE, pyramid=False)
                 training_set = TrainingSet(marked, geometry, grey_level, rng, raw=True)
-                finders.append(paper.train_paper(label, training_set, settings, all_marked, rng))
+                finders.append(
+                    _checked(paper.train_paper(label, training_set, settings, all_marked, rng), training_set)
+                )
                 continue
             geometry = Geometry.of(examples, trained.OBJECT_SIDE, pyramid=True, rotate=rotate)
             features = None
@@ -112,8 +117,27 @@ def train_detector(
                 floor = alike[0].floor
                 features = alike[0].features
             training_set = TrainingSet(marked, geometry, floor, rng, raw=False)
-            finders.append(trained.train_default(label, training_set, all_marked, rng, features))
+            finders.append(
+                _checked(trained.train_default(label, training_set, all_marked, rng, features), training_set)
+            )
     return Detector(tuple(finders), standardisation)
+
+
+def _checked(finder: ClassDetector, training_set: TrainingSet) -> ClassDetector:
+    """Refuse one that cannot find its own marks."""
+    marks = len(training_set.at)
+    found = training_set.marks_found(finder)
+    held_out = finder.held_out
+    if held_out and held_out.marks >= _ENOUGH_TO_TELL and not held_out.found:
+        cause = f"none of the {held_out.marks} marks of {finder.label!r} is found from the others"
+    elif 10 * found <= marks:
+        cause = f"the detector finds only {found} of its own {marks} marks of {finder.label!r}"
+    else:
+        return finder
+    raise InputError(
+        f"{cause}; check that each box fits one whole object in the right image, give objects that look different "
+        "a label each, or use --rotate if they lie at any angle"
+    )
 
 
 def _by_shape(
@@ -141,7 +165,7 @@ def _by_shape(
 
 
 def _floor(marked: Sequence[Marked], channels: int, label: str) -> float:
-    """Half the typical contrast in and just around the marks."""
+    """A third of the typical contrast in and just around the marks."""
     deviations = []
     for own in marked:
         for x, y, width, height in own.boxes[own.examples][:200]:
@@ -151,4 +175,4 @@ def _floor(marked: Sequence[Marked], channels: int, label: str) -> float:
         raise InputError(
             f"the marks of {label!r} are flat, so there is nothing to learn; draw each box around a whole object"
         )
-    return float(np.median(deviations)) / 2
+    return float(np.median(deviations)) / 3

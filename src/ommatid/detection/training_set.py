@@ -132,6 +132,16 @@ class TrainingSet:
             )
         return free
 
+    def marks_found(self, finder: ClassDetector) -> int:
+        """How many of the marks that it learned from a finder finds."""
+        at, finds = self.scan(finder)
+        found = 0
+        for index in np.unique(self.at):
+            boxes = finds.boxes[(at == index) & (finds.scores >= 0)]
+            marks = self.scenes[index].to_image(self.boxes[self.at == index])
+            found += int(np.sum(most_overlap(marks, boxes)[0] >= 0.5))
+        return found
+
     def held_out_finds(self, finders: Sequence[ClassDetector]) -> tuple[np.ndarray, np.ndarray, int]:
         """The scores and verdicts of each fold's finder on its own ground, and the number of marks."""
         scores, verdicts, marks = [], [], 0

@@ -94,7 +94,9 @@ class _Training:
             self._jittered(training_set.other_poses.repeat(copies, axis=0), 2, 0.05, 0),
             sure=True,
         )
-        self.corrections = np.zeros((4, *positives.shape[1:]), np.float32), np.zeros(4)
+        # By the fold that they have not seen. Those that know a mark would move a poor box onto it.
+        none_yet = np.zeros((4, *positives.shape[1:]), np.float32), np.zeros(4)
+        self.corrections = dict.fromkeys([None, *range(training_set.fold_count)], none_yet)
 
     def _align(self, shape: tuple[int, ...]) -> np.ndarray:
         """Turn each mark's pose so that its object lies as the others do. Returns the spread of their mean."""
@@ -165,9 +167,8 @@ class _Training:
 
     def _finder(self, without: int | None = None) -> ClassDetector:
         weights, bias = self.examples.separate(without)
-        output = LinearOutput(
-            np.concatenate([weights[None], self.corrections[0]]), np.append(bias, self.corrections[1])
-        )
+        box_weights, box_biases = self.corrections[without]
+        output = LinearOutput(np.concatenate([weights[None], box_weights]), np.append(bias, box_biases))
         return ClassDetector(
             self.label,
             self.training_set.geometry,
@@ -213,10 +214,11 @@ class _Training:
                 / turned_sizes(self.spread, poses)
                 * np.sqrt(np.abs(np.linalg.det(back)))[:, None]
             )
-        self.corrections = self.examples.regress(
-            training_set.windows(training_set.at[marks], poses),
-            np.hstack([offsets, np.log(sizes / training_set.geometry.size)]),
-        )
+        windows = training_set.windows(training_set.at[marks], poses)
+        targets = np.hstack([offsets, np.log(sizes / training_set.geometry.size)])
+        for fold in self.corrections:
+            seen = training_set.folds[marks] != fold
+            self.corrections[fold] = self.examples.regress(windows[seen], targets[seen])
 
     def _mine(self, rivals: list[ClassDetector]) -> None:
         """Add the worst false alarms. Where unmarked objects may exist, drop what looks too much like the marks."""

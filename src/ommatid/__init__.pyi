@@ -7,13 +7,14 @@ from .operators.training.recipes import Design
 from .operators.training.train import train
 from .registration import register, register_stack
 from .sequences import FaceRecogniser, Forecaster, enrol_faces, train_forecaster
-from .trained import TrainedNetwork, train_network
+from .trained import Epoch, TrainedNetwork, train_network
 
 __version__: str
 
 __all__ = [
     "Design",
     "Detector",
+    "Epoch",
     "FaceRecogniser",
     "Forecaster",
     "InputError",

@@ -18,6 +18,7 @@ __all__ = [
     "convergence",
     "correlation",
     "dice",
+    "function_accuracy",
     "mean_curve",
     "mse",
     "psnr",
@@ -123,7 +124,7 @@ def mse(found: np.ndarray, true: np.ndarray) -> float:
 
 
 def accuracy(found: np.ndarray, true: np.ndarray) -> float:
-    """Compute how many values are equal once rounded: J_ACC or IM_ACC.
+    """Compute how many values are equal once rounded: IM_ACC, or the J_ACC of one output.
 
     Parameters
     ----------
@@ -141,6 +142,27 @@ def accuracy(found: np.ndarray, true: np.ndarray) -> float:
     75.0
     """
     return float(100 * np.mean(np.rint(found) == np.rint(true)))
+
+
+def function_accuracy(found: np.ndarray, true: np.ndarray) -> float:
+    """Compute J_ACC for several outputs, such as two axes: a cell is right when all are, once rounded.
+
+    Parameters
+    ----------
+    found, true : array_like of shape (outputs, cells...)
+        Of one shape.
+
+    Returns
+    -------
+    float
+        In percent.
+
+    Examples
+    --------
+    >>> function_accuracy(np.zeros((2, 4)), np.array([[0, 0, 1, 1], [0, 1, 0, 1]]))
+    25.0
+    """
+    return float(100 * np.mean((np.rint(found) == np.rint(true)).all(axis=0)))
 
 
 def correlation(found: np.ndarray, true: np.ndarray) -> float:

@@ -21,6 +21,7 @@ _KINDS = {
     "forecaster": _Kind("ommatid.sequences.forecaster:forecaster_from_file", "ommatid forecast apply"),
     "faces": _Kind("ommatid.sequences.faces:recogniser_from_file", "ommatid.load in Python"),
     "network": _Kind("ommatid.trained:network_from_file", "ommatid.load in Python"),
+    "registration": _Kind("ommatid.warps.two_stages:registration_from_file", "ommatid.load in Python"),
     "warp": _Kind("ommatid.warps.learned:warp_from_file", "ommatid.load in Python"),
 }
 
@@ -32,12 +33,12 @@ def load(path: PathLike, *, kind: str | None = None) -> Any:
     ----------
     path : str or path-like
         A file that a model's ``save`` or a training command wrote.
-    kind : {"operator", "detector", "forecaster", "faces", "network", "warp"}, optional
+    kind : {"operator", "detector", "forecaster", "faces", "network", "warp", "registration"}, optional
         Refuse a model of any other kind.
 
     Returns
     -------
-    Operator, Detector, Forecaster, FaceRecogniser, TrainedNetwork or LearnedWarp
+    Operator, Detector, Forecaster, FaceRecogniser, TrainedNetwork, LearnedWarp or LearnedRegistration
         The model as it was saved.
 
     Raises

@@ -3,7 +3,7 @@ import pytest
 
 import ommatid
 from ommatid import metrics
-from ommatid.warps import learn_warp, movements, resample
+from ommatid.warps import learn_registration, learn_warp, movements, resample
 
 PICTURE = np.arange(1, 50).reshape(7, 7)
 
@@ -35,3 +35,26 @@ def test_a_learned_rotation_serves_unseen_angles_and_saves(encoding, mapping, tm
         warp.movements(45)
     with pytest.raises(ommatid.InputError, match="learned for"):
         warp.apply(PICTURE, 10)
+
+
+def test_rounded_targets_are_whole_pixels():
+    options = {"steps": 60, "precision": 0.01}
+    assert learn_warp("translation", [0.3], (1, 5), rounded=True, **options).movements(0.3)[0].mean() == pytest.approx(
+        0, abs=0.05
+    )
+    assert learn_warp("translation", [0.3], (1, 5), **options).movements(0.3)[0].mean() == pytest.approx(-0.3, abs=0.05)
+
+
+def test_registration_in_two_stages(tmp_path):
+    y, x = np.indices((9, 15))
+
+    def blob(shift):
+        return np.exp(-((y - 4) ** 2 + (x - 3 - shift) ** 2) / 4)
+
+    shifts = np.arange(8)
+    learn_registration("translation", list(map(blob, shifts)), -shifts).save(tmp_path / "model")
+    model = ommatid.load(tmp_path / "model")
+    assert [model.estimate(blob(shift)) for shift in (1.5, 5.5)] == pytest.approx([-1.5, -5.5], abs=0.3)
+    np.testing.assert_allclose(model.apply(blob(4)), blob(0), atol=0.01)
+    with pytest.raises(ommatid.InputError, match=r"scale them to 0\.\.1"):
+        model.apply(255 * blob(4))

@@ -3,7 +3,22 @@
 from ommatid.network.cell import Cell
 from ommatid.network.lattice import Chain, Graph, Grid, Pyramid, Tiles
 from ommatid.network.layout import Layout
+from ommatid.network.links import Lattice, Links
 from ommatid.network.network import Network
+from ommatid.network.own import Wired
 from ommatid.network.templates import from_template
 
-__all__ = ["Cell", "Chain", "Graph", "Grid", "Layout", "Network", "Pyramid", "Tiles", "from_template"]
+__all__ = [
+    "Cell",
+    "Chain",
+    "Graph",
+    "Grid",
+    "Lattice",
+    "Layout",
+    "Links",
+    "Network",
+    "Pyramid",
+    "Tiles",
+    "Wired",
+    "from_template",
+]

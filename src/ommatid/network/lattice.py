@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ommatid.errors import InputError, check_at_least, check_choice, widen_integers
+from ommatid.network.links import Links
 
 # (row, column) steps to the neighbours, in reading order. Saved weights depend on this order.
 OFFSETS = {
@@ -16,15 +17,6 @@ OFFSETS = {
     4: ((-1, 0), (0, -1), (0, 1), (1, 0)),
     8: ((-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)),
 }
-
-
-class Links(NamedTuple):
-    """Cell ``target`` sees, as its neighbour number ``slot``, the sum of ``weight`` times cell ``source``."""
-
-    target: np.ndarray
-    slot: np.ndarray
-    source: np.ndarray
-    weight: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -353,6 +345,3 @@ class Chain(Graph):
 
     def _slots(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
         return (sources > targets).astype(int)
-
-
-Lattice = Grid | Graph

@@ -11,8 +11,9 @@ import numpy as np
 
 from ommatid.errors import InputError, check_at_least, widen_integers
 from ommatid.network.cell import Cell
-from ommatid.network.lattice import Grid, Lattice, Pyramid
+from ommatid.network.lattice import Grid, Pyramid
 from ommatid.network.layout import Layout
+from ommatid.network.links import Lattice
 from ommatid.network.program import Program
 from ommatid.threads import Map
 
@@ -42,8 +43,8 @@ class Network:
     ----------
     cell : Cell
         What each cell computes.
-    lattice : Grid, Pyramid, Tiles, Graph or Chain
-        Who neighbours whom.
+    lattice : Lattice
+        Who neighbours whom: a `Grid`, `Pyramid`, `Tiles`, `Graph`, `Chain`, `Wired`, or your own.
     iterations : int
         For each input. A pyramid has one for each of its spacings; leave this out for it.
     initial_state : float
@@ -124,7 +125,7 @@ class Network:
         rng = np.random.default_rng(rng)
         masks = self.layout.masks
 
-        fan_in = masks["cell"].sum(axis=-1, keepdims=True)
+        fan_in = masks["cell"].sum(axis=-1, keepdims=True).clip(1)
         deviation = 0.6 / np.sqrt(fan_in) * masks["cell"]
         # The inputs are few beside the neighbours' nodes, and would otherwise be drowned by them.
         deviation[..., : self.cell.input_columns] = 0.6 / np.sqrt(self.cell.input_columns)
@@ -198,6 +199,28 @@ class Network:
         if self.cell.hard_limit:
             outputs = (outputs > 0.5).astype(np.float32)
         return outputs, tape.last_state()
+
+    def states(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """Compute every node of every cell after each iteration.
+
+        Parameters
+        ----------
+        weights, inputs : ndarray
+            As `run` takes them.
+
+        Returns
+        -------
+        ndarray of float32, of shape (batch, [time,] iterations, cell.size, cells...)
+            On a pyramid, a coarse cell's state is repeated over the pixels that it covers.
+
+        Raises
+        ------
+        InputError
+            If the inputs or the weights have another shape than the network takes.
+        """
+        inputs = np.asarray(inputs)
+        self._check(inputs.shape, weights)
+        return self._general_tape(inputs.shape, keep=False).states(weights, inputs)
 
     def tape(self, shape: tuple[int, ...], *, parallel_map: Map = map) -> Tape:
         """Set aside the working memory to train on batches of one shape.

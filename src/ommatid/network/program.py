@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ommatid.errors import InputError
 from ommatid.network.cell import Cell
-from ommatid.network.lattice import OFFSETS, Lattice
+from ommatid.network.lattice import OFFSETS
 from ommatid.network.layout import Layout
+from ommatid.network.links import Lattice
 from ommatid.tiles import round_up
 
 # About 1 / sqrt(2), so that adding two states keeps their size. Saved weights depend on it.
@@ -125,9 +127,25 @@ class Program:
             "gain": np.full((cell.size, columns), cell.per_iteration),
             "readout": cell.readout_mask(),
         }
+        self._check_masks(masks["cell"], masks["readout"])
         if self.lattice.weight_sets > 1:
             masks = {name: np.tile(mask, (self.lattice.weight_sets, 1, 1)) for name, mask in masks.items()}
         return Layout(**masks)
+
+    def _check_masks(self, matrix: np.ndarray, readout: np.ndarray) -> None:
+        """Refuse a user's own core if the kernels could not compute it."""
+        cell = self.cell
+        shapes = {
+            "mask": (cell.size, cell.input_columns + self.lattice.neighbours * cell.connectors + 2 * cell.size),
+            "readout_mask": (cell.outputs, cell.shortcut * cell.input_columns + cell.size + 1),
+        }
+        for mask, (name, shape) in zip((matrix, readout), shapes.items(), strict=True):
+            if mask.shape != shape or mask.dtype != bool:
+                raise InputError(
+                    f"the cell's {name} has shape {mask.shape} and type {mask.dtype}; give {shape}, of bool"
+                )
+        if np.triu(matrix[:, -cell.size :]).any():
+            raise InputError("the cell's mask lets a node see itself or a later one in the same iteration; clear those")
 
     def filters(self, weights: np.ndarray) -> Filters:
         """Arrange flat ``weights`` as correlations.

@@ -2,9 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
+from ommatid.errors import InputError
 from ommatid.network.cell import Cell
-from ommatid.network.lattice import Chain, Graph, Grid, Lattice, Pyramid, Tiles
+from ommatid.network.lattice import Chain, Graph, Grid, Pyramid, Tiles
+from ommatid.network.links import Lattice, Links
 from ommatid.network.network import Network
+from ommatid.network.own import MaskedCell, Wired, to_rows
 
 Settings = dict[str, Any]
 
@@ -13,7 +18,7 @@ def network_to_settings(network: Network) -> Settings:
     """The architecture, without the weights."""
     lattice_kind, lattice = _lattice_to_settings(network.lattice)
     return {
-        "cell": _cell_to_settings(network.cell),
+        "cell": _cell_to_settings(network.cell) | _own_masks(network),
         "lattice_kind": lattice_kind,
         "lattice": lattice,
         "iterations": network.iterations,
@@ -25,11 +30,37 @@ def network_to_settings(network: Network) -> Settings:
 def network_from_settings(settings: Settings) -> Network:
     """The inverse of `network_to_settings`."""
     return Network(
-        cell=_cell_from_settings(settings["cell"]),
+        cell=_with_masks(_cell_from_settings(settings["cell"]), settings["cell"]),
         lattice=_lattice_from_settings(settings["lattice_kind"], settings["lattice"]),
         iterations=settings["iterations"],
         initial_state=settings["initial_state"],
     )
+
+
+def format_of(settings: Settings) -> int:
+    """The first format of model files that has all of a network's settings."""
+    return 3 if "masks" in settings["cell"] or settings["lattice_kind"] == "wired" else 1
+
+
+def _own_masks(network: Network) -> Settings:
+    """Those of a user's own core. Refuses one that changes anything else."""
+    cell = network.cell
+    if type(cell) is Cell:
+        return {}
+    plain = _cell_from_settings(_cell_to_settings(cell))
+    for name in ("inputs", "size", "window_offsets", "input_columns"):
+        if getattr(cell, name) != getattr(plain, name):
+            raise InputError(
+                f"a {type(cell).__name__} changes {name}, which no model file holds; change only its masks"
+            )
+    return {"masks": {"cell": to_rows(cell.mask(network.lattice.neighbours)), "readout": to_rows(cell.readout_mask())}}
+
+
+def _with_masks(cell: Cell, settings: Settings) -> Cell:
+    if "masks" not in settings:
+        return cell
+    masks = settings["masks"]
+    return MaskedCell(**vars(cell), cell_rows=tuple(masks["cell"]), readout_rows=tuple(masks["readout"]))
 
 
 def _cell_to_settings(cell: Cell) -> Settings:
@@ -74,6 +105,8 @@ def _cell_from_settings(settings: Settings) -> Cell:
 
 def _lattice_to_settings(lattice: Lattice) -> tuple[str, Settings]:
     settings: Settings = {"neighbours": lattice.neighbours}
+    if type(lattice) not in (Grid, Pyramid, Tiles, Graph, Chain):
+        return "wired", settings | _wiring_to_settings(lattice)
     if isinstance(lattice, Graph):
         settings |= {"cells": lattice.cells, "edges": lattice.edges, "shared": lattice.shared}
         return ("chain" if isinstance(lattice, Chain) else "graph"), settings
@@ -82,6 +115,17 @@ def _lattice_to_settings(lattice: Lattice) -> tuple[str, Settings]:
     if isinstance(lattice, Pyramid):
         return "pyramid", settings | {"spacings": lattice.spacings}
     return "grid", settings
+
+
+def _wiring_to_settings(lattice: Lattice) -> Settings:
+    shape = lattice.fixed_shape
+    if shape is None:
+        raise InputError(
+            f"a {type(lattice).__name__} takes any size, so only its code could say who sees whom; "
+            "give it a fixed_shape, or use ommatid.network.Wired"
+        )
+    links = [np.asarray(column).tolist() for column in lattice.links(shape)]
+    return {"shape": shape, "links": links, "sets": lattice.weight_set_of(shape).tolist()}
 
 
 def _lattice_from_settings(kind: str, settings: Settings) -> Lattice:
@@ -97,4 +141,6 @@ def _lattice_from_settings(kind: str, settings: Settings) -> Lattice:
             return Graph(settings["cells"], settings["edges"], neighbours, settings["shared"])
         case "chain":
             return Chain(settings["cells"], neighbours=neighbours, shared=settings["shared"])
+        case "wired":
+            return Wired(settings["shape"], Links(*settings["links"]), neighbours, settings["sets"])
     raise ValueError(f"there is no lattice of the kind {kind!r}")

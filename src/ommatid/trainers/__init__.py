@@ -3,6 +3,7 @@
 from ommatid.errors import check_choice
 from ommatid.trainers.base import Trainer, check_size
 from ommatid.trainers.bptt import BPTT
+from ommatid.trainers.descent import GradientDescent
 from ommatid.trainers.kalman import EKF, UKF, GroupEKF, InputEKF
 from ommatid.trainers.loop import Fit, fit
 from ommatid.trainers.problem import Block, Problem
@@ -18,6 +19,7 @@ __all__ = [
     "UKF",
     "Block",
     "Fit",
+    "GradientDescent",
     "GroupEKF",
     "InputEKF",
     "Problem",
@@ -30,11 +32,13 @@ __all__ = [
 
 TRAINERS: dict[str, Trainer] = {
     "bptt": BPTT(),
+    "gradient-descent": GradientDescent(),
     "ekf": EKF(),
     "ekf-sequential": EKF(sequential=True),
     "ekf-groups": GroupEKF(),
     "ekf-inputs": InputEKF(),
     "ukf": UKF(),
+    "ukf-sequential": UKF(sequential=True),
     "pso": PSO(),
     "sppso": SPPSO(),
 }

@@ -21,8 +21,8 @@ class Trainer(ABC):
         The budget where the caller names none.
     """
 
-    max_weights: ClassVar[float]
-    default_steps: ClassVar[int]
+    max_weights: ClassVar[float] = np.inf
+    default_steps: ClassVar[int] = 1000
 
     @abstractmethod
     def steps(

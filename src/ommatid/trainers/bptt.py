@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import ClassVar
 
 import numpy as np
 
@@ -34,8 +33,6 @@ class BPTT(Trainer):
     rate: float = 0.02
     clip: float = 1.0
     decay: float = 0.0
-    max_weights: ClassVar[float] = np.inf
-    default_steps: ClassVar[int] = 1000
 
     def steps(
         self, problem: Problem, weights: np.ndarray, budget: int | None, rng: np.random.Generator

@@ -14,9 +14,13 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy import linalg
 
+from ommatid.errors import InputError, check_choice
 from ommatid.network import Layout
 from ommatid.trainers.base import Trainer
+from ommatid.trainers.measurements import Measurements
 from ommatid.trainers.problem import Block, Problem
+
+JACOBIANS = ("true", "by-cell", "summed")
 
 
 class _Evidence(NamedTuple):
@@ -62,7 +66,7 @@ def _in_weight_space(root: np.ndarray, covariance: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, kw_only=True)
 class EKF(Trainer):
-    """The extended Kalman filter, equations (8.5) to (8.8), with the true Jacobian.
+    """The extended Kalman filter, equations (8.5) to (8.8).
 
     Parameters
     ----------
@@ -75,6 +79,15 @@ class EKF(Trainer):
     relative_noise, least_noise : float
         The measurement noise R is this share of the summed squared error, so that it anneals
         whatever the targets' units, but at least ``least_noise``.
+    jacobian : {"true", "by-cell", "summed"}
+        The true one has each output's own derivatives. Section 8.3.2.1 takes one backward pass in which every
+        output's error is 1, which gives the sum of those rows. "summed" is that one row for each image, against
+        the sum of its errors. "by-cell" keeps each cell's share of the sum as that cell's row.
+
+    Raises
+    ------
+    InputError
+        If the Jacobian is unknown.
     """
 
     sequential: bool = False
@@ -82,8 +95,12 @@ class EKF(Trainer):
     process_noise: float = 1e-3
     relative_noise: float = 0.003
     least_noise: float = 1e-12
+    jacobian: str = "true"
     max_weights: ClassVar[float] = 1500
     default_steps: ClassVar[int] = 50
+
+    def __post_init__(self) -> None:
+        check_choice("jacobian", self.jacobian, JACOBIANS)
 
     def steps(
         self, problem: Problem, weights: np.ndarray, budget: int | None, rng: np.random.Generator
@@ -126,7 +143,7 @@ class EKF(Trainer):
         numpy.linalg.LinAlgError
             If the covariance is no longer positive definite.
         """
-        evidence = self._observe(problem.blocks(stream), weights, np.linalg.cholesky(covariance))
+        evidence = self._observe(problem, stream, weights, np.linalg.cholesky(covariance))
         # A single stream counts as much as it would among all, or each would be fitted at the others' cost.
         streams_like_it = 1 if stream is None else problem.streams
         noise = self._measurement_noise(evidence.squared_error * streams_like_it)
@@ -136,11 +153,29 @@ class EKF(Trainer):
     def _measurement_noise(self, squared_error: float) -> float:
         return max(self.least_noise, self.relative_noise * squared_error)
 
-    def _observe(self, blocks: Iterable[Block], weights: np.ndarray, root: np.ndarray) -> _Evidence:
+    def _observe(self, problem: Problem, stream: int | None, weights: np.ndarray, root: np.ndarray) -> _Evidence:
         """``D`` is the Jacobian times the root, which is cheaper to multiply in after the sums."""
-        linearised = (block.linearise(weights) for block in blocks)
+        linearised = self._linearised(problem, stream, weights)
         gram, projection, squared_error = _sum_products(linearised, len(weights))
         return _Evidence(root, root.T @ gram @ root, projection @ root, squared_error)
+
+    def _linearised(
+        self, problem: Problem, stream: int | None, weights: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Residuals and their rows of the Jacobian, in parts."""
+        if self.jacobian == "summed":
+            for number in range(problem.streams) if stream is None else [stream]:
+                parts = [block.linearise(weights) for block in problem.blocks(number)]
+                error = sum(residuals.sum(dtype=float) for residuals, _ in parts)
+                yield np.array([error]), np.array([sum(rows.sum(axis=0, dtype=float) for _, rows in parts)])
+            return
+        for block in problem.blocks(stream):
+            if self.jacobian == "true":
+                yield block.linearise(weights)
+            elif isinstance(block, Measurements):
+                yield block.linearise_by_cell(weights)
+            else:
+                raise InputError("the Jacobian by cell needs a target for each cell; use the true one")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,6 +189,8 @@ class GroupEKF(EKF):
     sequential : bool
         As for the `EKF`.
     initial_variance, process_noise, relative_noise, least_noise : float
+        As for the `EKF`.
+    jacobian : str
         As for the `EKF`.
     """
 
@@ -191,6 +228,8 @@ class InputEKF(EKF):
         As for the `EKF`.
     initial_variance, process_noise, relative_noise, least_noise : float
         As for the `EKF`.
+    jacobian : str
+        As for the `EKF`.
     safeguard : bool
         Shorten the step to the best length under the linearised model, and scale the subtraction
         so that the covariance stays positive definite.
@@ -204,7 +243,7 @@ class InputEKF(EKF):
         root = np.linalg.cholesky(covariance)
         identity = np.eye(len(weights))
         streams = range(problem.streams) if stream is None else [stream]
-        observed = [self._observe(problem.blocks(number), weights, root) for number in streams]
+        observed = [self._observe(problem, number, weights, root) for number in streams]
         noise = self._measurement_noise(sum(evidence.squared_error for evidence in observed))
 
         step = np.zeros(len(weights))
@@ -230,9 +269,11 @@ class UKF(EKF):
     Parameters
     ----------
     sequential : bool
-        As for the `EKF`.
+        Update after each image, as Algorithm 8.4 does.
     initial_variance, process_noise, relative_noise, least_noise : float
         As for the `EKF`.
+    jacobian : str
+        It is not used.
     spread, prior_shape, kappa : float
         The alpha, beta and k of (8.28) and (8.30).
     """
@@ -245,20 +286,28 @@ class UKF(EKF):
     relative_noise: float = 5e-4
     max_weights: ClassVar[float] = 500
 
-    def _observe(self, blocks: Iterable[Block], weights: np.ndarray, root: np.ndarray) -> _Evidence:
+    def _observe(self, problem: Problem, stream: int | None, weights: np.ndarray, root: np.ndarray) -> _Evidence:
         """Measured from the central point, (8.42) is a sum of squares with positive weights, as `_solve` needs."""
         reach = self.spread * (len(weights) + self.kappa) ** 0.5
         offsets = reach * np.hstack([root, -root])
+        points = np.vstack([weights, weights + offsets.T])
         point_weight = 1 / (2 * reach**2)
         shift_weight = self.prior_shape - self.spread**2
 
         def probe(block: Block) -> tuple[np.ndarray, np.ndarray]:
             """The mean residuals over the sigma points, and ``D``."""
-            centre = block.residuals(weights).astype(float)
-            changes = np.column_stack([block.residuals(weights + offset) - centre for offset in offsets.T])
+            residuals = _residuals_for_each(block, points).astype(float)
+            centre = residuals[0]
+            changes = (residuals[1:] - centre).T
             shift = point_weight * changes.sum(axis=1)
             return centre + shift, np.column_stack([point_weight**0.5 * changes, shift_weight**0.5 * shift])
 
         # The last column stands for the shift of the mean, which moves no weight.
         wide_root = np.column_stack([point_weight**0.5 * offsets, np.zeros(len(weights))])
-        return _Evidence(wide_root, *_sum_products(map(probe, blocks), wide_root.shape[1]))
+        return _Evidence(wide_root, *_sum_products(map(probe, problem.blocks(stream)), wide_root.shape[1]))
+
+
+def _residuals_for_each(block: Block, points: np.ndarray) -> np.ndarray:
+    if isinstance(block, Measurements):
+        return block.residuals_for_each(points)
+    return np.array([block.residuals(weights) for weights in points])

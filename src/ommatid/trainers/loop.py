@@ -1,7 +1,9 @@
 """The loop that drives every trainer."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +18,22 @@ Stop = Literal["converged", "budget", "diverged", "interrupted"]
 
 # A loss this many times the first one is not coming back.
 _DIVERGED = 1e6
+_KEEPS_INTERRUPTED = ContextVar("keeps_interrupted", default=True)
+
+
+@contextmanager
+def all_or_nothing() -> Iterator[None]:
+    """Within this, Ctrl-C passes through training, and no half-trained model is returned."""
+    token = _KEEPS_INTERRUPTED.set(False)
+    try:
+        yield
+    finally:
+        _KEEPS_INTERRUPTED.reset(token)
+
+
+def keeps_interrupted() -> bool:
+    """Whether training that Ctrl-C ends returns what it has."""
+    return _KEEPS_INTERRUPTED.get()
 
 
 class Run:
@@ -58,6 +76,11 @@ class Run:
         if self._batched and self.stop != "diverged":
             return self._last
         return self._best
+
+    @property
+    def latest(self) -> np.ndarray:
+        """The weights that the last loss belongs to."""
+        return self._last
 
     def step(self) -> bool:
         """Take a step. Returns False if it diverged, in which case it does not count."""
@@ -151,5 +174,7 @@ def fit(
             if run.step() and on_step:
                 on_step(run.weights)
     except KeyboardInterrupt:
+        if not keeps_interrupted():
+            raise
         return Fit(run.weights, np.array(run.losses), "interrupted")
     return Fit(run.weights, np.array(run.losses), run.stop)

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ommatid.network import Network
+from ommatid.network import Grid, Network, Pyramid
+from ommatid.network.untied import can_untie, gradient_by_cell, outputs_for_each
 from ommatid.tiles import spans, tiles, with_halo
 
 # The derivatives that a tile carries stay near this many floats.
 _TILE_FLOATS = 2**22
 # Small items are grouped up to this many, which fits in cache.
 _GROUP_FLOATS = 2**18
+# Up to here, starting a pass costs more than the pass.
+_FEW_CELLS = 1300
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,17 @@ class Measurements:
         outputs, jacobian = self.network.jacobian(weights, self.inputs)
         return (outputs - self.targets)[self.counted], jacobian[self.counted]
 
+    def linearise_by_cell(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Like `linearise`, but a cell's row is its share of one backward pass in which every error is 1."""
+        outputs, rows = gradient_by_cell(self.network, weights, self.inputs)
+        return (outputs - self.targets)[self.counted], rows[self.counted]
+
+    def residuals_for_each(self, weights: np.ndarray) -> np.ndarray:
+        """A row of `residuals` for each row of ``weights``. On few cells, one pass for all is much quicker."""
+        if self.targets.size > _FEW_CELLS or not can_untie(self.network, self.inputs.shape):
+            return np.array([self.residuals(own) for own in weights])
+        return (outputs_for_each(self.network, weights, self.inputs) - self.targets)[:, self.counted]
+
     def blocks(self, stream: int | None) -> Iterator["Measurements"]:
         """One item or all, as groups of small items or as tiles of large ones."""
         chosen = self if stream is None else self._part(slice(stream, stream + 1))
@@ -51,7 +65,8 @@ class Measurements:
         affordable = int((_TILE_FLOATS / floats_a_cell) ** 0.5) - 2 * halo
         side = max(2 * halo, affordable // alignment * alignment)
 
-        if network.lattice.fixed_shape or max(cells) <= side + 2 * halo:
+        # On any other lattice, a cell may see beyond a tile's halo.
+        if type(network.lattice) not in (Grid, Pyramid) or max(cells) <= side + 2 * halo:
             group = max(1, _GROUP_FLOATS // (floats_a_cell * math.prod(cells)))
             return map(chosen._part, spans(len(chosen.inputs), group))
         return chosen._tiles(side, halo)

@@ -24,8 +24,10 @@ class PSO(Trainer):
     scatter : float
         The deviation of the first positions around the given weights.
     restart : int or None
-        Scatter the particles afresh around the swarm's best every so many steps, keeping all bests.
-        The scatter narrows as the budget runs out.
+        Scatter the particles afresh every so many steps, keeping all bests.
+    narrowing : bool
+        Scatter them around the swarm's best, ever closer as the budget runs out. Otherwise they are
+        drawn as the first ones were, which is the regeneration of 8.5.2.
     """
 
     particles: int = 30
@@ -34,8 +36,8 @@ class PSO(Trainer):
     swarm_pull: float = 0.8
     scatter: float = 0.1
     restart: int | None = None
+    narrowing: bool = True
     max_weights: ClassVar[float] = 1500
-    default_steps: ClassVar[int] = 1000
 
     def steps(
         self, problem: Problem, weights: np.ndarray, budget: int | None, rng: np.random.Generator
@@ -54,9 +56,10 @@ class PSO(Trainer):
                 best_losses = _losses(problem, bests)
 
             if step == 0 or (self.restart and step % self.restart == 0):
-                remaining = 1 if budget is None else 1 - step / (budget + 1)
+                remaining = 1 if budget is None or not self.narrowing else 1 - step / (budget + 1)
                 scatter = self.scatter * remaining**2
-                positions = bests[leader] + rng.normal(0, scatter, shape)
+                centre = bests[leader] if self.narrowing else weights
+                positions = centre + rng.normal(0, scatter, shape)
                 velocities = rng.normal(0, scatter / 2, shape)
 
             losses = _losses(problem, positions)
@@ -90,6 +93,8 @@ class SPPSO(PSO):
         As for `PSO`.
     restart : int or None
         The steps between regenerations.
+    narrowing : bool
+        As for `PSO`.
     """
 
     particles: int = 5

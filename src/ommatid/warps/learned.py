@@ -29,7 +29,7 @@ class WarpTask:
 
     def inputs(self, parameters: Sequence[float], shape: Sequence[int]) -> np.ndarray:
         low, high = self.parameter_range
-        positions = centred_positions(tuple(shape)) / _radius(shape)
+        positions = centred_positions(tuple(shape)) / radius_of(shape)
         return np.array(
             [[*positions, np.full(shape, (2 * p - low - high) / (high - low or 1))] for p in parameters], np.float32
         )
@@ -39,7 +39,8 @@ class WarpTask:
         return centred_positions(tuple(shape)) * (self.encoding == "position")
 
 
-def _radius(shape: Sequence[int]) -> float:
+def radius_of(shape: Sequence[int]) -> float:
+    """The unit of a network's positions and movements, in pixels."""
     return max(1, max(shape) - 1) / 2
 
 
@@ -92,7 +93,7 @@ class LearnedWarp:
                 f"parameter is {parameter} but the warp was learned from {low} to {high}; stay within that"
             )
         inputs = self.task.inputs([parameter], shape)
-        return np.array([axis.run(inputs)[0, 0] for axis in self.axes]) * _radius(shape) - self.task.offset(shape)
+        return np.array([axis.run(inputs)[0, 0] for axis in self.axes]) * radius_of(shape) - self.task.offset(shape)
 
     def apply(self, image: np.ndarray, parameter: float, *, padding: int = 0) -> np.ndarray:
         """Warp an image.
@@ -148,16 +149,21 @@ class LearnedWarp:
         InputError
             If the file cannot be written.
         """
-        task = {
-            "kind": self.task.kind,
-            "shape": self.task.shape,
-            "parameter_range": self.task.parameter_range,
-            "encoding": self.task.encoding,
-            "mapping": self.task.mapping,
-        }
-        x = network_to_file(self.axes[0], "x_")
-        y = network_to_file(self.axes[1], "y_")
-        ModelFile("warp", {"task": task} | x.settings | y.settings, x.arrays | y.arrays).write(path)
+        warp_to_file(self).write(path)
+
+
+def warp_to_file(warp: LearnedWarp) -> ModelFile:
+    """Its task and its two networks."""
+    task = {
+        "kind": warp.task.kind,
+        "shape": warp.task.shape,
+        "parameter_range": warp.task.parameter_range,
+        "encoding": warp.task.encoding,
+        "mapping": warp.task.mapping,
+    }
+    x = network_to_file(warp.axes[0], "x_")
+    y = network_to_file(warp.axes[1], "y_")
+    return ModelFile("warp", {"task": task} | x.settings | y.settings, x.arrays | y.arrays, max(x.format, y.format))
 
 
 def warp_from_file(file: ModelFile) -> LearnedWarp:
@@ -178,6 +184,7 @@ def learn_warp(
     mapping: str = "inverse",
     network: Network = PAPER_NETWORK,
     precision: float = 0.005,
+    rounded: bool = False,
     **training: Any,
 ) -> LearnedWarp:
     """Learn a family of transforms from its exact movements at some ``parameters``.
@@ -198,8 +205,11 @@ def learn_warp(
         With three external inputs and one output.
     precision : float
         Stop at this root mean squared error, in pixels.
+    rounded : bool
+        Learn movements in whole pixels, as the dissertation does.
     **training
-        The ``trainer``, ``steps`` and ``seed`` of `ommatid.train_network`.
+        The ``trainer``, ``steps``, ``seed`` and ``scale`` of `ommatid.train_network`.
+        The outputs' unit is half the image's side.
 
     Returns
     -------
@@ -221,8 +231,10 @@ def learn_warp(
     if not len(parameters):
         raise InputError("parameters is empty; give the values to learn from")
     task = WarpTask(kind, list(map(int, shape)), [float(min(parameters)), float(max(parameters))], encoding, mapping)
-    targets = np.array([movements(kind, p, shape, mapping) + task.offset(shape) for p in parameters]) / _radius(shape)
-    inputs, tolerance = task.inputs(parameters, shape), (precision / _radius(shape)) ** 2
+    exact = np.array([movements(kind, parameter, shape, mapping) for parameter in parameters])
+    targets = ((np.rint(exact) if rounded else exact) + task.offset(shape)) / radius_of(shape)
+    inputs = task.inputs(parameters, shape)
+    tolerance = (precision / radius_of(shape)) ** 2
     return LearnedWarp(
         task,
         tuple(train_network(network, inputs, targets[:, [axis]], tolerance=tolerance, **training) for axis in (0, 1)),

@@ -16,6 +16,7 @@ from ommatid.network.kernels import general_passes as passes
 from ommatid.network.kernels.layers import layer_places
 from ommatid.network.kernels.wiring import Wires, make_wiring
 from ommatid.network.program import MERGE_GAIN, Merge, Pool, Program, Readout, Step, Update
+from ommatid.network.windows import with_windows
 from ommatid.tiles import round_up
 
 
@@ -72,6 +73,19 @@ class GeneralTape:
     def last_state(self) -> np.ndarray:
         """The state that the last forward pass left, as (batch, nodes, cells...)."""
         return self._finest.from_blocks(self._state[None])[:, 0]
+
+    def states(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """The state after each update, as (batch, [time,] iterations, nodes, cells...). Coarse cells are repeated."""
+        states = []
+        for _, step, call in self._take_steps(weights, inputs, None):
+            if call is not None and isinstance(step, Update):
+                wiring = self._wirings[step.spacing]
+                state = wiring.from_blocks(call.after.reshape(1, wiring.blocks, -1, LANES))[:, 0]
+                for axis in range(2, state.ndim):
+                    state = state.repeat(step.spacing, axis)
+                states.append(state)
+        by_time = np.stack(states, axis=1).reshape(self._batch, self._times, -1, *states[0].shape[1:])
+        return by_time if self._has_time_axis else by_time[:, 0]
 
     def backward(self, errors: np.ndarray) -> np.ndarray:
         """The gradient of ``sum(errors * outputs)`` by the weights, for the last forward pass."""
@@ -185,10 +199,7 @@ class GeneralTape:
             rows, columns = wiring.shape
             squares = planes.reshape(*planes.shape[:3], rows, spacing, columns, spacing)
             planes = squares.mean(axis=(4, 6))
-        if cell.window:
-            windows = _windows(planes[:, :, : cell.pixels], cell.window_offsets)
-            planes = np.concatenate([windows, planes[:, :, cell.pixels :]], axis=2)
-        return wiring.to_blocks(planes)
+        return wiring.to_blocks(with_windows(planes, cell))
 
     def _with_time_axis(self, values: np.ndarray) -> np.ndarray:
         return values.reshape(self._batch, self._times, -1, *self._cells)
@@ -196,14 +207,6 @@ class GeneralTape:
     def _last_outputs(self) -> np.ndarray:
         outputs = self._finest.from_blocks(self._outputs)
         return outputs if self._has_time_axis else outputs[:, 0]
-
-
-def _windows(planes: np.ndarray, offsets: list[tuple[int, int]]) -> np.ndarray:
-    """Each of (batch, times, planes, rows, columns) shifted by each offset, as further planes."""
-    batch, times, _, rows, columns = planes.shape
-    framed = np.pad(planes, [(0, 0), (0, 0), (0, 0), (1, 1), (1, 1)])
-    shifted = [framed[..., 1 + down : 1 + down + rows, 1 + right : 1 + right + columns] for down, right in offsets]
-    return np.stack(shifted, axis=3).reshape(batch, times, -1, rows, columns)
 
 
 def _times_blocks(matrix: Any, blocks: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ommatid.compiled.vectors import LANES, aligned_zeros
-from ommatid.network.lattice import Lattice, Links
+from ommatid.network.links import Lattice, Links, check_links
 
 # A wiring takes up to about 150 bytes a cell.
 _MOST_REMEMBERED_CELLS = 2**16
@@ -43,11 +43,13 @@ class Wiring:
 
     def __init__(self, lattice: Lattice, batch: int, shape: tuple[int, ...]) -> None:
         self.shape = shape
-        set_of_cell = np.tile(lattice.weight_set_of(shape), batch)
-        lanes, set_of_block = _deal_lanes(set_of_cell)
+        links = lattice.links(shape)
+        sets = lattice.weight_set_of(shape)
+        check_links(links, sets, math.prod(shape), lattice.neighbours, lattice.weight_sets)
+        lanes, set_of_block = _deal_lanes(np.tile(sets, batch))
         self.lanes = lanes.reshape(batch, -1)
         self.blocks = len(set_of_block)
-        self.wires = self._wire(lattice.links(shape), set_of_block)
+        self.wires = self._wire(links, set_of_block)
         self.unlinked = self.wires._replace(starts=np.zeros_like(self.wires.starts))
 
     def _wire(self, links: Links, set_of_block: np.ndarray) -> Wires:

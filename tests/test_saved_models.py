@@ -24,9 +24,19 @@ RESULTS = {
     "forecaster": lambda model, series: model.apply(series),
     "faces": lambda model, frames: np.array(list(model.scores(frames).values())),
     "network": lambda model, inputs: model.run(inputs),
+    "registration": lambda model, image: model.estimate(image),
     "warp": lambda model, parameter: model.movements(float(parameter)),
 }
-OTHERS = [*RESULTS, "detector-paper", "detector-format-2", "detector-format-3", "forecaster-format-3", "network-tiles"]
+OTHERS = [
+    *RESULTS,
+    "detector-paper",
+    "detector-format-2",
+    "detector-format-3",
+    "forecaster-format-3",
+    "network-tiles",
+    "network-own",
+    "detector-classical",
+]
 
 
 def content(path):

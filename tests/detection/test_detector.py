@@ -168,3 +168,27 @@ def test_neighbouring_windows_vote_on_a_find():
     finds = pad_detector().finders[0].finds(peaks, weak=False)
     np.testing.assert_allclose(finds.boxes, [[1, 0, 10, 10]])
     np.testing.assert_allclose(finds.scores, [-0.1 + 0.3 * np.log(2)])
+
+
+@pytest.mark.parametrize("neuron", ["fuzzy", "classical"])
+def test_one_network_for_all_classes(neuron, tmp_path):
+    def scene(seed):
+        image, boxes = scattered(seed, [np.pad(CORNER, 3), np.pad(CORNER[::-1, ::-1], 3)], 3)
+        return image, Boxes(boxes, (["left", "right"] * 5)[:9])
+
+    settings = PaperSettings(one_network=True, neuron=neuron, hidden_groups=16)
+    trained = ommatid.train_detector(*scene(0), all_marked=True, method=settings)
+    trained.save(tmp_path / "model")
+    detector = ommatid.load(tmp_path / "model")
+    first, second = (finder.features.layers[0].weights for finder in detector.finders)
+    np.testing.assert_array_equal(first, second)
+    np.testing.assert_array_equal(detector.apply(scene(1)[0]).scores, trained.apply(scene(1)[0]).scores)
+    assert detector.score(*scene(1))["ap"] > 0.8
+
+
+def test_the_papers_ranges_and_counts_can_be_set():
+    settings = PaperSettings(clustering="c-means", clusters=(7, 2), brightness=(28, 39), radius=(0, 2))
+    detector = ommatid.train_detector(*scattered(0, [np.pad(CORNER, 3)], 3), all_marked=True, method=settings)
+    assert detector.describe()["Finder 1"].endswith("7 groups with R 0, B 28; 2 groups with R 2, B 39")
+    with pytest.raises(ommatid.InputError, match="each of the 2 layers"):
+        PaperSettings(radius=(1,))

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from ommatid.detection import fuzzy, scoring
+from ommatid.detection.classical import ClassicalLayer
 from ommatid.detection.clustering import CLUSTERINGS
 from ommatid.detection.margin import Examples
 from ommatid.detection.overlap import overlaps, suppress
@@ -126,3 +128,20 @@ def test_a_mark_is_hit_once_and_a_cut_one_is_optional():
     found = np.array([[11.0, 10, 10, 10], [10, 10, 10, 10], [0, 40, 10, 10], [70, 70, 10, 10]])
     verdicts = scoring.judge(found, np.array([4.0, 3, 2, 1]), marks, np.array([False, True]))
     assert verdicts.tolist() == [scoring.HIT, scoring.FALSE_ALARM, scoring.IGNORED, scoring.FALSE_ALARM]
+
+
+@pytest.mark.parametrize(("side", "planes", "step"), [(3, 1, 1), (4, 20, 2)])
+def test_the_classical_pair_against_fukushimas_equations(side, planes, step):
+    rng = np.random.default_rng(0)
+    inputs = rng.integers(256, size=(1, 11, 10, planes), dtype=np.uint8)
+    weights = rng.integers(256, size=(3, side, side, planes), dtype=np.uint8)
+    # After long training, a = q w and b = q |w| with a large q.
+    r, a = 2.5, 1e3 * weights.reshape(3, -1)
+    patches = np.lib.stride_tricks.sliding_window_view(inputs[0], (side, side, planes))[:, :, 0].astype(float)
+    patches = patches.reshape(*patches.shape[:2], -1)
+    inhibition = np.linalg.norm(a, axis=1) * np.linalg.norm(patches, axis=2, keepdims=True)
+    simple = r * np.maximum(0, (1 + patches @ a.T) / (1 + r / (1 + r) * inhibition) - 1)
+    blurred = ndimage.correlate(simple, np.outer([1, 2, 1], [1, 2, 1])[..., None] / 16)[1:-1:step, 1:-1:step]
+    assert blurred.std() > 0.02
+    found = ClassicalLayer(weights, 1, r / (1 + r))(inputs, step)[0]
+    np.testing.assert_allclose(found, 150 * blurred / (0.5 + blurred), atol=0.01)

@@ -68,11 +68,15 @@ def peak_grouping(examples: Array, radius: int, brightness: float, most: int) ->
     return np.array(centres)
 
 
-def fuzzy_c_means(examples: Array, radius: int, brightness: float, most: int) -> Array:
-    """Bezdek's algorithm, with its own Euclidean distance and weighted means, and a fuzziness of 1.3."""
+def fuzzy_c_means(examples: Array, radius: int, brightness: float, most: int, count: int | None = None) -> Array:
+    """Bezdek's algorithm, with its own Euclidean distance and weighted means, and a fuzziness of 1.3.
+
+    Without a ``count`` of clusters, there is one for every two examples, up to ``most``.
+    """
     cores = _Examples(examples, radius, brightness).cores
     points = cores.reshape(len(cores), -1).astype(float)
-    centres = points[np.sort(np.unique(points, axis=0, return_index=True)[1])[: max(1, min(most, len(points) // 2))]]
+    distinct = np.sort(np.unique(points, axis=0, return_index=True)[1])
+    centres = points[distinct[: count or max(1, min(most, len(points) // 2))]]
     for _ in range(20):
         squares = ((points**2).sum(axis=1)[:, None] - 2 * points @ centres.T + (centres**2).sum(axis=1)).clip(1e-6)
         membership = (squares / squares.min(axis=1, keepdims=True)) ** (-1 / 0.3)

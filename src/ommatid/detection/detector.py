@@ -147,8 +147,7 @@ class Detector:
         """Finders that differ only in their last layer share the work of the others."""
         groups: dict[object, list[ClassDetector]] = {}
         for finder in self.finders:
-            soft = finder.features.prototypes.tobytes() if isinstance(finder.features, SoftFeatures) else finder
-            groups.setdefault((soft, repr(finder.geometry), finder.floor), []).append(finder)
+            groups.setdefault((_shared_part(finder), repr(finder.geometry), finder.floor), []).append(finder)
         return list(groups.values())
 
     def score(self, images: Any, boxes: Any, *, threads: int | None = None) -> dict[str, Any]:
@@ -195,10 +194,7 @@ class Detector:
             width, height = np.divide(geometry.size, geometry.scale)
             sizes = f", sought at {geometry.zooms[0]:.2f} to {geometry.zooms[-1]:.2f} times that"
             sizes = sizes * (len(geometry.zooms) > 1) + ", at any angle" * geometry.rotate
-            layers = "".join(
-                f"; {len(layer.weights)} groups with R {layer.radius}, B {layer.brightness:.0f}"
-                for layer in fuzzy_layers(finder)
-            )
+            layers = "".join(f"; {layer}" for layer in fuzzy_layers(finder))
             facts[f"Finder {number}"] = f"{finder.label}: about {width:.0f}x{height:.0f} pixels{sizes}{layers}"
         for label, (marks, found, others) in self.held_out.items():
             facts[f"Held out, {label}"] = f"finds {found:,} of {marks:,} marks, and {others:,} other things"
@@ -223,8 +219,16 @@ class Detector:
             entries.append(class_settings(finder))
             arrays |= {f"{number}.{name}": array for name, array in class_arrays(finder).items()}
         settings = {"finders": entries, "standardisation": self.standardisation.to_settings()}
-        has_new_keys = any("votes" in entry or "held_out" in entry for entry in entries)
+        has_new_keys = any(entry.keys() & {"votes", "held_out", "classical"} for entry in entries)
         ModelFile("detector", settings, arrays, 3 if has_new_keys else self.standardisation.format).write(path)
+
+
+def _shared_part(finder: ClassDetector) -> object:
+    """Equal for finders whose layers below the last compute the same, for windows of one size."""
+    if isinstance(finder.features, SoftFeatures):
+        return finder.features.prototypes.tobytes()
+    hidden = tuple((layer.weights.tobytes(), str(layer)) for layer in fuzzy_layers(finder)[:-1])
+    return hidden, finder.output.cells
 
 
 def detector_from_file(file: ModelFile) -> Detector:

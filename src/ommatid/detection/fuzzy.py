@@ -7,6 +7,7 @@ import numpy as np
 
 from ommatid.compiled.compiler import kernel
 from ommatid.compiled.vectors import BYTES, count_outside
+from ommatid.detection.classical import ClassicalLayer
 
 Array = np.ndarray
 
@@ -126,6 +127,9 @@ class FuzzyLayer:
     radius: int
     brightness: float
 
+    def __str__(self) -> str:
+        return f"{len(self.weights)} groups with R {self.radius}, B {self.brightness:.0f}"
+
     def __call__(self, inputs: Array, step: int = 1) -> Array:
         return 100 - differences(envelope(inputs, self.radius, self.brightness), self.weights, step)
 
@@ -134,11 +138,15 @@ class FuzzyLayer:
         return _scaled_counts(envelope(inputs, self.radius, self.brightness), self.weights, 1, 100.5, -100.0, np.uint8)
 
 
+# The paper compares its neuron with the classical pair, so either can make up a network.
+Layer = FuzzyLayer | ClassicalLayer
+
+
 @dataclass(frozen=True, eq=False)
 class FuzzyFeatures:
     """The hidden layers, of which there may be any number."""
 
-    layers: tuple[FuzzyLayer, ...]
+    layers: tuple[Layer, ...]
     cell: ClassVar[int] = 1
 
     @property
@@ -156,7 +164,7 @@ class FuzzyFeatures:
 class FuzzyOutput:
     """The last layer. A window scores as its best group does."""
 
-    layer: FuzzyLayer
+    layer: Layer
     step: ClassVar[int] = 2
     least: ClassVar[float] = 50.0
 

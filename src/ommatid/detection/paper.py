@@ -7,13 +7,16 @@ import numpy as np
 
 from ommatid.detection import fuzzy, scoring
 from ommatid.detection.class_detector import ClassDetector, window_shape
-from ommatid.detection.clustering import CLUSTERINGS
-from ommatid.detection.fuzzy import FuzzyFeatures, FuzzyLayer, FuzzyOutput
+from ommatid.detection.classical import ClassicalLayer, cosines
+from ommatid.detection.clustering import CLUSTERINGS, fuzzy_c_means
+from ommatid.detection.fuzzy import FuzzyFeatures, FuzzyLayer, FuzzyOutput, Layer
 from ommatid.detection.training_set import TrainingSet
 from ommatid.errors import InputError, check_at_least, check_choice
 
 OBJECT_SIDE = 32
-_HIDDEN_GROUPS, _OUTPUT_GROUPS, _PATCHES = 64, 8, 3000
+_PATCHES = 3000
+# The share of a hidden layer's S neurons that a training patch excites.
+_FIRING = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,19 +31,50 @@ class PaperSettings:
         How each layer's groups are found.
     max_radius : int
         A cap on the R of equation (8), which grows without bound on smooth objects. The paper's R came out as 1.
+    one_network : bool
+        Learn one network for all classes, as the paper does. Each group of its last layer then stands for the class
+        that most of its members have. Otherwise each class has a network, at its own size.
+    hidden_groups, output_groups : int
+        Caps on the groups of each hidden layer, and of the last.
+    clusters : sequence of int, optional
+        For c-means, each layer's number of groups. By default it is half its examples, up to the cap.
+    brightness : sequence of float, optional
+        Each layer's B, in place of equation (7).
+    radius : sequence of int, optional
+        Each layer's R, in place of equation (8) and its cap.
+    neuron : {"fuzzy", "classical"}
+        The paper's neuron, or the pair of S and C neurons that it replaces. Both are trained alike.
 
     Raises
     ------
     InputError
-        If the clustering is unknown, or the fields leave little of an object to the last layer.
+        If a choice is unknown, a sequence has not one entry for each layer, or the fields leave little of an
+        object to the last layer.
     """
 
     fields: Sequence[int] = (3,)
     clustering: str = "forel"
     max_radius: int = 1
+    one_network: bool = False
+    hidden_groups: int = 64
+    output_groups: int = 8
+    clusters: Sequence[int] | None = None
+    brightness: Sequence[float] | None = None
+    radius: Sequence[int] | None = None
+    neuron: str = "fuzzy"
 
     def __post_init__(self) -> None:
         check_choice("clustering", self.clustering, tuple(CLUSTERINGS))
+        check_choice("neuron", self.neuron, ("fuzzy", "classical"))
+        check_at_least("hidden_groups", self.hidden_groups, 1)
+        check_at_least("output_groups", self.output_groups, 1)
+        layers = len(self.fields) + 1
+        for name, least in (("clusters", 1), ("brightness", 0), ("radius", 0)):
+            values = getattr(self, name)
+            if values is not None and (np.shape(values) != (layers,) or min(values) < least):
+                raise InputError(f"{name} is {values}; give a number from {least} on for each of the {layers} layers")
+        if self.clusters is not None and self.clustering != "c-means":
+            raise InputError(f"{self.clustering} finds the number of clusters itself; leave it out, or choose c-means")
         check_at_least("max_radius", self.max_radius, 0)
         check_at_least("each of fields", min(self.fields, default=1), 1)
         if sum(field - 1 for field in self.fields) > 16:
@@ -60,51 +94,101 @@ def informative_patches(examples: np.ndarray, side: int, brightness: float, rng:
     return patches[informative] if informative.any() else patches
 
 
+class _Training:
+    """One network, for the classes whose training sets it is given. Those share their geometry."""
+
+    def __init__(self, sets: Sequence[TrainingSet], settings: PaperSettings, rng: np.random.Generator) -> None:
+        self.sets = sets
+        self.settings = settings
+        self.features = FuzzyFeatures(())
+        self.cells = np.rint(sets[0].geometry.size[::-1]).astype(int).clip(18)
+        for field in settings.fields:
+            self._find_ranges()
+            patches = informative_patches(self.examples, field + 2 * self.radius, self.brightness, rng)
+            layer = self._layer(self._groups(patches, settings.hidden_groups), patches)
+            self.features = FuzzyFeatures((*self.features.layers, layer))
+            self.cells -= field - 1
+        self._find_ranges()
+
+    def _marks(self, margin: int) -> np.ndarray:
+        """All marks, as the layers so far see them."""
+        shape = window_shape(self.features, (self.cells + 2 * margin).tolist())
+        return np.concatenate([self.features(own.views(own.at, own.poses, shape)) for own in self.sets])
+
+    def _find_ranges(self) -> None:
+        """The next layer's B and R, and its examples with the margin that R needs."""
+        settings = self.settings
+        depth = len(self.features.layers)
+        marks = self._marks(0)
+        self.brightness = max(1.0, fuzzy.brightness_range(marks))
+        if settings.brightness is not None:
+            self.brightness = float(settings.brightness[depth])
+        self.radius = min(fuzzy.shift_range(marks, self.brightness), settings.max_radius)
+        if settings.radius is not None:
+            self.radius = int(settings.radius[depth])
+        self.examples = self._marks(self.radius)
+
+    def _groups(self, examples: np.ndarray, most: int) -> np.ndarray:
+        if self.settings.clusters is not None:
+            count = self.settings.clusters[len(self.features.layers)]
+            return fuzzy_c_means(examples, self.radius, self.brightness, most, count)
+        return CLUSTERINGS[self.settings.clustering](examples, self.radius, self.brightness, most)
+
+    def _layer(self, weights: np.ndarray, patches: np.ndarray | None = None) -> Layer:
+        """A hidden layer is given its training ``patches``. The last has no selectivity, but a threshold."""
+        if self.settings.neuron == "fuzzy":
+            return FuzzyLayer(weights, self.radius, self.brightness)
+        selectivity = 0.0 if patches is None else float(np.quantile(cosines(patches, weights), 1 - _FIRING))
+        return ClassicalLayer(weights, self.radius, min(selectivity, 0.9999))
+
+    def outputs(self, without: int | None = None) -> list[FuzzyOutput]:
+        """Each class's groups of the last layer, from the marks of all but one fold."""
+        classes = np.repeat(np.arange(len(self.sets)), [len(own.at) for own in self.sets])
+        seen = np.concatenate([own.folds for own in self.sets]) != without
+        examples, classes = self.examples[seen], classes[seen]
+        weights = self._groups(examples, self.settings.output_groups)
+
+        nearest = self._layer(weights)(examples)[:, 0, 0].argmax(axis=1)
+        members = np.zeros((len(weights), len(self.sets)))
+        np.add.at(members, (nearest, classes), 1)
+        outputs = []
+        for number in range(len(self.sets)):
+            is_own = (members.argmax(axis=1) == number) & (members.any(axis=1) | (len(self.sets) == 1))
+            # A class that has the most members in no group still needs one.
+            own = (
+                weights[is_own]
+                if is_own.any()
+                else fuzzy.dynamic_average(examples[classes == number], self.radius)[None]
+            )
+            outputs.append(FuzzyOutput(self._layer(own)))
+        return outputs
+
+
 def train_paper(
-    label: str, training_set: TrainingSet, settings: PaperSettings, all_marked: bool, rng: np.random.Generator
-) -> ClassDetector:
-    cluster, features = CLUSTERINGS[settings.clustering], FuzzyFeatures(())
-    cells = np.rint(training_set.geometry.size[::-1]).astype(int).clip(18)
+    labels: Sequence[str],
+    sets: Sequence[TrainingSet],
+    settings: PaperSettings,
+    all_marked: bool,
+    rng: np.random.Generator,
+) -> list[ClassDetector]:
+    """One network for these classes, as a finder for each."""
+    training = _Training(sets, settings, rng)
+    by_fold = [training.outputs(fold) for fold in range(max(own.fold_count for own in sets))]
+    finders = []
+    for number, (label, own, output) in enumerate(zip(labels, sets, training.outputs(), strict=True)):
+        finder = ClassDetector(label, own.geometry, own.floor, training.features, output)
+        own.use(training.features, output.cells)
+        rivals = [replace(finder, output=outputs[number]) for outputs in by_fold[: own.fold_count]]
+        scores, verdicts, marks = own.held_out_finds(rivals)
+        threshold = _threshold(scores, verdicts, marks, all_marked)
+        held_out = None if own.alone else scoring.tally(scores - threshold, verdicts, marks)
+        finders.append(replace(finder, threshold=threshold, held_out=held_out))
+    return finders
 
-    def ranges() -> tuple[np.ndarray, int, float]:
-        """The marks as the layers so far see them, with the margin that R needs; R; and B."""
-        examples = features(
-            training_set.views(training_set.at, training_set.poses, window_shape(features, cells.tolist()))
-        )
-        brightness = max(1.0, fuzzy.brightness_range(examples))
-        radius = min(fuzzy.shift_range(examples, brightness), settings.max_radius)
-        return (
-            features(
-                training_set.views(
-                    training_set.at, training_set.poses, window_shape(features, (cells + 2 * radius).tolist())
-                )
-            ),
-            radius,
-            brightness,
-        )
 
-    for field in settings.fields:
-        examples, radius, brightness = ranges()
-        patches = informative_patches(examples, field + 2 * radius, brightness, rng)
-        features = FuzzyFeatures(
-            (*features.layers, FuzzyLayer(cluster(patches, radius, brightness, _HIDDEN_GROUPS), radius, brightness))
-        )
-        cells -= field - 1
-    examples, radius, brightness = ranges()
-
-    def output(chosen: np.ndarray) -> FuzzyOutput:
-        return FuzzyOutput(FuzzyLayer(cluster(chosen, radius, brightness, _OUTPUT_GROUPS), radius, brightness))
-
-    rivals = [output(examples[training_set.folds != fold]) for fold in range(training_set.fold_count)]
-    training_set.use(features, rivals[0].cells)
-    scores, verdicts, marks = training_set.held_out_finds(
-        [ClassDetector(label, training_set.geometry, training_set.floor, features, rival) for rival in rivals]
-    )
-    hits, rest = scores[verdicts == scoring.HIT], scores[verdicts == scoring.FALSE_ALARM]
+def _threshold(scores: np.ndarray, verdicts: np.ndarray, marks: int, all_marked: bool) -> float:
+    hits = scores[verdicts == scoring.HIT]
     if len(hits) < 2:
-        threshold = (100 + np.median(np.append(rest, FuzzyOutput.least))) / 2
-    else:
-        threshold = scoring.best_threshold(scores, verdicts, marks) if all_marked else np.percentile(hits, 25)
-    held_out = None if training_set.alone else scoring.tally(scores - threshold, verdicts, marks)
-    finder = ClassDetector(label, training_set.geometry, training_set.floor, features, output(examples))
-    return replace(finder, threshold=float(threshold), held_out=held_out)
+        rest = scores[verdicts == scoring.FALSE_ALARM]
+        return float(100 + np.median(np.append(rest, FuzzyOutput.least))) / 2
+    return scoring.best_threshold(scores, verdicts, marks) if all_marked else float(np.percentile(hits, 25))

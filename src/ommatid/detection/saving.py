@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ommatid.detection.class_detector import ClassDetector, Features, HeldOut, Output
-from ommatid.detection.fuzzy import FuzzyFeatures, FuzzyLayer, FuzzyOutput
+from ommatid.detection.classical import ClassicalLayer
+from ommatid.detection.fuzzy import FuzzyFeatures, FuzzyLayer, FuzzyOutput, Layer
 from ommatid.detection.geometry import Geometry
 from ommatid.detection.soft_layers import PATCH, PROTOTYPES, LinearOutput, SoftFeatures
 from ommatid.io.model_file import ModelFile
@@ -23,13 +24,19 @@ def class_settings(finder: ClassDetector) -> dict[str, Any]:
         },
         "floor": finder.floor,
         "threshold": finder.threshold,
-        "fuzzy_layers": [[layer.radius, layer.brightness] for layer in fuzzy_layers(finder)],
+        "fuzzy_layers": [[layer.radius, _second_range(layer)] for layer in fuzzy_layers(finder)],
     }
+    if any(isinstance(layer, ClassicalLayer) for layer in fuzzy_layers(finder)):
+        settings["classical"] = True
     if finder.votes:
         settings["votes"] = True
     if finder.held_out:
         settings["held_out"] = list(finder.held_out)
     return settings
+
+
+def _second_range(layer: Layer) -> float:
+    return layer.brightness if isinstance(layer, FuzzyLayer) else layer.selectivity
 
 
 def class_arrays(finder: ClassDetector) -> dict[str, np.ndarray]:
@@ -75,18 +82,19 @@ def class_detector(file: ModelFile, *, colour: bool) -> ClassDetector:
     )
 
 
-def _fuzzy_layers(file: ModelFile) -> list[FuzzyLayer]:
-    layers = []
+def _fuzzy_layers(file: ModelFile) -> list[Layer]:
+    kind = ClassicalLayer if file.settings.get("classical") else FuzzyLayer
+    layers: list[Layer] = []
     planes = 1
-    for depth, (radius, brightness) in enumerate(file.settings["fuzzy_layers"]):
+    for depth, (radius, second_range) in enumerate(file.settings["fuzzy_layers"]):
         if radius < 0:
             raise ValueError("a radius is negative")
-        layers.append(FuzzyLayer(file.array(f"layer{depth}", None, None, None, planes), radius, brightness))
+        layers.append(kind(file.array(f"layer{depth}", None, None, None, planes), radius, second_range))
         planes = len(layers[-1].weights)
     return layers
 
 
-def fuzzy_layers(finder: ClassDetector) -> list[FuzzyLayer]:
+def fuzzy_layers(finder: ClassDetector) -> list[Layer]:
     """All the layers of the paper's network; none for the default."""
     if isinstance(finder.features, FuzzyFeatures) and isinstance(finder.output, FuzzyOutput):
         return [*finder.features.layers, finder.output.layer]

@@ -97,30 +97,51 @@ def train_detector(
     # The paper counts in 8-bit grey levels.
     grey_level = (1 if standardisation.types == ["uint8"] else standardisation.levels[1] * 1.2) / 255
     shapes = [(label, marked) for label in labels for marked in _by_shape(pictures, exposures, marks, label, rotate)]
+    floors = [_floor(marked, channels, label) for label, marked in shapes]
     finders: list[ClassDetector] = []
     with one_blas_thread():
-        for label, marked in shapes:
-            examples = np.concatenate([own.boxes[own.examples] for own in marked])
-            rng, floor = np.random.default_rng(seed), _floor(marked, channels, label)
-            if settings:
-                geometry = Geometry.of(examples, paper.OBJECT_SIDE, pyramid=False)
-                training_set = TrainingSet(marked, geometry, grey_level, rng, raw=True)
-                finders.append(
-                    _checked(paper.train_paper(label, training_set, settings, all_marked, rng), training_set)
-                )
-                continue
-            geometry = Geometry.of(examples, trained.OBJECT_SIDE, pyramid=True, rotate=rotate)
-            features = None
-            # Classes of one size and contrast share all but the last layer, and so the time to scan.
-            if alike := [own for own in finders if own.geometry.serves(geometry) and 2 / 3 < own.floor / floor < 1.5]:
-                geometry = alike[0].geometry
-                floor = alike[0].floor
-                features = alike[0].features
-            training_set = TrainingSet(marked, geometry, floor, rng, raw=False)
-            finders.append(
-                _checked(trained.train_default(label, training_set, all_marked, rng, features), training_set)
-            )
+        if settings:
+            for together in [shapes] if settings.one_network else [[shape] for shape in shapes]:
+                finders += _papers_network(together, settings, grey_level, all_marked, seed)
+        else:
+            for (label, marked), floor in zip(shapes, floors, strict=True):
+                geometry = Geometry.of(_examples(marked), trained.OBJECT_SIDE, pyramid=True, rotate=rotate)
+                finders.append(_default_network(label, marked, geometry, floor, finders, all_marked, seed))
     return Detector(tuple(finders), standardisation)
+
+
+def _examples(marked: Sequence[Marked]) -> np.ndarray:
+    return np.concatenate([own.boxes[own.examples] for own in marked])
+
+
+def _default_network(
+    label: str,
+    marked: Sequence[Marked],
+    geometry: Geometry,
+    floor: float,
+    earlier: Sequence[ClassDetector],
+    all_marked: bool,
+    seed: int,
+) -> ClassDetector:
+    rng = np.random.default_rng(seed)
+    features = None
+    # Classes of one size and contrast share all but the last layer, and so the time to scan.
+    if alike := [own for own in earlier if own.geometry.serves(geometry) and 2 / 3 < own.floor / floor < 1.5]:
+        geometry = alike[0].geometry
+        floor = alike[0].floor
+        features = alike[0].features
+    training_set = TrainingSet(marked, geometry, floor, rng, raw=False)
+    return _checked(trained.train_default(label, training_set, all_marked, rng, features), training_set)
+
+
+def _papers_network(
+    classes: Sequence[tuple[str, list[Marked]]], settings: PaperSettings, grey_level: float, all_marked: bool, seed: int
+) -> list[ClassDetector]:
+    rng = np.random.default_rng(seed)
+    labels, marks = zip(*classes, strict=True)
+    geometry = Geometry.of(np.concatenate(list(map(_examples, marks))), paper.OBJECT_SIDE, pyramid=False)
+    sets = [TrainingSet(marked, geometry, grey_level, rng, raw=True) for marked in marks]
+    return list(map(_checked, paper.train_paper(labels, sets, settings, all_marked, rng), sets))
 
 
 def _checked(finder: ClassDetector, training_set: TrainingSet) -> ClassDetector:

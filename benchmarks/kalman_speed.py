@@ -1,12 +1,12 @@
-"""The dissertation's 15x15 rotation: the time to learn it, and one EKF update beside the text's form."""
+"""The dissertation's 15x15 rotation: one EKF update beside the text's form."""
 
 import numpy as np
-from measuring import fastest, timed
+from measuring import fastest
 from threadpoolctl import threadpool_limits
 
-from ommatid.experiments.affine import ROTATION
+from ommatid.experiments.tasks import rotation_task
 from ommatid.trainers import EKF, Regression
-from ommatid.warps import movements
+from ommatid.warps import learn_warp, movements
 
 
 def as_written(problem, weights, covariance, noise):
@@ -21,10 +21,10 @@ def as_written(problem, weights, covariance, noise):
 
 def compare(data):
     with threadpool_limits(1):
-        warp = ROTATION.learn(15, steps=2)[0]
-        runs = [timed(lambda seed: ROTATION.learn(15, seed=seed)[0], seed) for seed in range(5)]
-        targets = np.array([movements("rotation", p, (15, 15))[:1] / 7 for p in ROTATION.trained])
-        problem = Regression(warp.axes[0].network, warp.task.inputs(ROTATION.trained, (15, 15)), targets)
+        angles = rotation_task("binary").parameters
+        warp = learn_warp("rotation", angles, (15, 15), steps=2)
+        targets = np.array([movements("rotation", p, (15, 15))[:1] / 7 for p in angles])
+        problem = Regression(warp.axes[0].network, warp.task.inputs(angles, (15, 15)), targets)
         state = (warp.axes[0].weights, np.eye(76) / 100)
         trainer = EKF(relative_noise=0, least_noise=0.1)
         np.testing.assert_allclose(
@@ -34,8 +34,6 @@ def compare(data):
         text = fastest(as_written, problem, *state, 0.1)
     return [
         ["15x15 rotation, 11 angles, 76 weights an axis", "Measured"],
-        ["Training both axes, mean of 5 seeds", f"{np.mean([seconds for _, seconds in runs]):.2f} CPU-s"],
-        ["J_ACC at unseen angles, lowest of those", f"{min(ROTATION.j_acc(warp) for warp, _ in runs):.2f}"],
         [
             "One update with its Jacobian, and the text's form",
             f"{1000 * ours:.0f} ms and {1000 * text:.0f} ms: {text / ours:.0f}x",

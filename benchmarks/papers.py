@@ -1,64 +1,49 @@
-"""The table of `ommatid reproduce`, and its pictures."""
+"""The tables of `ommatid reproduce`, and its pictures. The runs are kept, so the two pages share theirs."""
 
 import shutil
-import tempfile
 from pathlib import Path
 
 from ommatid.experiments import EXPERIMENTS, reproduce
-from ommatid.network.cell import CORES
-from ommatid.trainers import TRAINERS
+from ommatid.experiments.results import as_markdown
 
-PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
-SHOWN = ("rotation", "trainers-learning", "maze", "pads")
+ROOT = Path(__file__).parents[1]
+FOLDER = ROOT / "ommatid-results"
+SHOWN = ("rotation", "changes-learning", "maze", "pads")
+RUNS = 3
+OF_THE_DISSERTATION = [name for name in EXPERIMENTS if name not in ("pads", "voltage", "faces")]
 
 
-def table(names, runs, data=None):
-    with tempfile.TemporaryDirectory() as folder:
-        rows = [result.cells() for result in reproduce(names, runs=runs, folder=Path(folder), data=data)]
-        for picture in Path(folder).iterdir():
-            if picture.stem in SHOWN:
-                shutil.copy(picture, PICTURES)
-    return [("Experiment", "Measure", "Paper", "Ours" if runs == 1 else f"Ours, {runs} runs"), *rows]
+def results(names, data=None):
+    folder = FOLDER / "with-data" if data else FOLDER
+    found = list(reproduce(names, runs=RUNS, folder=folder, data=data, threads=None))
+    # Only the pictures of generated or bundled images may be shown.
+    for picture in FOLDER.glob("*.png"):
+        if picture.stem in SHOWN:
+            shutil.copy(picture, ROOT / "docs" / "pictures")
+    return found
+
+
+def changes(data):
+    return as_markdown(results(["changes"]))
 
 
 def dissertation(data):
-    return table(
-        [name for name, module in EXPERIMENTS.items() if module in ("filters", "affine", "maze", "connectedness")], 3
-    )
+    found = results(OF_THE_DISSERTATION)
+    return as_markdown([own for own in found if "by parameter" not in own.table and own.experiment != "changes"])
 
 
-def cores_and_trainers(data):
-    """One row for each core and trainer, with the paper's figures in brackets."""
-    found = {measure: ours + f" ({paper})" * bool(paper) for _, measure, paper, ours in table(["cores", "trainers"], 1)}
-    columns = {
-        "J_ACC, binary": "j_acc_{}_binary",
-        "J_ACC, grey": "j_acc_{}_grey",
-        "Epochs, binary": "epochs_{}_binary",
-        "CPU-s, binary": "t_tr_s_{}_binary",
-        "CPU-s, grey": "t_tr_s_{}_grey",
-        "T_C": "t_c_{}",
-        "T_S": "t_s_{}",
-        "E_MIN": "e_min_{}",
-        "T_EM": "t_em_{}",
-        "Speed-up": "speed_up_{}",
-    }
-    rows = [
-        [f"`{name}`", *(found.get(own.format(name), "") for own in columns.values())] for name in (*CORES, *TRAINERS)
-    ]
-    return [["One run", *columns], *rows]
-
-
-def registration(data):
-    return table(["registration"], 3)
+def by_parameter(data):
+    return as_markdown([own for own in results(OF_THE_DISSERTATION) if "by parameter" in own.table])
 
 
 def pads(data):
-    return table(["pads"], 3)
+    on_others = [own for own in results(["pads"], data / "detect" / "pads") if "speed_up" not in own.measure]
+    return as_markdown(results(["pads"]) + on_others).replace("your pictures", "the benchmark's pictures")
 
 
 def voltage(data):
-    return table(["voltage"], 3, data / "grid")
+    return as_markdown(results(["voltage"], data / "grid"))
 
 
 def faces(data):
-    return table(["faces"], 3, data / "faces" / "poses")
+    return as_markdown(results(["faces"], data / "faces" / "poses"))

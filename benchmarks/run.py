@@ -23,9 +23,9 @@ BENCHMARKS = {
     "registration-trust": "alignment_trust.compare",
     "registration-limits": "alignment.limits",
     "dissertation": "papers.dissertation",
-    "cores-and-trainers": "papers.cores_and_trainers",
+    "dissertation-changes": "papers.changes",
+    "dissertation-by-parameter": "papers.by_parameter",
     "kalman": "kalman_speed.compare",
-    "paper-registration": "papers.registration",
     "pads": "papers.pads",
     "voltage": "papers.voltage",
     "faces": "papers.faces",
@@ -42,9 +42,14 @@ def processor():
     return re.search(r"model name\s*: (.*)", info.read_text())[1] if info.exists() else platform.processor()
 
 
-def rewrite(name, rows):
-    lines = ["| " + " | ".join(map(str, row)) + " |" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]]
-    text = "\n".join(lines) + f"\n\n`python benchmarks/run.py {name}`, on an {processor()}."
+def as_markdown(rows):
+    return "".join("| " + " | ".join(map(str, row)) + " |\n" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]])
+
+
+def rewrite(name, figures):
+    """``figures`` are the rows of one table, or Markdown."""
+    text = figures if isinstance(figures, str) else as_markdown(figures)
+    text += f"\n`python benchmarks/run.py {name}`, on an {processor()}."
     print(text, flush=True)
     for page in DOCS.glob("*.md"):
         before, marker, rest = page.read_text(encoding="utf-8").partition(f"<!-- figures: {name} -->")

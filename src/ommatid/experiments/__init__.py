@@ -1,76 +1,30 @@
 """The papers' experiments. `reproduce` runs them by name."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import closing
 from pathlib import Path
-from pkgutil import resolve_name
-
-import numpy as np
+from typing import Any
 
 from ommatid.errors import InputError, check_at_least, check_choice
-from ommatid.experiments.setting import Measure, Setting
+from ommatid.experiments.folder import Files, provenance
+from ommatid.experiments.results import Result, summarise, tables
+from ommatid.experiments.running import EXPERIMENTS, run_all
+from ommatid.experiments.setting import Setting
 from ommatid.experiments.subjects import find_pictures
 from ommatid.io.folders import find_images
 from ommatid.io.outputs import Outputs
-from ommatid.network import Cell, Network
-from ommatid.threads import Progress, one_blas_thread
+from ommatid.threads import Progress, thread_count
 
-__all__ = ["EXPERIMENTS", "Result", "reproduce"]
+__all__ = ["EXPERIMENTS", "Result", "reproduce", "tables"]
 
-# Each name is a function, in this module, of a Setting that yields Measures.
-EXPERIMENTS = {
-    "threshold": "filters",
-    "average": "filters",
-    "edges": "filters",
-    "templates": "filters",
-    "translation": "affine",
-    "rotation": "affine",
-    "scaling": "affine",
-    "large": "affine",
-    "subimage": "affine",
-    "cores": "comparisons",
-    "trainers": "comparisons",
-    "maze": "maze",
-    "connectedness": "connectedness",
-    "registration": "registration",
-    "pads": "pads",
-    "voltage": "voltage",
-    "faces": "faces",
+# What a data folder must hold. Without one, the data are generated.
+_DATA = {
+    "voltage": ("train.csv", "test.csv", "edges.csv"),
+    "faces": ("train/", "test/"),
+    "pads": ("train/boxes.csv", "test/boxes.csv"),
 }
-
-
-@dataclass(frozen=True)
-class Result:
-    """One measure of one experiment, over all its runs.
-
-    Parameters
-    ----------
-    experiment, measure : str
-        Their names.
-    paper : float or None
-        The paper's figure, if it has one.
-    value : float
-        The mean over the runs.
-    deviation : float or None
-        The standard deviation over the runs. One run has none.
-    """
-
-    experiment: str
-    measure: str
-    paper: float | None
-    value: float
-    deviation: float | None
-
-    def cells(self) -> tuple[str, ...]:
-        """Lay it out as a row of a table.
-
-        Returns
-        -------
-        tuple of str
-            The experiment, the measure, the paper's figure and ours.
-        """
-        ours = f"{self.value:.5g}" + ("" if self.deviation is None else f" ± {self.deviation:.2g}")
-        return self.experiment, self.measure, "" if self.paper is None else f"{self.paper:g}", ours
+_log = logging.getLogger("ommatid")
 
 
 def reproduce(
@@ -82,6 +36,7 @@ def reproduce(
     data: Path | None = None,
     progress: Progress | None = None,
     overwrite: bool = False,
+    threads: int | None = 1,
 ) -> Iterator[Result]:
     """Rerun the papers' experiments.
 
@@ -92,56 +47,78 @@ def reproduce(
     runs : int
         How often to run each, with the seeds 0 to ``runs - 1``.
     folder : pathlib.Path, optional
-        Where the first run draws its pictures.
+        Where to write the values, tables, figures and settings. Runs that are there already are not made again.
     images : pathlib.Path, optional
         A folder of pictures, in place of the bundled ones.
     data : pathlib.Path, optional
-        The data folder of "voltage" or "faces".
+        The data folder of "voltage", "faces" or "pads".
     progress : callable, optional
         Called with the runs done and the runs in all.
     overwrite : bool
-        Let the pictures replace files in ``folder`` that ommatid did not write.
+        Let the results replace files in ``folder`` that ommatid did not write.
+    threads : int or None
+        How many runs to make at once, or None for one on each core. Several take a process each, so a script
+        must then do its work under ``if __name__ == "__main__":``.
 
     Yields
     ------
     Result
-        One for each measure, as its experiment ends.
+        One for each measure, once all runs of its experiment and of those before it have ended.
 
     Raises
     ------
     InputError
-        If a name is unknown, a folder does not hold what it should, or a picture would replace another file.
+        If a name is unknown, a folder does not hold what it should, or a result would replace another file.
     """
     check_at_least("runs", runs, 1)
     for name in names:
         check_choice("the experiment", name, tuple(EXPERIMENTS))
-    pictures, names = find_pictures(images), list(dict.fromkeys(names or EXPERIMENTS))
-    if data and len({"voltage", "faces"} & set(names)) != 1:
-        raise InputError(f"{data} can be the data of either voltage or faces; name one of the two")
-    drawings = {}
+    names = list(dict.fromkeys(names or EXPERIMENTS))
+    _check_data(names, data)
+    pictures = find_pictures(images)
+
+    files: dict[str, Files] = {}
     if folder:
         outputs = Outputs([data, *(find_images(images).paths if images else [])], overwrite=overwrite)
-        stems = [name + ending for name in names for ending in ("", "-learning")]
-        drawings = {stem: outputs.claim_result(folder / f"{stem}.png") for stem in stems}
-    _compile()
-    for index, name in enumerate(names):
-        experiment = resolve_name(f"ommatid.experiments.{EXPERIMENTS[name]}:{name}")
-        found: dict[str, list[Measure]] = {}
-        for seed in range(runs):
-            if progress:
-                progress(index * runs + seed, len(names) * runs)
-            with one_blas_thread():
-                for measure in experiment(Setting(name, seed, pictures, data, drawings if seed == 0 else {})):
-                    found.setdefault(measure.name, []).append(measure)
-        for label, measures in found.items():
-            values = [measure.value for measure in measures]
-            deviation = float(np.std(values, ddof=1).round(12)) if len(values) > 1 else None
-            yield Result(name, label, measures[0].paper, float(np.mean(values)), deviation)
+        for name in names:
+            files[name] = Files(
+                outputs, Path(folder), name, runs, provenance(pictures, data if name in _DATA else None)
+            )
+    records = {name: files[name].finished_runs() if files else {} for name in names}
+    waiting = [
+        Setting(
+            name, seed, pictures, data if name in _DATA else None, files[name].drawings if files and not seed else ()
+        )
+        for name in names
+        for seed in range(runs)
+        if seed not in records[name]
+    ]
+    if len(waiting) < len(names) * runs:
+        _log.info(f"Kept {len(names) * runs - len(waiting):,} finished runs from {folder}.")
+
+    ended: Any = run_all(waiting, thread_count(threads))
+    with closing(ended):
+        for name in names:
+            while len(records[name]) < runs:
+                if progress:
+                    progress(sum(map(len, records.values())), len(names) * runs)
+                setting = next(ended)
+                records[setting.name][setting.seed] = setting.record
+                if files:
+                    files[setting.name].keep(setting.seed, setting.record)
+            in_order = [records[name][seed] for seed in range(runs)]
+            results = summarise(name, in_order)
+            if files:
+                files[name].write(in_order, results)
+            yield from results
 
 
-def _compile() -> None:
-    """Keep compilation out of the training times."""
-    network, inputs = Network(Cell(externals=1)), np.zeros((1, 1, 1, 1))
-    weights, tape = network.initial_weights(0), network.tape(inputs.shape)
-    tape.backward(tape.forward(weights, inputs))
-    network.jacobian(weights, inputs)
+def _check_data(names: Sequence[str], data: Path | None) -> None:
+    takers = [name for name in names if name in _DATA]
+    if data is None:
+        for name in takers:
+            _log.info(f"{name}: the data are generated. For yours, give --data a folder with {', '.join(_DATA[name])}.")
+    elif len(takers) != 1:
+        raise InputError(f"{data} can be the data of voltage, faces or pads; name one of the three")
+    elif not all((data / part).exists() for part in _DATA[takers[0]]):
+        raise InputError(f"{data} is no data folder for {takers[0]}; it needs {', '.join(_DATA[takers[0]])}")

@@ -1,149 +1,131 @@
-"""Learned translation, rotation and scaling: chapter 5, and sub-image processing (4.2)."""
+"""Learned translation, rotation and scaling: chapter 5."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ommatid import metrics
-from ommatid.experiments.setting import Measure, Setting, timed
-from ommatid.experiments.subjects import cross, face
-from ommatid.network import Cell, Grid, Network, Tiles
-from ommatid.warps import LearnedWarp, learn_warp, movements, padding_for_rotation, resample
-from ommatid.warps.learned import PAPER_NETWORK
+from ommatid.experiments.published import WARPS
+from ommatid.experiments.records import BEST, NOTHING, STATED
+from ommatid.experiments.reporting import add_by_parameter, add_convergence, add_scores
+from ommatid.experiments.setting import Setting
+from ommatid.experiments.subjects import face
+from ommatid.experiments.tasks import Case, Learned, Task, rotation_task, scaling_task, translation_task
+from ommatid.network import Cell, Grid, Network
+from ommatid.warps import movements, resample
+
+# The summary's table and its figures, which for binary images are means of 50 runs.
+_PAPER: dict[tuple[str, str], tuple[str, dict[str, float]]] = {
+    ("translation", "binary"): (
+        "5.3",
+        {"j_acc": 100, "im_acc": 100, "im_cr": 1, "t_tr": 568, "t_fc": 1.47, "exact": 3.83},
+    ),
+    ("rotation", "binary"): (
+        "5.5",
+        {"j_acc": 82.6, "im_acc": 99, "im_cr": 0.94, "t_tr": 576, "t_fc": 1.62, "exact": 4.74},
+    ),
+    ("scaling", "binary"): (
+        "5.7",
+        {"j_acc": 83.2, "im_acc": 99.6, "im_cr": 0.98, "t_tr": 688, "t_fc": 1.49, "exact": 4.74},
+    ),
+    ("translation", "grey"): ("5.9", {"j_acc": 100, "im_acc": 100, "im_cr": 1, "t_tr": 835}),
+    ("rotation", "grey"): ("5.11", {"j_acc": 96.8, "im_acc": 94.9, "im_cr": 0.998, "t_tr": 887}),
+    ("scaling", "grey"): ("5.13", {"j_acc": 96.8, "im_acc": 68.3, "im_cr": 0.973, "t_tr": 1022}),
+}
+# T_C, T_S, E_MIN and T_EM of Table 5.17.
+_CONVERGENCE = {
+    "translation": (110.8, 156.6, 0.01, 139),
+    "rotation": (98.6, 160, 0.2, 195),
+    "scaling": (94.1, 181, 0.48, 176),
+}
+BEST_EPOCHS = 60
 
 
-@dataclass(frozen=True)
-class Family:
-    """The parameters that undo the dissertation's distortions, and the one that it reports on."""
-
-    kind: str
-    trained: Sequence[float]
-    primary: float
-
-    @property
-    def unseen(self) -> np.ndarray:
-        """Evenly spread, and never on a value where movements are exactly between two whole pixels."""
-        return min(self.trained) + np.ptp(self.trained) * np.sort(np.arange(1, 13) * 0.6180339887 % 1)
-
-    def learn(self, side: int, **options: Any) -> tuple[LearnedWarp, float]:
-        return timed(learn_warp, self.kind, self.trained, (side, side), **options)
-
-    def j_acc(self, warp: LearnedWarp, parameters: Sequence[float] | None = None) -> float:
-        """J_ACC over both axes, at the unseen parameters unless others are given."""
-        shape = tuple(warp.task.shape)
-        chosen = self.unseen if parameters is None else parameters
-        exact = np.array([movements(self.kind, p, shape, warp.task.mapping) for p in chosen])
-        return metrics.accuracy(np.array([warp.movements(p) for p in chosen]), exact)
-
-    def distorted(self, picture: np.ndarray, parameter: float) -> np.ndarray:
-        """The picture that ``parameter`` puts right."""
-        return resample(picture, movements(self.kind, parameter, picture.shape, "forward"))
-
-    def exact(self, picture: np.ndarray, parameter: float) -> np.ndarray:
-        return resample(picture, movements(self.kind, parameter, picture.shape))
-
-
-TRANSLATION = Family("translation", range(-10, 1), -10)
-ROTATION = Family("rotation", range(-20, 1, 2), -16)
-SCALING = Family("scaling", [1 / factor for factor in (0.52, 0.6, 0.68, 0.73, 0.84, 0.92, 1)], 1 / 0.73)
-
-
-def subjects(setting: Setting) -> dict[str, np.ndarray]:
-    """The binary 15x15 picture and the grey 35x35 one."""
-    return {"binary": cross(), "grey": np.pad(face(setting.pictures), padding_for_rotation(25, 20))}
-
-
-def mean_losses(warp: LearnedWarp) -> np.ndarray:
-    """The two axes' learning curve, in square pixels."""
-    return metrics.mean_curve([axis.losses for axis in warp.axes]) * ((warp.task.shape[0] - 1) / 2) ** 2
-
-
-def _transform(setting: Setting, family: Family, paper: dict[str, float]) -> Iterator[Measure]:
-    shown, curves, measures = family.unseen[::2], {}, []
-    rows: dict[str, np.ndarray] = {}
-    for label, picture in subjects(setting).items():
-        warp, seconds = family.learn(len(picture), seed=setting.seed, steps=60)
-        inputs = [family.distorted(picture, p) for p in shown]
-        learned, exact = (np.array(list(map(apply, inputs, shown))) for apply in (warp.apply, family.exact))
-        rows |= {f"{label} input": np.array(inputs), f"{label} network": learned, f"{label} exact": exact}
-        curves[label], wanted = mean_losses(warp), np.broadcast_to(picture, learned.shape)
-        figures = {
-            "j_acc_unseen": family.j_acc(warp),
-            "j_acc_trained": family.j_acc(warp, [family.primary]),
-            "im_acc_against_exact": metrics.accuracy(255 * learned, 255 * exact),
-            "im_cr_restored": metrics.correlation(learned, wanted),
-            "im_cr_restored_exact": metrics.correlation(exact, wanted),
-            "t_tr_s": seconds,
-            "t_fc_ms": 1000 * metrics.seconds(lambda: warp.apply(picture, family.primary), 50),  # noqa: B023
-            "t_fc_exact_ms": 1000 * metrics.seconds(lambda: family.exact(picture, family.primary), 50),  # noqa: B023
+def _transform(setting: Setting, make_task: Callable[[str, Sequence[np.ndarray]], Task]) -> None:
+    pictures = {}
+    unseen = []
+    for image in ("binary", "grey"):
+        task = make_task(image, setting.pictures)
+        runs = {
+            STATED: task.learn(setting, f"{image}, its settings", **task.stated_options()),
+            BEST: task.learn(setting, f"{image}, our best", steps=BEST_EPOCHS),
         }
-        measures += [
-            Measure(f"{name}_{label}", value, paper.get(name) if label == "binary" else None)
-            for name, value in figures.items()
-        ]
-    yield Measure(
-        "j_acc_unseen", min(m.value for m in measures if m.name.startswith("j_acc_unseen")), paper["j_acc_trained"]
+        _report(setting, task, runs)
+        unseen.append(task.unseen_accuracy(runs[BEST].warp))
+
+        shown = np.linspace(0, len(task.cases) - 1, 6).round().astype(int)
+        inputs = [task.distorted(task.cases[number]) for number in shown]
+        pictures[f"{image} input"] = inputs
+        for column, run in runs.items():
+            pictures[f"{image}, {column.lower()}"] = [
+                resample(own, run.moves[at]) for own, at in zip(inputs, shown, strict=True)
+            ]
+    table = setting.table(f"{task.kind.capitalize()} between the trained parameters")
+    table.add("The lower J_ACC of the two images, %", "j_acc_unseen", {BEST: min(unseen)})
+    setting.draw_images(pictures)
+
+
+def _report(setting: Setting, task: Task, runs: dict[str, Learned]) -> None:
+    number, paper = _PAPER[task.kind, task.image]
+    case = task.cases[task.primary]
+    title = f"{task.kind.capitalize()} of {task.image} images"
+    numbers = f"Tables {number} and 5.17" if task.image == "binary" else f"Table {number}"
+    table = setting.table(f"{title}, at {case.label} ({numbers})")
+    found = {column: run.moves for column, run in runs.items()} | {NOTHING: [0 * moves for moves in runs[BEST].moves]}
+
+    add_scores(table, task, found, paper, task.image)
+    unseen = {column: task.unseen_accuracy(run.warp) for column, run in runs.items()}
+    table.add("J_ACC at unseen parameters, %", f"j_acc_unseen_{task.image}", unseen)
+    seconds = {column: run.seconds for column, run in runs.items()}
+    table.add("T_TR, seconds", f"t_tr_s_{task.image}", seconds, paper=paper["t_tr"])
+
+    def milliseconds(moves: Callable[[float], np.ndarray]) -> float:
+        return 1000 * metrics.seconds(lambda: resample(case.picture, moves(case.parameter)), 50)
+
+    forward = {column: milliseconds(run.warp.movements) for column, run in runs.items()}
+    table.add("T_FC, ms", f"t_fc_ms_{task.image}", forward, paper=paper.get("t_fc"), digits=2)
+    exact = milliseconds(lambda _: task.exact(case))
+    table.add(
+        "The exact transform, ms", f"t_fc_exact_ms_{task.image}", {BEST: exact}, paper=paper.get("exact"), digits=2
     )
-    yield from measures
-    setting.draw_images(rows, [f"{p:.3g}" for p in shown])
-    setting.draw_curves(curves, "mean squared error, pixels²")
+    if task.image == "binary":
+        add_convergence(table, runs[STATED].errors, _CONVERGENCE[task.kind], task.image)
+    add_by_parameter(setting, title, task, found, WARPS[task.kind, task.image])
 
 
-def translation(setting: Setting) -> Iterator[Measure]:
-    return _transform(
-        setting, TRANSLATION, {"j_acc_trained": 100, "t_tr_s": 568, "t_fc_ms": 1.46, "t_fc_exact_ms": 3.83}
-    )
+def translation(setting: Setting) -> None:
+    _transform(setting, translation_task)
 
 
-def rotation(setting: Setting) -> Iterator[Measure]:
-    yield from _transform(
-        setting, ROTATION, {"j_acc_trained": 82.6, "t_tr_s": 576, "t_fc_ms": 1.62, "t_fc_exact_ms": 4.74}
-    )
-    for label, options in {
-        "position_encoding": {"encoding": "position"},
-        "forward_mapping": {"mapping": "forward"},
-    }.items():
-        yield Measure(f"j_acc_unseen_{label}", ROTATION.j_acc(ROTATION.learn(15, seed=setting.seed, **options)[0]))
+def rotation(setting: Setting) -> None:
+    _transform(setting, rotation_task)
+    task = rotation_task("binary")
+    table = setting.table("Rotation between the trained parameters")
+    for option, choice in (("encoding", "position"), ("mapping", "forward")):
+        warp = task.learn(setting, f"binary, {choice} {option}", steps=BEST_EPOCHS, **{option: choice}).warp
+        row = f"J_ACC with the {choice} {option}, %"
+        table.add(row, f"j_acc_unseen_{choice}_{option}", {BEST: task.unseen_accuracy(warp)})
 
 
-def scaling(setting: Setting) -> Iterator[Measure]:
-    return _transform(setting, SCALING, {"j_acc_trained": 83.2, "t_tr_s": 688, "t_fc_ms": 1.49, "t_fc_exact_ms": 4.74})
+def scaling(setting: Setting) -> None:
+    _transform(setting, scaling_task)
 
 
-def large(setting: Setting) -> Iterator[Measure]:
+def large(setting: Setting) -> None:
     """Cells without neighbours cannot tell how many they are, so what 21x21 of them learn serves any size."""
-    network = Network(Cell(externals=3), Grid(0), 3)
-    warp, seconds = ROTATION.learn(21, network=network, seed=setting.seed, steps=150, precision=3e-4)
+    task = Task("rotation", "grey", [Case("", np.zeros((21, 21)), -angle) for angle in range(0, 21, 2)], 8)
+    run = task.learn(setting, "21x21", network=Network(Cell(externals=3), Grid(0), 3), steps=150, precision=3e-4)
+    table = setting.table("Rotation of larger images (5.4, which shows 125x125 and gives no figure)")
     for side in (125, 1024):
+        shape = (side, side)
+        angles = [case.parameter for case in task.unseen()[::3]]
         errors = [
-            np.hypot(*(warp.movements(p, (side, side)) - movements("rotation", p, (side, side)))).max()
-            for p in ROTATION.unseen[::3]
+            np.hypot(*(run.warp.movements(own, shape) - movements("rotation", own, shape))).max() for own in angles
         ]
-        yield Measure(f"largest_error_px_{side}", max(errors))
-    yield Measure("t_tr_s", seconds)
+        table.add(f"Largest error at {side}x{side}, pixels", f"largest_error_px_{side}", {BEST: max(errors)}, digits=3)
+    table.add("T_TR, seconds", "t_tr_s", {BEST: run.seconds})
     if setting.drawings:
-        tilted = [
-            ROTATION.distorted(np.pad(face(setting.pictures, side), pad), -15) for side, pad in ((95, 15), (768, 128))
-        ]
-        setting.draw_images(
-            {"input": tilted, "network": [warp.apply(picture, -15) for picture in tilted]}, ["125x125", "1024x1024"]
-        )
-        setting.draw_curves({"21x21": mean_losses(warp)}, "mean squared error, pixels²")
-
-
-def subimage(setting: Setting) -> Iterator[Measure]:
-    """The paper's figures are those of Table 4.2, which are for registration."""
-    tilted, rows, curves = ROTATION.distorted(cross(), -15), {}, {}
-    tiled = replace(PAPER_NETWORK, lattice=Tiles(shape=(15, 15), side=5))
-    for label, network, paper in (("without", PAPER_NETWORK, (46, 400)), ("with", tiled, (64, 150))):
-        warp, seconds = ROTATION.learn(15, network=network, seed=setting.seed)
-        yield from (
-            Measure(f"j_acc_unseen_{label}", ROTATION.j_acc(warp), paper[0]),
-            Measure(f"t_tr_s_{label}", seconds, paper[1]),
-        )
-        rows[label] = [tilted, warp.apply(tilted, -15), ROTATION.exact(tilted, -15)]
-        curves[label] = mean_losses(warp)
-    setting.draw_images(rows, ["input", "network", "exact"])
-    setting.draw_curves(curves, "mean squared error, pixels²")
+        faces = [np.pad(face(setting.pictures, side), margin) for side, margin in ((95, 15), (768, 128))]
+        tilted = [task.distorted(Case("", picture, -15)) for picture in faces]
+        upright = [run.warp.apply(picture, -15) for picture in tilted]
+        setting.draw_images({"input": tilted, "network": upright}, ["125x125", "1024x1024"])

@@ -1,87 +1,142 @@
 """The three cores (chapter 7) and the trainers (chapter 8), on rotation."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from ommatid import metrics
-from ommatid.experiments.affine import ROTATION, mean_losses, subjects
-from ommatid.experiments.setting import Measure, Setting
-from ommatid.network.cell import CORES
-from ommatid.trainers import InputEKF
-from ommatid.warps import LearnedWarp
+from ommatid.experiments.affine import BEST_EPOCHS
+from ommatid.experiments.published import BY_UKF
+from ommatid.experiments.records import BEST, STATED, Table
+from ommatid.experiments.reporting import add_by_parameter, add_convergence, add_scores
+from ommatid.experiments.setting import Setting
+from ommatid.experiments.stated import EKF_EPOCHS, STATED_EKF, STATED_UKF, UKF_EPOCHS
+from ommatid.experiments.tasks import Learned, Task, rotation_task
+from ommatid.trainers import PSO, SPPSO, GradientDescent, GroupEKF, InputEKF, Trainer
+from ommatid.warps import resample
 from ommatid.warps.learned import PAPER_NETWORK
 
-# Epochs at 15x15 and at 35x35. The slow trainers get fewer at the size where each costs five times as much.
-_EPOCHS = {
-    "bptt": (1000, 600),
-    "ekf": (50, 50),
-    "ekf-sequential": (50, 40),
-    "ekf-groups": (80, 50),
-    "ekf-inputs": (80, 50),
-    "ukf": (30, 30),
-    "pso": (150, 50),
-    "sppso": (900, 300),
+
+class _Paper(NamedTuple):
+    """A column of Tables 7.1 to 7.3, or 8.5 to 8.7."""
+
+    heading: str
+    j_acc: float
+    im_acc: float
+    im_cr: float
+    seconds: float
+    convergence: Sequence[float]
+
+
+_CORES = {
+    "gmlp": _Paper("GMLP", 83.3, 99.0, 0.94, 576, (100.4, 163.8, 0.19, 195.8)),
+    "elman": _Paper("Elman", 57.0, 96.7, 0.81, 599, (95.6, 124.8, 0.82, 154.3)),
+    "elman-feedback": _Paper("ESRNmlf", 65.5, 97.7, 0.86, 608, (99.4, 134.9, 0.66, 169.2)),
 }
-_PAPER = {
-    "j_acc_gmlp_binary": 83.3, "j_acc_elman_binary": 57.0, "j_acc_elman-feedback_binary": 65.5,
-    "t_tr_s_gmlp_binary": 576, "t_tr_s_elman_binary": 599, "t_tr_s_elman-feedback_binary": 608,
-    "j_acc_ekf_binary": 82.6, "j_acc_ukf_binary": 51.4, "t_tr_s_ekf_binary": 576, "t_tr_s_ukf_binary": 727,
-    "t_c_ekf": 97.7, "t_s_ekf": 160.1, "e_min_ekf": 0.20, "t_em_ekf": 195.2,
-    "t_c_ukf": 23.8, "t_s_ukf": 25.3, "e_min_ukf": 0.59, "t_em_ukf": 35.6,
-}  # fmt: skip
+_FILTERS = {
+    "ekf": _Paper("EKF", 82.6, 99.0, 0.94, 576, (97.7, 160.1, 0.20, 195.2)),
+    "ukf": _Paper("UKF", 51.4, 96.0, 0.76, 727, (23.8, 25.3, 0.59, 35.6)),
+}
 
 
-class _Comparison:
-    """Gathers the measures, pictures and learning curves of rival warps."""
+class _Method(NamedTuple):
+    """A trainer as the text has it and its epochs, and the epochs of ours of that name."""
 
-    def __init__(self, setting: Setting) -> None:
-        self.setting, self.subjects = setting, subjects(setting)
-        self.rows = {label: [ROTATION.distorted(picture, -15)] for label, picture in self.subjects.items()}
-        self.curves: dict[str, np.ndarray] = {}
-
-    def add(self, name: str, label: str, warp: LearnedWarp, seconds: float) -> Iterator[Measure]:
-        losses = mean_losses(warp)
-        figures = {"j_acc": ROTATION.j_acc(warp), "epochs": len(losses), "t_tr_s": seconds}
-        named = {f"{measure}_{name}_{label}": value for measure, value in figures.items()}
-        self.rows[label].append(warp.apply(self.rows[label][0], -15))
-        if label == "binary":
-            self.curves[name] = losses
-            named |= dict(
-                zip(
-                    (f"{measure}_{name}" for measure in ("t_c", "t_s", "e_min", "t_em")),
-                    metrics.convergence(losses),
-                    strict=True,
-                )
-            )
-        return (Measure(measure, value, _PAPER.get(measure)) for measure, value in named.items())
-
-    def draw(self) -> None:
-        self.setting.draw_images(self.rows, ["input", *self.curves])
-        self.setting.draw_curves(self.curves, "mean squared error, pixels²")
+    heading: str
+    stated: Trainer
+    stated_epochs: int
+    epochs: int
 
 
-def cores(setting: Setting) -> Iterator[Measure]:
-    comparison = _Comparison(setting)
-    for core in CORES:
-        network = replace(PAPER_NETWORK, cell=replace(PAPER_NETWORK.cell, core=core))
-        for label, picture in comparison.subjects.items():
-            yield from comparison.add(core, label, *ROTATION.learn(len(picture), network=network, seed=setting.seed))
-    comparison.draw()
+_METHODS = {
+    "bptt": _Method("BPTT (8.2)", GradientDescent(), 1000, 1000),
+    "ekf": _Method("EKF (8.3)", STATED_EKF, EKF_EPOCHS, BEST_EPOCHS),
+    "ekf-sequential": _Method("EKF, image by image", replace(STATED_EKF, sequential=True), EKF_EPOCHS, 50),
+    "ekf-groups": _Method("EKF decoupled by nodes (8.4)", GroupEKF(**vars(STATED_EKF)), EKF_EPOCHS, 80),
+    "ekf-inputs": _Method(
+        "EKF decoupled by inputs (8.4.1)", InputEKF(**vars(STATED_EKF), safeguard=False), EKF_EPOCHS, 80
+    ),
+    "pso": _Method("PSO (8.5.1)", PSO(), 150, 150),
+    "sppso": _Method("SPPSO (8.5.2)", SPPSO(narrowing=False), 900, 900),
+    "ukf": _Method("UKF (8.6)", STATED_UKF, UKF_EPOCHS, 30),
+}
 
 
-def trainers(setting: Setting) -> Iterator[Measure]:
-    comparison, epoch_seconds = _Comparison(setting), {}
-    for name, budgets in _EPOCHS.items():
-        for (label, picture), steps in zip(comparison.subjects.items(), budgets, strict=True):
-            warp, seconds = ROTATION.learn(len(picture), trainer=name, steps=steps, seed=setting.seed)
-            epoch_seconds[name] = seconds / sum(len(axis.losses) for axis in warp.axes)
-            yield from comparison.add(name, label, warp, seconds)
-    yield Measure("speed_up_ekf-inputs", epoch_seconds["ekf"] / epoch_seconds["ekf-inputs"], 12.9)
-    unguarded, _ = ROTATION.learn(15, trainer=InputEKF(safeguard=False), seed=setting.seed)
-    yield Measure(
-        "diverged_percent_ekf-inputs_unguarded",
-        100 * float(np.mean([axis.stop == "diverged" for axis in unguarded.axes])),
-    )
-    comparison.draw()
+def _both(setting: Setting, task: Task, label: str, stated: dict[str, Any], best: dict[str, Any]) -> dict[str, Learned]:
+    return {
+        STATED: task.learn(setting, f"{label}, its settings", **task.stated_options() | stated),
+        BEST: task.learn(setting, f"{label}, our best", **best),
+    }
+
+
+def _add_column(table: Table, task: Task, name: str, runs: dict[str, Learned], paper: _Paper) -> None:
+    figures = {"j_acc": paper.j_acc, "im_acc": paper.im_acc, "im_cr": paper.im_cr}
+    add_scores(table, task, {column: run.moves for column, run in runs.items()}, figures, name, paper.heading)
+    seconds = {column: run.seconds for column, run in runs.items()}
+    table.add("T_TR, seconds", f"t_tr_s_{name}", seconds, paper=paper.seconds, group=paper.heading)
+    add_convergence(table, runs[STATED].errors, paper.convergence, name, paper.heading)
+
+
+def _draw(setting: Setting, task: Task, rivals: dict[str, dict[str, Learned]]) -> None:
+    tilted = task.distorted(task.cases[task.primary])
+    rows = {
+        column: [tilted, *(resample(tilted, runs[column].moves[task.primary]) for runs in rivals.values())]
+        for column in (STATED, BEST)
+    }
+    setting.draw_images(rows, ["input", *rivals])
+
+
+def cores(setting: Setting) -> None:
+    task = rotation_task("binary")
+    table = setting.table("The cores, on a binary image at 16° (Tables 7.1 to 7.3)")
+    rivals = {}
+    for core, paper in _CORES.items():
+        network = {"network": replace(PAPER_NETWORK, cell=replace(PAPER_NETWORK.cell, core=core))}
+        rivals[core] = _both(setting, task, paper.heading, network, network | {"steps": BEST_EPOCHS})
+        _add_column(table, task, core, rivals[core], paper)
+        unseen = {column: task.unseen_accuracy(run.warp) for column, run in rivals[core].items()}
+        table.add("J_ACC at unseen angles, %", f"j_acc_{core}_binary", unseen, group=paper.heading)
+    _draw(setting, task, rivals)
+
+
+def _by_method(setting: Setting, task: Task, name: str) -> dict[str, Learned]:
+    method = _METHODS[name]
+    stated = {"trainer": method.stated, "steps": method.stated_epochs}
+    label = name if task.image == "binary" else f"{name}, grey"
+    return _both(setting, task, label, stated, {"trainer": name, "steps": method.epochs})
+
+
+def trainers(setting: Setting) -> None:
+    task = rotation_task("binary")
+    rivals = {name: _by_method(setting, task, name) for name in _METHODS}
+    filters = setting.table("The two Kalman filters, on a binary image at 16° (Tables 8.5 to 8.7)")
+    for name, paper in _FILTERS.items():
+        _add_column(filters, task, name, rivals[name], paper)
+
+    table = setting.table("All trainers, on a binary image at unseen angles")
+    for name, runs in rivals.items():
+        heading = _METHODS[name].heading
+        unseen = {column: task.unseen_accuracy(run.warp) for column, run in runs.items()}
+        table.add(heading, f"j_acc_{name}_binary", unseen, group="J_ACC")
+        table.add(
+            heading, f"t_tr_s_{name}_binary", {column: run.seconds for column, run in runs.items()}, group="Seconds"
+        )
+    _decoupling(setting, rivals["ekf"], rivals["ekf-inputs"])
+
+    grey = rotation_task("grey", setting.pictures)
+    for own, runs in ((task, rivals["ukf"]), (grey, _by_method(setting, grey, "ukf"))):
+        found = {column: run.moves for column, run in runs.items()}
+        add_by_parameter(setting, f"Rotation of {own.image} images by the UKF", own, found, BY_UKF[own.image])
+    _draw(setting, task, rivals)
+
+
+def _decoupling(setting: Setting, whole: dict[str, Learned], decoupled: dict[str, Learned]) -> None:
+    def epoch_seconds(run: Learned) -> float:
+        return run.seconds / sum(len(axis.losses) for axis in run.warp.axes)
+
+    table = setting.table("The EKF decoupled by inputs (8.4.1)")
+    diverged = {
+        column: 50.0 * sum(axis.stop == "diverged" for axis in run.warp.axes) for column, run in decoupled.items()
+    }
+    table.add("Networks that diverge, %", "diverged_percent_ekf-inputs", diverged, digits=0)
+    speed_up = epoch_seconds(whole[BEST]) / epoch_seconds(decoupled[BEST])
+    table.add("Speed of an epoch, over the EKF's", "speed_up_ekf-inputs", {BEST: speed_up}, paper=12.9)

@@ -1,6 +1,6 @@
 """Naming people from pose sweeps (section 3.6.4), beside simpler methods on the same features."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 
 from ommatid.compiled import imaging
 from ommatid.errors import InputError
-from ommatid.experiments.setting import Measure, Setting
+from ommatid.experiments.records import BEST, NOTHING, STATED
+from ommatid.experiments.setting import Setting
 from ommatid.io import read_image
 from ommatid.io.folders import find_images
 from ommatid.network import Cell, Graph, Network
@@ -20,12 +21,6 @@ from ommatid.trained import train_network
 from ommatid.trainers import BPTT
 
 People = dict[str, list[np.ndarray]]
-_SCORES: dict[str, tuple[Callable[[Scores], float], float | None]] = {
-    "signature": (lambda scores: scores.signature, 80),
-    "error_and_residual": (lambda scores: scores.cost, None),
-    "error_and_residual_unweighted": (lambda scores: scores.error + scores.residual, None),
-    "residual_alone": (lambda scores: scores.residual, None),
-}
 
 
 def turning_heads(person: int, rng: np.random.Generator, sweeps: int = 4) -> list[np.ndarray]:
@@ -81,8 +76,8 @@ def _elman(known: list[list[np.ndarray]], sweeps: list[np.ndarray], seed: int) -
     return [model.run(space.project(sweep)[0][None, ..., None] / unit).sum(axis=1).argmax() for sweep in sweeps]
 
 
-def faces(setting: Setting) -> Iterator[Measure]:
-    if folder := setting.data_with("train/", "test/"):
+def faces(setting: Setting) -> None:
+    if folder := setting.data:
         train, test = _read_people(folder / "train"), _read_people(folder / "test")
     else:
         rng = np.random.default_rng(setting.seed)
@@ -96,22 +91,35 @@ def faces(setting: Setting) -> Iterator[Measure]:
     def accuracy(named: list[np.intp]) -> float:
         return 100 * float(np.mean(np.equal(named, true)))
 
-    scores, found = [list(model.scores(sweep).values()) for sweep in sweeps], {}
-    for name, (score, paper) in _SCORES.items():
-        found[name] = accuracy([np.argmin(list(map(score, own))) for own in scores])
-        yield Measure(f"accuracy_{name}", found[name], paper)
-    yield Measure("network_gain", found["error_and_residual"] - found["residual_alone"])
-    for name, describe, paper in (("pixels", _pixels, 51), ("features", features, None)):
-        known = [list(map(describe, own)) for own in train.values()]
-        unknown = list(map(describe, sweeps))
-        yield Measure(f"accuracy_pca_nearest_{name}", accuracy(_nearest_neighbour(known, unknown)), paper)
-    yield Measure("accuracy_elman", accuracy(_elman(known, unknown, setting.seed)), 67)
+    scores = [list(model.scores(sweep).values()) for sweep in sweeps]
+
+    def by_lowest(score: Callable[[Scores], float]) -> float:
+        return accuracy([np.argmin(list(map(score, own))) for own in scores])
+
+    def as_seen(describe: Callable[[np.ndarray], np.ndarray]) -> tuple[list[list[np.ndarray]], list[np.ndarray]]:
+        return [list(map(describe, own)) for own in train.values()], list(map(describe, sweeps))
+
+    table = setting.table("Sweeps that are named rightly, % (3.6.4, on other data; doing nothing is chance)")
+    cellular = {
+        STATED: by_lowest(lambda own: own.signature),
+        BEST: by_lowest(lambda own: own.cost),
+        NOTHING: 100 / len(names),
+    }
+    table.add("Cellular network", "accuracy", cellular, paper=80)
+    table.add("The same without the network", "accuracy_residual_alone", {BEST: by_lowest(lambda own: own.residual)})
+    pixels, described = as_seen(_pixels), as_seen(features)
+    elman = {STATED: accuracy(_elman(*pixels, setting.seed)), BEST: accuracy(_elman(*described, setting.seed))}
+    table.add("One Elman net", "accuracy_elman", elman, paper=67)
+    nearest = {STATED: accuracy(_nearest_neighbour(*pixels)), BEST: accuracy(_nearest_neighbour(*described))}
+    table.add("PCA and the nearest neighbour", "accuracy_pca_nearest", nearest, paper=51)
+    setting.uses("data", people=len(names), tested_sweeps=len(sweeps))
 
     strangers = names[setting.seed % 3 :: 3]
     model = enrol_faces({name: own for name, own in train.items() if name not in strangers}, seed=setting.seed)
     answers = [(names[person], model.identify(sweep)) for person, sweep in zip(true, sweeps, strict=True)]
     accepted = [answer is not None for name, answer in answers if name in strangers]
-    yield Measure("strangers_accepted_percent", 100 * float(np.mean(accepted)))
+    table = setting.table("With a third of the people not enrolled, %")
+    table.add("Strangers accepted", "strangers_accepted_percent", {BEST: 100 * np.mean(accepted)})
     named = [answer == name for name, answer in answers if name not in strangers]
-    yield Measure("enrolled_accepted_and_named_percent", 100 * float(np.mean(named)))
+    table.add("Enrolled people accepted and named", "enrolled_accepted_and_named_percent", {BEST: 100 * np.mean(named)})
     setting.draw_images({"enrolled": train[names[0]][0][::2], "tested": test[names[0]][0][::2]})

@@ -1,70 +1,159 @@
 """Doudkin and Vatkin's search for contact pads (section VII), on synthetic pictures, and their claim of speed."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ommatid import metrics
 from ommatid.detection import Detector, PaperSettings, train_detector
-from ommatid.detection.clustering import CLUSTERINGS
+from ommatid.detection.classical import ClassicalLayer
 from ommatid.detection.detector import score_finds
+from ommatid.detection.files import read_examples
 from ommatid.detection.fuzzy import FuzzyLayer
 from ommatid.detection.overlap import most_overlap
 from ommatid.detection.report import draw_boxes
+from ommatid.detection.saving import fuzzy_layers
 from ommatid.experiments.chips import chip_picture
-from ommatid.experiments.setting import Measure, Setting
+from ommatid.experiments.records import BEST, STATED
+from ommatid.experiments.setting import Setting, timed
 from ommatid.io import Boxes
+from ommatid.io.folders import find_images
 
-_METHODS: dict[str, str | PaperSettings] = {name: PaperSettings(clustering=name) for name in CLUSTERINGS}
-_METHODS["trained"] = "trained"
+_STATED = PaperSettings(one_network=True)
+_VARIANTS = {
+    "forel": ("As stated: one network, FOREL", _STATED),
+    "found_ranges": (
+        "With the B, R and groups that the paper found",
+        replace(_STATED, brightness=(28, 39), radius=(1, 1), hidden_groups=61, output_groups=4),
+    ),
+    "peaks": ("Peak grouping", replace(_STATED, clustering="peaks")),
+    "c-means": ("Fuzzy c-means, 61 and 4 groups", replace(_STATED, clustering="c-means", clusters=(61, 4))),
+    "each_class": ("A network for each class", PaperSettings()),
+    "classical": ("Classical S and C neurons", replace(_STATED, neuron="classical")),
+}
 
 
-def _search(detector: Detector, image: np.ndarray, true: Boxes) -> tuple[dict[str, float], Boxes, Boxes]:
-    """The scores, the finds and the misses."""
-    found, missed = detector.apply(image, threads=1), np.zeros(len(true), bool)
-    for label in detector.labels:
+class Pictures(NamedTuple):
+    """Images with all their pads."""
+
+    images: Sequence[np.ndarray]
+    boxes: Sequence[Boxes]
+
+
+class _Search(NamedTuple):
+    """The finds in each picture, the percentages of pads found and of mistakes, F1, and CPU-seconds a megapixel."""
+
+    found: list[Boxes]
+    recall: float
+    mistakes: float
+    f1: float
+    seconds: float
+
+
+def _search(detector: Detector, pictures: Pictures) -> _Search:
+    """As in the paper, mistakes are misses and wrong finds together, over the number of pads."""
+    found, seconds = timed(lambda: [detector.apply(image, threads=1) for image in pictures.images])
+    scores = score_finds(found, pictures.boxes, [image.shape for image in pictures.images], detector.labels)
+    pads = sum(map(len, pictures.boxes))
+    hits = sum(len(true) - len(_misses(own, true)) for own, true in zip(found, pictures.boxes, strict=True))
+    mistakes = (pads - hits) + (sum(map(len, found)) - hits)
+    megapixels = sum(len(image) * image.shape[1] for image in pictures.images) / 1e6
+    return _Search(found, 100 * scores["recall"], 100 * mistakes / pads, scores["f1"], seconds / megapixels)
+
+
+def _misses(found: Boxes, true: Boxes) -> Boxes:
+    missed = np.zeros(len(true), bool)
+    for label in set(true.labels):
         missed[true.of(label)] = most_overlap(true.boxes[true.of(label)], found.boxes[found.of(label)])[0] < 0.5
-    scores = score_finds([found], [true], [image.shape], detector.labels)
-    return scores, found, Boxes(true.boxes[missed], np.array(true.labels)[missed].tolist())
+    return Boxes(true.boxes[missed], np.array(true.labels)[missed].tolist())
 
 
-def classical_pair(image: np.ndarray, weights: np.ndarray, radius: int) -> np.ndarray:
-    """Fukushima's layer pair: S-cells with shunting inhibition, then C-cells that blur them over the same shifts."""
-    side, (rows, columns) = weights.shape[1], np.subtract(image.shape, weights.shape[1] - 1)
-    patches = np.array([image[y : y + rows, x : x + columns].ravel() for y, x in np.ndindex(side, side)], np.float32)
-    taps = weights.reshape(len(weights), -1).astype(np.float32)
-    simple = taps / (1 + np.linalg.norm(taps, axis=1, keepdims=True)) @ patches + 1
-    simple /= 1 + 0.9 * np.sqrt(np.einsum("ij,ij->j", patches, patches))
-    simple = np.maximum(simple - 1, 0, out=simple).reshape(-1, rows, columns)
-    down = np.sum([simple[:, y : rows - 2 * radius + y] for y in range(2 * radius + 1)], axis=0)
-    pooled = np.sum([down[..., x : columns - 2 * radius + x] for x in range(2 * radius + 1)], axis=0)
-    return pooled / (1 + pooled)
+def _generated(seed: int) -> list[Pictures]:
+    """The pictures to learn from, to search, and to search once the misses are learned too."""
+    rng = np.random.default_rng(seed)
+    chips = [chip_picture(rng, each) for each in (9, 27, 12)]
+    return [Pictures([image], [boxes]) for image, boxes in chips]
 
 
-def _speed_up(image: np.ndarray, rng: np.random.Generator) -> float:
-    """A fuzzy layer of 64 groups of 3x3 with R = 1, against the pair that it replaces."""
-    layer = FuzzyLayer(rng.integers(256, size=(64, 3, 3, 1), dtype=np.uint8), 1, 28)
-    fuzzy = min(metrics.seconds(lambda: layer.rounded(image[None, ..., None])) for _ in range(3))
-    return min(metrics.seconds(lambda: classical_pair(image, layer.weights, 1)) for _ in range(3)) / fuzzy
+def _from_folder(folder: Path) -> list[Pictures]:
+    """The same. The test pictures are shared between the last two, unless there is only one."""
+    taught, tested = (
+        Pictures(*read_examples(find_images(folder / part), folder / part / "boxes.csv", True)[:2])
+        for part in ("train", "test")
+    )
+    halves = [Pictures(tested.images[first::2], tested.boxes[first::2]) for first in (0, 1)]
+    return [taught, *(half for half in halves if half.images)]
 
 
-def pads(setting: Setting) -> Iterator[Measure]:
-    setting.note("the chip pictures are synthetic, since the paper's photographs are not public.")
-    rng, shown = np.random.default_rng(setting.seed), {}
-    taught = chip_picture(rng, 9)
-    searched = chip_picture(rng, 27)
-    unseen = chip_picture(rng, 12)
-    for name, method in _METHODS.items():
-        first = train_detector(*taught, all_marked=True, method=method, seed=setting.seed)
-        paper, (scores, found, misses) = name == "forel", _search(first, *searched)
-        yield Measure(f"recall_{name}", 100 * scores["recall"], 80 if paper else None)
-        yield Measure(f"f1_{name}", scores["f1"], 0.87 if paper else None)
-        # The searched picture's other pads stay unmarked.
-        images, marks = [taught[0], searched[0]], [taught[1], misses]
-        second = train_detector(images, marks, method=method, seed=setting.seed) if len(misses) else first
-        recall = _search(second, *searched)[0]["recall"]
-        yield Measure(f"recall_{name}_misses_added", 100 * recall, 90 if paper else None)
-        yield Measure(f"f1_{name}_misses_added_unseen", _search(second, *unseen)[0]["f1"])
-        shown[name] = draw_boxes(searched[0], found, first.labels)[:310, :310]
-    yield Measure("speed_up_over_classical", _speed_up(searched[0], rng))
-    setting.draw_images({"synthetic": [shown["forel"], shown["trained"]]}, ["the paper's network", "the default"], 3.6)
+def pads(setting: Setting) -> None:
+    taught, searched, *others = _from_folder(setting.data) if setting.data else _generated(setting.seed)
+    source = "your pictures" if setting.data else "generated pictures"
+
+    def train(method: str | PaperSettings) -> Detector:
+        return train_detector(
+            list(taught.images), list(taught.boxes), all_marked=True, method=method, seed=setting.seed
+        )
+
+    methods: dict[str, str | PaperSettings] = {STATED: _STATED, BEST: "trained"}
+    first = {column: train(method) for column, method in methods.items()}
+    searches = {column: _search(detector, searched) for column, detector in first.items()}
+    second = {}
+    for column, search in searches.items():
+        misses = list(map(_misses, search.found, searched.boxes))
+        # The searched pictures' other pads stay unmarked.
+        marks = ([*taught.images, *searched.images], [*taught.boxes, *misses])
+        second[column] = (
+            train_detector(*marks, method=methods[column], seed=setting.seed) if any(misses) else first[column]
+        )
+
+    table = setting.table(f"Contact pads, on {source} (section VII; our best is the default detector)")
+    table.add("Pads found, %", "recall", {column: own.recall for column, own in searches.items()}, paper=80)
+    table.add("Mistakes, %", "mistakes", {column: own.mistakes for column, own in searches.items()}, paper=25)
+    table.add("F1", "f1", {column: own.f1 for column, own in searches.items()}, paper=0.87, digits=2)
+    again = {column: _search(detector, searched).recall for column, detector in second.items()}
+    table.add("Pads found once those missed are trained on, %", "recall_misses_added", again, paper=90)
+    for unseen in others:
+        for when, detectors in (("before", first), ("after", second)):
+            scores = {column: _search(detector, unseen).f1 for column, detector in detectors.items()}
+            table.add(f"F1 on new pictures {when} that", f"f1_unseen_{when}", scores, digits=2)
+
+    for name, layer, brightness in zip(
+        ("first", "last"), fuzzy_layers(first[STATED].finders[0]), (28, 39), strict=True
+    ):
+        assert isinstance(layer, FuzzyLayer)
+        table.add(
+            f"B of the {name} layer", f"brightness_{name}", {STATED: layer.brightness}, paper=brightness, digits=0
+        )
+
+    variants = setting.table(f"Other settings of the paper's network, on {source}")
+    for name, (row, method) in _VARIANTS.items():
+        search = searches[STATED] if method is _STATED else _search(train(method), searched)
+        variants.add(row, name, {"Pads found, %": search.recall})
+        variants.add(row, name, {"F1": search.f1, "Scan, seconds a megapixel": search.seconds}, digits=2)
+        setting.uses(row, method=method)
+    _speed(setting, searched.images[0])
+
+    shown = [draw_boxes(searched.images[0], own.found[0], first[BEST].labels)[:310, :310] for own in searches.values()]
+    setting.draw_images({source: shown}, ["the paper's network", "the default"], 3.6)
+
+
+def _speed(setting: Setting, image: np.ndarray) -> None:
+    """Each layer of the paper's size against the S and C pair that it replaces, with the same weights and inputs."""
+    rng = np.random.default_rng(setting.seed)
+    grey = rng.integers(256, size=(1, *image.shape[:2], 1), dtype=np.uint8)
+    planes = rng.integers(100, size=(1, 120, 120, 61), dtype=np.uint8)
+    table = setting.table("How many times as fast the fuzzy neuron is (section II claims 15 times its N inputs)")
+    for row, name, inputs, shape in (
+        ("First layer", "first", grey, (61, 3, 3, 1)),
+        ("Last layer", "last", planes, (4, 30, 30, 61)),
+    ):
+        weights = rng.integers(100, size=shape, dtype=np.uint8)
+        layers = (FuzzyLayer(weights, 1, 28), ClassicalLayer(weights, 1, 0.9))
+        fuzzy, classical = (min(metrics.seconds(partial(layer.rounded, inputs)) for _ in range(3)) for layer in layers)
+        table.add(
+            f"{row}, N = {shape[1] ** 2}", f"speed_up_{name}", {STATED: classical / fuzzy}, paper=15 * shape[1] ** 2
+        )

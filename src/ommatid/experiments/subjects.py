@@ -60,8 +60,21 @@ def face(pictures: Sequence[np.ndarray], side: int = 25) -> np.ndarray:
     return resized(pictures[0] if pictures else grey(data.astronaut())[40:200, 145:305], side)
 
 
-def cross() -> np.ndarray:
-    """An 11x11 cross in a 15x15 binary image."""
-    image = np.zeros((15, 15))
-    image[6:9, 2:13] = image[2:13, 6:9] = 1
+def cross(side: int) -> np.ndarray:
+    """A binary cross with arms of one pixel, which is what the dissertation's IM_ACC and IM_CR imply."""
+    image = np.zeros((side, side))
+    image[side // 2] = 1
+    image[:, side // 2] = 1
     return image
+
+
+def box() -> np.ndarray:
+    """A 7x7 square in 11x11."""
+    return np.pad(np.ones((7, 7)), 2)
+
+
+def eye() -> np.ndarray:
+    """An ellipse around a pupil, in 11x11."""
+    y, x = np.indices((11, 11)) - 5
+    reach = np.hypot(x / 5.4, y / 3.4)
+    return (((reach > 0.65) & (reach < 1)) | (np.hypot(x, y) < 1.2)).astype(float)

@@ -1,10 +1,9 @@
 """Forecasts of bus voltages (section 3.6.5): the dissertation's wiring, the default, and one large Elman net."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from ommatid.experiments.setting import Measure, Setting
+from ommatid.experiments.records import BEST, NOTHING, STATED
+from ommatid.experiments.setting import Setting
 from ommatid.io.edges import read_graph
 from ommatid.io.series import read_series
 from ommatid.network import Cell, Graph, Network
@@ -74,8 +73,8 @@ def _one_elman(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
     return last_known(test)[:, None] + outputs * scaling.changes[:, None] * scaling.unit
 
 
-def voltage(setting: Setting) -> Iterator[Measure]:
-    if folder := setting.data_with("train.csv", "test.csv", "edges.csv"):
+def voltage(setting: Setting) -> None:
+    if folder := setting.data:
         table, edges = read_graph(folder / "train.csv", folder / "edges.csv")
         train = table.values
         test = read_series(folder / "test.csv", table.names, only=True).values
@@ -84,13 +83,17 @@ def voltage(setting: Setting) -> Iterator[Measure]:
         train, test = series[:4000], series[4000:]
     default = train_forecaster(train, edges, seed=setting.seed)
     forecasts = {
-        "dissertation": _as_in_the_text(train, test, edges, setting.seed),
-        "default": default.forecasts(test),
-        "one_elman": _one_elman(train, test, setting.seed),
+        STATED: _as_in_the_text(train, test, edges, setting.seed),
+        BEST: default.forecasts(test),
+        "One Elman net": _one_elman(train, test, setting.seed),
+        NOTHING: last_known(test)[:, None].repeat(_HORIZON, axis=1),
     }
-    halves = {"first_half": slice(len(test) // 2 - _HORIZON), "second_half": slice(len(test) // 2, None)}
-    for name, own in forecasts.items():
-        for half, rows in halves.items():
-            ratios = score_forecasts([own], test, _HORIZON, rows)["ratio"]
-            yield from (Measure(f"ratio_{steps}_{name}_{half}", ratios[steps - 1]) for steps in (1, _HORIZON))
-    setting.draw_curves({"default": default.trained.losses})
+    halves = {"first": slice(len(test) // 2 - _HORIZON), "second": slice(len(test) // 2, None)}
+    results = setting.table("RMSE over that of persistence (3.6.5, in which the cells beat one Elman net)")
+    for half, rows in halves.items():
+        ratios = {column: score_forecasts([own], test, _HORIZON, rows)["ratio"] for column, own in forecasts.items()}
+        for steps in (1, _HORIZON):
+            values = {column: own[steps - 1] for column, own in ratios.items()}
+            results.add(f"{steps} ahead, {half} half", f"ratio_{steps}_{half}_half", values, digits=3)
+    setting.uses("our best", network=default.trained.network.cell, horizon=_HORIZON)
+    setting.curve("our best", default.trained.losses)

@@ -13,7 +13,7 @@ from ommatid.experiments.stated import EKF_EPOCHS, STATED_EKF, stated_network, s
 from ommatid.warps import LearnedWarp, learn_warp, movements, resample
 from ommatid.warps.learned import radius_of
 
-SQUARE_PIXELS = "mean squared error of the movements in x, pixels²"
+SQUARE_PIXELS = "mean squared error in x, pixels²"
 
 
 class Case(NamedTuple):

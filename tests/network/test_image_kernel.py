@@ -4,9 +4,11 @@ import twin
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ommatid.backends.cpu import CpuRunner
 from ommatid.network import Network, Pyramid
 from ommatid.network.cell import image_cell
 from ommatid.threads import thread_map
+from ommatid.tiles import tiles, with_halo
 
 
 def image_network(spacings, activation="relu", nodes=16, planes=1, outputs=2):
@@ -24,7 +26,7 @@ def random_weights(network, rng):
         [(1,), (1, 1, 1), (1, 2, 1, 2, 2, 1), (1, 1, 2, 4, 8, 4, 2, 1), (1, 2, 4, 2, 4, 4, 2, 1, 1)]
     ),
     activation=st.sampled_from(["relu", "tanh"]),
-    nodes=st.sampled_from([16, 32]),
+    nodes=st.sampled_from([16, 32, 64]),
     planes=st.integers(1, 3),
     rows=st.integers(1, 20),
     columns=st.integers(1, 10),
@@ -44,7 +46,7 @@ def test_gradient_matches_finite_differences(activation, nodes, planes):
     rng = np.random.default_rng(1)
     network = image_network((1, 1, 2, 4, 2, 1), activation, nodes, planes)
     weights = random_weights(network, rng)
-    inputs, errors = rng.normal(size=(2, planes, 8, 12)), rng.normal(size=(2, 2, 8, 12))
+    inputs, errors = rng.normal(size=(2, planes, 12, 20)), rng.normal(size=(2, 2, 12, 20))
     tape = network.tape(inputs.shape)
     for _ in range(2):  # The second round shows that the first left nothing behind.
         tape.forward(weights, inputs)
@@ -75,7 +77,7 @@ def test_threads_do_not_change_the_gradient():
     np.testing.assert_array_equal(*gradients)
 
 
-@pytest.mark.parametrize("spacings", [(1, 1), (1, 1, 2, 4, 8, 4, 2, 1), (1, 2, 2, 4, 4, 4, 2, 1, 2, 1)])
+@pytest.mark.parametrize("spacings", [(1,), (1, 1, 1), (1, 1, 2, 4, 8, 4, 2, 1), (1, 2, 2, 4, 4, 4, 2, 1, 2, 1)])
 def test_nothing_beyond_the_halo_is_seen(spacings):
     rng = np.random.default_rng(3)
     network = image_network(spacings, "tanh")
@@ -83,7 +85,23 @@ def test_nothing_beyond_the_halo_is_seen(spacings):
     inputs = rng.normal(size=(1, 1, 4 * halo + side, 4 * halo + side))
     whole = network.run(weights, inputs)[..., 2 * halo : -2 * halo, 2 * halo : -2 * halo]
     tile = network.run(weights, inputs[..., halo:-halo, halo:-halo])[..., halo:-halo, halo:-halo]
-    np.testing.assert_array_equal(tile, whole)
+    np.testing.assert_allclose(tile, whole, atol=1e-5)
+
+
+@pytest.mark.parametrize("spacings", [(1,), (1,) * 5, (1, 1, 2, 4, 2, 1, 1), (1, 2, 2, 4, 4, 8, 4, 2, 1, 2, 1)])
+@pytest.mark.parametrize("nodes", [16, 32])
+def test_a_runners_tiles_round_exactly_as_the_whole_does(spacings, nodes):
+    rng = np.random.default_rng(5)
+    network = image_network(spacings, "tanh", nodes)
+    runner = CpuRunner(network, random_weights(network, rng))
+    side = 2 * runner.alignment
+    # The last tiles end in parts of blocks.
+    shape = (2 * runner.halo + 2 * side + runner.padding, 2 * runner.halo + side + 3 * runner.padding)
+    inputs = rng.normal(size=(1, *shape)).astype(np.float32)
+    whole = network.tape((1, 1, *shape)).forward(runner.weights, inputs[None])[0]
+    for tile in tiles(shape, (side, side)):
+        outer, inner = with_halo(tile, runner.halo, shape)
+        np.testing.assert_array_equal(runner(inputs[:, *outer], inner), whole[:, *tile])
 
 
 def test_both_kernels_agree():

@@ -4,6 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
+from ommatid.tiles import Tile
+
 
 class Runner(Protocol):
     """A network with its weights, ready to run on tiles. It can be pickled, and called from several threads."""
@@ -14,7 +16,11 @@ class Runner(Protocol):
 
     @property
     def alignment(self) -> int:
-        """A tile's corner and sides must be multiples of this many pixels."""
+        """A tile's corner must be a multiple of this many pixels, and so is the halo."""
 
-    def __call__(self, planes: np.ndarray) -> np.ndarray:
-        """From float32 (inputs, rows, columns) to float32 (outputs, rows, columns)."""
+    @property
+    def padding(self) -> int:
+        """The sides of its inputs must be multiples of this many pixels."""
+
+    def __call__(self, planes: np.ndarray, wanted: Tile) -> np.ndarray:
+        """From float32 (inputs, rows, columns) to float32 (outputs, rows, columns) of the part that is ``wanted``."""

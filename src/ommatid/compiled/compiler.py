@@ -9,10 +9,14 @@ from typing import Any
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from ommatid.compiled.sources import source_digest
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
+# Without Python wrappers, helpers compile sooner. Without Numba's runtime they do not count references
+# to the arrays that they are handed, which in an inner loop takes longer than the arithmetic.
+_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,8 +34,10 @@ class _ForgivingCache(FunctionCache):
     """Numba's cache lets a damaged file or a full disk end the job. This one only costs a compilation then."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's own method first imports all that a compilation would need, which is much of a short job's time.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except Exception:  # Unpickling a damaged file can raise anything.
             with suppress(OSError):
                 self.flush()
@@ -47,13 +53,13 @@ class _ForgivingCache(FunctionCache):
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that only kernels call. Leaving out its Python wrapper saves compile time."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    """Compile a function that only kernels call. It may neither make an array nor return one."""
+    return numba.njit(**_HELPER_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """A `helper` whose arguments would take longer to pass than its work does."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_HELPER_OPTIONS)(function)
 
 
 class _Notice(event.Listener):

@@ -35,7 +35,7 @@ def _filter(source: Array, step: int, taps: Array, target: Array, start: int, co
         sums = load_four_sums(source, zero, LANES)
         for tap in range(len(taps)):
             sums = add_scaled(sums, source, at + tap * step, LANES, taps[tap])
-        store_sums(target, start + at, sums)
+        store_sums(target, start + at, LANES, sums)
 
 
 @kernel

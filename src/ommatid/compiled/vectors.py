@@ -22,9 +22,8 @@ BYTES = 4 * LANES
 # The backward passes find a node's activation by dividing its state by its gain.
 SMALLEST_GAIN = 1e-12
 _WIDE = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
-# As many running sums as fit in the registers. Results do not depend on these two.
-CELLS = 8 if _WIDE else 4
-SOURCES = 8 if _WIDE else 2
+# As many running sums as fit in the registers. Outputs do not depend on it.
+SUMS = 8 if _WIDE else 4
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(64)
@@ -162,31 +161,73 @@ def _loader(count: int) -> Any:
     """An intrinsic that loads ``count`` vectors, ``step`` floats apart, as running sums."""
 
     @intrinsic
-    def load_sums(_: Any, array: Any, at: Any, step: Any) -> Any:
+    def load_vectors(_: Any, array: Any, at: Any, step: Any) -> Any:
         def write(emit: _Emitter, array: Any, at: Any, step: Any) -> Any:
             sums = [emit.load(array, emit.shifted(at, step, i)) for i in range(count)]
             return cgutils.pack_array(emit.builder, sums)
 
         return _emit(types.UniTuple(_vector, count)(_FLOATS, types.int64, types.int64), write)
 
-    return load_sums
+    return load_vectors
 
 
-load_cell_sums = _loader(CELLS)
+load_sums = _loader(SUMS)
 load_four_sums = _loader(4)
-load_state_taps = _loader(3 * SOURCES)
 load_pixel_taps = _loader(3 * 3)
 
 
 @intrinsic
-def store_sums(_: Any, array: Any, at: Any, sums: Any) -> Any:
-    """Write running sums side by side."""
+def zero_sums(_: Any) -> Any:
+    """`SUMS` running sums that start at zero."""
+    return _emit(types.UniTuple(_vector, SUMS)(), lambda emit: cgutils.pack_array(emit.builder, [_VECTOR(None)] * SUMS))
 
-    def write(emit: _Emitter, array: Any, at: Any, sums: Any) -> None:
+
+@intrinsic
+def store_sums(_: Any, array: Any, at: Any, step: Any, sums: Any) -> Any:
+    """Write vectors ``step`` floats apart."""
+
+    def write(emit: _Emitter, array: Any, at: Any, step: Any, sums: Any) -> None:
         for i, value in enumerate(cgutils.unpack_tuple(emit.builder, sums)):
-            emit.store(array, at, value, i)
+            emit.store(array, emit.shifted(at, step, i), value)
 
-    return _emit(types.void(_FLOATS, types.int64, sums), write)
+    return _emit(types.void(_FLOATS, types.int64, types.int64, sums), write)
+
+
+@intrinsic
+def add_products(_: Any, sums: Any, source: Any, at: Any, step: Any, vector: Any) -> Any:
+    """``sums[i] += source[at + i * step] * vector``."""
+
+    def write(emit: _Emitter, sums: Any, source: Any, at: Any, step: Any, vector: Any) -> Any:
+        each = enumerate(cgutils.unpack_tuple(emit.builder, sums))
+        added = [emit.multiply_add(emit.load_splat(source, emit.shifted(at, step, i)), vector, own) for i, own in each]
+        return cgutils.pack_array(emit.builder, added)
+
+    return _emit(sums(sums, _FLOATS, types.int64, types.int64, _vector), write)
+
+
+@intrinsic
+def add_dot_products(_: Any, target: Any, at: Any, weight: Any, source: Any, source_at: Any) -> Any:
+    """``target[at + i] += total(weight * source's vector i)`` for four vectors, whose lanes are summed together."""
+
+    def write(emit: _Emitter, target: Any, at: Any, weight: Any, source: Any, source_at: Any) -> None:
+        builder = emit.builder
+
+        def pick(a: Any, b: Any, lanes: list[int]) -> Any:
+            return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
+
+        def halved(a: Any, b: Any, width: int) -> Any:
+            """Each run of ``width`` lanes of ``a``, then of ``b``, with its halves added."""
+            lanes = [lane for lane in range(a.type.count * (1 if a is b else 2)) if lane % width < width // 2]
+            return builder.fadd(pick(a, b, lanes), pick(a, b, [lane + width // 2 for lane in lanes]))
+
+        first, second, third, fourth = (builder.fmul(weight, emit.load(source, source_at, i)) for i in range(4))
+        sums = halved(halved(first, second, LANES), halved(third, fourth, LANES), LANES // 2)
+        for width in (LANES // 4, LANES // 8):
+            sums = halved(sums, sums, width)
+        address = builder.bitcast(emit.address(target, at), sums.type.as_pointer())
+        builder.store(builder.fadd(builder.load(address, align=4), sums), address, align=4)
+
+    return _emit(types.void(_FLOATS, types.int64, _vector, _FLOATS, types.int64), write)
 
 
 @intrinsic

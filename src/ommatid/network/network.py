@@ -163,9 +163,9 @@ class Network:
         from ommatid.network.kernels import image
 
         inputs = np.asarray(inputs)
-        self._check(inputs.shape, weights)
+        self.check(inputs.shape, weights)
         if image.serves(self.program, inputs.shape):
-            return image.run(self.program, weights, inputs)
+            return np.ascontiguousarray(image.run(self.program, weights, inputs))
         outputs, _ = self.resume(weights, inputs)
         return outputs
 
@@ -193,7 +193,7 @@ class Network:
         InputError
             If an argument has another shape than the network takes.
         """
-        self._check(inputs.shape, weights)
+        self.check(inputs.shape, weights)
         tape = self._general_tape(inputs.shape, keep=False)
         outputs = tape.forward(weights, inputs, state)
         if self.cell.hard_limit:
@@ -219,7 +219,7 @@ class Network:
             If the inputs or the weights have another shape than the network takes.
         """
         inputs = np.asarray(inputs)
-        self._check(inputs.shape, weights)
+        self.check(inputs.shape, weights)
         return self._general_tape(inputs.shape, keep=False).states(weights, inputs)
 
     def tape(self, shape: tuple[int, ...], *, parallel_map: Map = map) -> Tape:
@@ -245,7 +245,7 @@ class Network:
         """
         from ommatid.network.kernels import image
 
-        self._check(shape)
+        self.check(shape)
         if image.serves(self.program, shape):
             return image.ImageTape(self.program, shape, parallel_map)
         return self._general_tape(shape, keep=True)
@@ -272,7 +272,7 @@ class Network:
         InputError
             If the inputs or the weights have another shape than the network takes.
         """
-        self._check(inputs.shape, weights)
+        self.check(inputs.shape, weights)
         return self._general_tape(inputs.shape, keep=False).jacobian(weights, inputs)
 
     def _general_tape(self, shape: tuple[int, ...], *, keep: bool) -> "GeneralTape":
@@ -280,8 +280,21 @@ class Network:
 
         return GeneralTape(self.program, shape, keep=keep)
 
-    def _check(self, shape: tuple[int, ...], weights: np.ndarray | None = None) -> None:
-        """Refuse what the kernels, which check no bounds, cannot take."""
+    def check(self, shape: tuple[int, ...], weights: np.ndarray | None = None) -> None:
+        """Refuse what the kernels, which check no bounds, cannot take.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            That of the inputs.
+        weights : ndarray, optional
+            As for `run`.
+
+        Raises
+        ------
+        InputError
+            If either does not suit this network.
+        """
         leading = shape[: -self.lattice.axes]
         cells = shape[-self.lattice.axes :]
         fixed_shape = self.lattice.fixed_shape

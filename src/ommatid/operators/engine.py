@@ -15,11 +15,12 @@ from ommatid.backends import Runner
 from ommatid.intensity.standardisation import Standardisation, Statistics
 from ommatid.operators.targets import Decoder
 from ommatid.threads import Map, Progress, thread_count, thread_map
-from ommatid.tiles import ArraySink, Sink, Source, Tile, even_side, round_up, tiles, with_halo
+from ommatid.tiles import ArraySink, Sink, Source, Tile, round_up, tiles, with_halo
 
 # All threads' tiles together stay near this many bytes.
 _TILE_MEMORY = 200e6
 _LARGEST_SIDE = 1024
+_SMALLEST_SIDE = 200
 _STRIP_ROWS = 512
 # The sides of a TIFF's tiles must be multiples of this.
 _TIFF_ALIGNMENT = 16
@@ -97,12 +98,15 @@ class Engine:
 
     def _even_tiles(self, shape: tuple[int, ...], threads: int, side: int | None) -> list[Tile]:
         """Tiles of equal size, so that all threads finish together."""
-        if not side:
-            # Enough tiles for all threads, unless the image is so small that halos would outweigh that.
-            share_of_one_thread = math.sqrt(shape[0] * shape[1] / threads)
-            side = min(self.tile_side(threads), int(1.2 * share_of_one_thread) + 256)
-        rows = even_side(shape[0], max(side, 1), self.runner.alignment)
-        columns = even_side(shape[1], max(side, 1), self.runner.alignment)
+        longest = max(side or self.tile_side(threads), 1)
+        counts = [math.ceil(length / longest) for length in shape[:2]]
+        # Enough tiles for all threads, unless they would be so small that halos outweigh that.
+        while not side and counts[0] * counts[1] < threads:
+            lengths = np.divide(shape[:2], counts)
+            if lengths.max() < 2 * _SMALLEST_SIDE:
+                break
+            counts[lengths.argmax()] += 1
+        rows, columns = (round_up(math.ceil(shape[axis] / counts[axis]), self.runner.alignment) for axis in (0, 1))
         return list(tiles(shape, (rows, columns)))
 
     def results(
@@ -153,8 +157,7 @@ class Engine:
     def process(self, pixels: np.ndarray, statistics: Statistics, outer: Tile, inner: Tile) -> np.ndarray:
         """The result on the part ``inner`` of these ``pixels``, which are the image's part ``outer``."""
         planes = self.standardisation.apply(pixels, statistics, outer)
-        outputs = self.runner(_padded(planes, self.runner.alignment))
-        outputs = outputs[:, *inner]
+        outputs = self.runner(_padded(planes, self.runner.padding), inner)
         if statistics.canvas and self.decoder.canvas_class is not None:
             on_canvas = statistics.canvas.covers(*outer)[inner]
             outputs[self.decoder.canvas_class][on_canvas] += CANVAS_CERTAINTY

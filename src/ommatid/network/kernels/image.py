@@ -2,17 +2,19 @@
 
 from functools import lru_cache
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
 from ommatid.compiled.vectors import LANES, SMALLEST_GAIN, aligned, aligned_zeros
 from ommatid.network.cell import image_cell
-from ommatid.network.kernels import image_passes
+from ommatid.network.kernels import image_gradient, image_passes, winograd
 from ommatid.network.kernels.image_passes import Packed
-from ommatid.network.kernels.plan import make_plan
+from ommatid.network.kernels.plan import Plan, make_plan
 from ommatid.network.lattice import Grid, Pyramid
 from ommatid.network.program import Program
 from ommatid.threads import Map
+from ommatid.tiles import Tile
 
 
 def serves(program: Program, shape: tuple[int, ...]) -> bool:
@@ -33,18 +35,26 @@ def serves(program: Program, shape: tuple[int, ...]) -> bool:
     )
 
 
-def run(program: Program, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """The forward pass alone, which keeps only a few rows of each state."""
+def run(program: Program, weights: np.ndarray, inputs: np.ndarray, wanted: Tile | None = None) -> np.ndarray:
+    """The forward pass alone, which keeps only a few rows of each state, and computes only what is ``wanted``."""
     batch, _, height, width = inputs.shape
-    plan = make_plan(program, height, width, keep=False)
+    rows, columns = wanted or (slice(0, height), slice(0, width))
+    plan = make_plan(program, height, width, (rows.start, rows.stop, columns.start, columns.stop))
     work = aligned_zeros(plan.size)
     packed = _packer(program).pack(weights)
     relu = program.cell.activation == "relu"
 
-    outputs = np.empty((batch, program.cell.outputs, height, width), np.float32)
+    outputs = _room_for_outputs(plan, batch, program.cell.outputs)
     for image, output in zip(_as_floats(inputs), outputs, strict=True):
-        image_passes.forward(plan.stages, plan.stops, work, packed, relu, image, output)
-    return outputs
+        image_passes.forward(plan.stages, plan.stops, plan.rows, work, packed, relu, image, output)
+    top, left = plan.stages[-1]["top"], plan.stages[-1]["left"]
+    return outputs[..., rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
+
+
+def _room_for_outputs(plan: Plan, batch: int, outputs: int) -> np.ndarray:
+    """The kernel reads out whole blocks."""
+    last = plan.stages[-1]
+    return np.empty((batch, outputs, last["bottom"] - last["top"], last["right"] - last["left"]), np.float32)
 
 
 class ImageTape:
@@ -55,36 +65,39 @@ class ImageTape:
         self._shape = shape
         self._output_shape = (batch, program.cell.outputs, height, width)
         self._parallel_map = parallel_map
-        self._plan = make_plan(program, height, width, keep=True)
+        self._plan = make_plan(program, height, width, None)
         self._packer = _packer(program)
         self._relu = program.cell.activation == "relu"
         self._work = [aligned_zeros(self._plan.size) for _ in range(batch)]
-        self._deltas = [aligned_zeros(self._plan.size) for _ in range(batch)]
+        # One image after another can share their derivatives' workspace, which then stays in cache.
+        shared = aligned_zeros(self._plan.size)
+        self._deltas = [shared if parallel_map is map else aligned_zeros(self._plan.size) for _ in range(batch)]
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """The outputs. All states stay in the workspaces."""
         plan = self._plan
+        batch, count, height, width = self._output_shape
         images = _as_floats(inputs).reshape(self._shape)
         self._packed = self._packer.pack(weights)
-        self._mirrored = aligned(weights[self._packer.mirrored_places])
-        outputs = np.empty(self._output_shape, np.float32)
+        self._mirrored = self._packer.mirrored(weights)
+        outputs = _room_for_outputs(plan, batch, count)
 
         def run_one(item: int) -> None:
-            work = self._work[item]
-            image_passes.forward(plan.stages, plan.stops, work, self._packed, self._relu, images[item], outputs[item])
+            arrays = (plan.stages, plan.stops, plan.rows, self._work[item])
+            image_passes.forward(*arrays, self._packed, self._relu, images[item], outputs[item])
 
         list(self._parallel_map(run_one, range(len(images))))
-        return outputs
+        return outputs[..., :height, :width]
 
     def backward(self, errors: np.ndarray) -> np.ndarray:
         """The gradient of ``sum(errors * outputs)`` by the weights, for the last forward pass."""
         errors = _as_floats(errors).reshape(self._output_shape)
-        places = self._packer.places
 
         def packed_gradient(item: int) -> np.ndarray:
-            values = aligned_zeros(len(places))
-            image_passes.backward(
+            values = aligned_zeros(self._packer.size)
+            image_gradient.backward(
                 self._plan.stages,
+                self._plan.rows,
                 self._work[item],
                 self._deltas[item],
                 self._packed,
@@ -95,37 +108,25 @@ class ImageTape:
             )
             return values
 
-        gradient = np.empty(len(places))
-        gradient[places] = sum(self._parallel_map(packed_gradient, range(len(errors))))
-        return gradient
+        return self._packer.flat_gradient(sum(self._parallel_map(packed_gradient, range(len(errors)))))
 
 
 class _Packer:
-    """Puts flat weights in the kernel's order, which `image_passes` describes.
-
-    Attributes
-    ----------
-    places : ndarray of int
-        For each packed weight, its place in the flat vector.
-    mirrored_places : ndarray of int
-        The same for the state's filter with inputs and outputs exchanged, and its window turned by half.
-    """
+    """Puts flat weights in the kernel's order, which `image_passes` describes. ``size`` is their number there."""
 
     def __init__(self, program: Program) -> None:
         # Arranging the weights' numbers in place of their values tells where each one goes.
         filters = program.filters(np.arange(program.layout.size))
         groups = program.cell.nodes // LANES
-        parts = Packed(
-            state=_state_in_kernel_order(filters.state),
-            pixel=filters.inputs.reshape(groups, LANES, -1).transpose(0, 2, 1).ravel(),
-            bias=filters.bias.ravel(),
-            gain=filters.gain.ravel(),
-            readout=filters.readout.ravel(),
-        )
-        self.places = np.concatenate(parts)
-        self.mirrored_places = _state_in_kernel_order(filters.state.transpose(1, 0, 2, 3)[..., ::-1, ::-1])
-        ends = accumulate(map(len, parts), initial=0)
+        self._state_places = _state_in_kernel_order(filters.state)
+        self._mirrored_places = _state_in_kernel_order(filters.state.transpose(1, 0, 2, 3)[..., ::-1, ::-1])
+        pixel = filters.inputs.reshape(groups, LANES, -1).transpose(0, 2, 1)
+        others = [part.ravel() for part in (pixel, filters.bias, filters.gain, filters.readout)]
+        self._other_places = np.concatenate(others)
+
+        ends = list(accumulate([winograd.PLACES * program.cell.nodes**2, *map(len, others)], initial=0))
         self._slices = [slice(start, stop) for start, stop in pairwise(ends)]
+        self.size = ends[-1]
 
     def split(self, values: np.ndarray) -> Packed:
         """Views of the parts of a vector that is in the kernel's order."""
@@ -133,19 +134,31 @@ class _Packer:
 
     def pack(self, weights: np.ndarray) -> Packed:
         """A float32 copy of flat weights, in the kernel's order."""
-        packed = self.split(aligned(weights[self.places]))
+        state = winograd.transformed_taps(weights[self._state_places]).ravel()
+        packed = self.split(aligned(np.concatenate([state, weights[self._other_places]])))
         packed.gain[np.abs(packed.gain) < SMALLEST_GAIN] = SMALLEST_GAIN
         return packed
+
+    def mirrored(self, weights: np.ndarray) -> np.ndarray:
+        """The states' transformed taps with inputs and outputs exchanged, and their window turned by half."""
+        return aligned(winograd.transformed_taps(weights[self._mirrored_places]).ravel())
+
+    def flat_gradient(self, values: Any) -> np.ndarray:
+        """From the derivatives by packed weights to those by the flat ones."""
+        by_state, by_others = np.split(values, [self._slices[0].stop])
+        gradient = np.empty(self._state_places.size + self._other_places.size)
+        gradient[self._mirrored_places] = winograd.taps_gradient(by_state.reshape(winograd.PLACES, -1))
+        gradient[self._other_places] = by_others
+        return gradient
 
 
 _packer = lru_cache(maxsize=16)(_Packer)
 
 
 def _state_in_kernel_order(state: np.ndarray) -> np.ndarray:
-    """From (nodes out, nodes in, 3, 3) to flat (groups out, groups in, 3 rows, 16 in, 3 columns, 16 out)."""
-    groups = len(state) // LANES
-    grouped = state.reshape(groups, LANES, groups, LANES, 3, 3)
-    return grouped.transpose(0, 2, 4, 3, 5, 1).ravel()
+    """From (nodes out, nodes in, 3, 3) to (9 taps, groups out x nodes in x 16 out)."""
+    nodes = len(state)
+    return state.reshape(nodes // LANES, LANES, nodes, 9).transpose(3, 0, 2, 1).reshape(9, -1)
 
 
 def _as_floats(array: np.ndarray) -> np.ndarray:

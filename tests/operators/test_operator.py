@@ -1,4 +1,6 @@
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -192,3 +194,12 @@ def test_zoomed_crops_keep_their_labels_and_leave_out_what_is_held_out(shape):
     planes, labels, used = map(np.array, zip(*crops, strict=True))
     assert np.mean((planes > (planes.min() + planes.max()) / 2) == labels) > 0.995
     assert labels[used].mean() > 0.97
+
+
+def test_a_device_without_the_extra_names_it(ommatid_command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.delitem(sys.modules, "ommatid.backends.pytorch", raising=False)
+    model = Path(__file__).parents[1] / "saved" / "operator-mask.safetensors"
+    ommatid.io.write_image("image.png", np.zeros((20, 20), np.uint8))
+    assert "ommatid[gpu]" in ommatid_command("apply", model, "image.png", "-o", "out.png", "--device", "cuda").err
+    assert not ommatid_command("apply", model, "image.png", "-o", "out.png").status

@@ -29,17 +29,22 @@ def apply(
     channel: Channel = None,
     axes: Axes = None,
     threads: Threads = None,
+    device: Annotated[str, typer.Option(help="Or cuda, mps or any other of PyTorch's; needs the extra gpu.")] = "cpu",
     resume: Annotated[bool, typer.Option("--resume", help="Skip what an earlier run has finished.")] = False,
     overwrite: Overwrite = False,
     scheduler: Annotated[str | None, typer.Option(help="Run on this Dask cluster.", metavar="ADDRESS")] = None,
 ) -> None:
     """Apply MODEL to INPUTS. Tiled or large TIFF and OME-Zarr are streamed."""
+    from ommatid.backends.device import check_device
     from ommatid.io.folders import find_images
     from ommatid.io.outputs import Outputs
     from ommatid.models import load
     from ommatid.operators.batch import apply_files, plan_tasks
     from ommatid.operators.file_job import FileJob
 
+    # A cluster's workers may have devices that this machine lacks.
+    if device.lower() != "cpu" and not scheduler:
+        check_device(device)
     names_pdf = output.suffix.lower() == ".pdf" and not output.is_dir()
     job = FileJob(
         load(model, kind="operator"),
@@ -49,6 +54,7 @@ def apply(
         bilevel=file_format in ("g4", "pdf") or names_pdf,
         threads=threads,
         resume=resume,
+        device=device,
     )
     listing = find_images(inputs, output, pictures, pdf=True)
     suffix = ".tif" if file_format == "g4" else file_format and f".{file_format}"

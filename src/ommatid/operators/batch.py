@@ -100,7 +100,8 @@ def _fingerprint(job: FileJob, path: Path) -> str:
     with reading(path):
         content = content_digest(path)
     model = operator_to_file(job.model).checksum()
-    facts = (__version__, model, content, job.probabilities, job.channel, job.axes and job.axes.upper(), job.bilevel)
+    options = (job.probabilities, job.channel, job.axes and job.axes.upper(), job.bilevel, job.device.lower())
+    facts = (__version__, model, content, *options)
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 

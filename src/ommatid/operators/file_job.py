@@ -51,6 +51,7 @@ class FileJob:
     bilevel: bool = False
     threads: int | None = None
     resume: bool = False
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         if self.bilevel and (self.probabilities or self.model.target.class_count != 2):
@@ -60,7 +61,7 @@ class FileJob:
     @cached_property
     def engine(self) -> Engine:
         """What computes the results."""
-        return make_engine(self.model, probabilities=self.probabilities)
+        return make_engine(self.model, probabilities=self.probabilities, device=self.device)
 
     def run(self, path: Path, result: Result, cluster: Map | None = None, progress: Progress | None = None) -> None:
         """Apply the model to each plane of one file. A ``cluster`` may spread the tiles over other machines."""

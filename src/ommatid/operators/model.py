@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ommatid.backends.cpu import CpuRunner
+from ommatid.backends.device import DeviceRunner
 from ommatid.errors import InputError
 from ommatid.intensity.planes import check_one_scale
 from ommatid.intensity.standardisation import Standardisation
@@ -120,6 +121,7 @@ class Operator:
         axes: str | None = None,
         threads: int | None = None,
         tile: int | None = None,
+        device: Any = "cpu",
     ) -> Any:
         """Do to an image what turned the training inputs into their targets.
 
@@ -138,6 +140,9 @@ class Operator:
             All cores by default.
         tile : int, optional
             The side of the tiles, in pixels. Neither this nor ``threads`` changes the result.
+        device : str or torch.device, default "cpu"
+            Any other, such as ``"cuda"`` or ``"mps"``, goes through PyTorch, which the extra ``gpu`` installs.
+            Its rounding differs, so a few labels in ten thousand may too.
 
         Returns
         -------
@@ -147,10 +152,11 @@ class Operator:
         Raises
         ------
         InputError
-            If the image has other channels than the model, values on another scale, NaN or masked pixels.
+            If the image has other channels than the model, values on another scale, NaN or masked pixels;
+            or if the device is missing.
         """
         options = _axis_options(self, channel_axis, axes)
-        return apply_to(make_engine(self), image, intake_of(self, channel), options, threads, tile)
+        return apply_to(make_engine(self, device=device), image, intake_of(self, channel), options, threads, tile)
 
     def probabilities(
         self,
@@ -161,6 +167,7 @@ class Operator:
         axes: str | None = None,
         threads: int | None = None,
         tile: int | None = None,
+        device: Any = "cpu",
     ) -> Any:
         """Compute each class's probability at each pixel.
 
@@ -168,7 +175,7 @@ class Operator:
         ----------
         image : array_like, or list of array_like
             As for `apply`.
-        channel, channel_axis, axes, threads, tile : optional
+        channel, channel_axis, axes, threads, tile, device : optional
             As for `apply`.
 
         Returns
@@ -183,7 +190,8 @@ class Operator:
             If the model gives images, or `apply` would refuse this one.
         """
         options = _axis_options(self, channel_axis, axes)
-        return apply_to(make_engine(self, probabilities=True), image, intake_of(self, channel), options, threads, tile)
+        engine = make_engine(self, probabilities=True, device=device)
+        return apply_to(engine, image, intake_of(self, channel), options, threads, tile)
 
     def score(
         self,
@@ -316,10 +324,14 @@ def open_operator(path: PathLike) -> Operator:
     raise InputError(f"{path} is a model of the kind {file.kind!r}; give one that ommatid train wrote")
 
 
-def make_engine(model: Operator, *, probabilities: bool = False) -> Engine:
+def make_engine(model: Operator, *, probabilities: bool = False, device: Any = "cpu") -> Engine:
     """The engine that gives a model's results, or its classes' probabilities."""
     decoder = model.target.probabilities() if probabilities else model.target
-    return Engine(model.standardisation, CpuRunner(model.network, model.weights), decoder)
+    if str(device).lower() == "cpu":
+        return Engine(model.standardisation, CpuRunner(model.network, model.weights), decoder)
+    # Float16 is too coarse for an image's values, and inputs that are not clipped could overflow it.
+    half = model.target.class_count > 0 and model.standardisation.relative
+    return Engine(model.standardisation, DeviceRunner(model.network.program, model.weights, str(device), half), decoder)
 
 
 def intake_of(model: Operator, wanted: Wanted | None) -> Intake:

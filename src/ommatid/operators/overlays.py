@@ -46,7 +46,9 @@ def _some_planes(job: FileJob, path: Path) -> list[Source]:
 def _view(job: FileJob, plane: Source, name: str, side: int) -> np.ndarray:
     """Reduced to at most ``side`` pixels each way."""
     centre = np.divide(plane.shape[:2], 2).tolist()
-    result, part = make_engine(job.model).apply_around(plane, centre, _LARGEST_SIDE, name, job.threads)
+    result, part = make_engine(job.model, device=job.device).apply_around(
+        plane, centre, _LARGEST_SIDE, name, job.threads
+    )
     step = math.ceil(min(_LARGEST_SIDE, max(result.shape[:2])) / side)
     view = job.model.target.overlay(result[::step, ::step], plane[part][::step, ::step])
     return np.rint(255 * view).astype(np.uint8)

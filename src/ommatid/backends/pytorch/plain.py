@@ -1,0 +1,61 @@
+"""A program in plain PyTorch, for any device and any cell that an operator can have."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from ommatid.network.program import MERGE_GAIN, Filters, Merge, Pool, Program, Update
+
+
+def to_tensor(array: np.ndarray, device: torch.device, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    """A contiguous copy on the device."""
+    return torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=device)
+
+
+def input_levels(program: Program, planes: torch.Tensor) -> dict[int, torch.Tensor]:
+    """The inputs, averaged down to each spacing."""
+    levels = {1: planes}
+    for spacing in program.levels[1:]:
+        levels[spacing] = functional.avg_pool2d(levels[spacing // 2], 2)
+    return levels
+
+
+class PlainNetwork:
+    """From (inputs, rows, columns) to (outputs, rows, columns), in float32."""
+
+    def __init__(self, program: Program, filters: Filters, device: torch.device) -> None:
+        self._program = program
+        self._filters = {name: to_tensor(array, device) for name, array in filters._asdict().items()}
+        self._activate = {"relu": torch.relu, "tanh": torch.tanh}[program.cell.activation]
+        self._sees_earlier = np.flatnonzero(filters.earlier.any(axis=1)).tolist()
+
+    def __call__(self, planes: torch.Tensor) -> torch.Tensor:
+        # What the inputs add to the nodes is the same in all iterations at one spacing.
+        drives = {
+            spacing: functional.conv2d(level[None], self._filters["inputs"], padding=1)
+            for spacing, level in input_levels(self._program, planes).items()
+        }
+        state = torch.zeros_like(drives[1])
+        stack = []
+        for step in self._program.steps:
+            match step:
+                case Pool():
+                    stack.append(state)
+                    state = functional.avg_pool2d(state, 2)
+                case Merge():
+                    state = MERGE_GAIN * (functional.interpolate(state, scale_factor=2) + stack.pop())
+                case Update(spacing, iteration):
+                    state = self._update(state, drives[spacing], iteration)
+        readout = self._filters["readout"]
+        return functional.conv2d(state, readout[:, :-1, None, None], readout[:, -1].contiguous())[0]
+
+    def _update(self, state: torch.Tensor, drive: torch.Tensor, iteration: int) -> torch.Tensor:
+        net = drive + self._filters["bias"][iteration, :, None, None]
+        if iteration > 0:
+            net += functional.conv2d(state, self._filters["state"], padding=1)
+        gain = self._filters["gain"][iteration]
+        state = self._activate(net) * gain[:, None, None]
+        for node in self._sees_earlier:
+            from_earlier = torch.tensordot(self._filters["earlier"][node, :node], state[0, :node], 1)
+            state[0, node] = self._activate(net[0, node] + from_earlier) * gain[node]
+        return state

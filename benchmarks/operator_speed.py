@@ -32,11 +32,6 @@ WITHOUT_AVX512 = {
 }
 
 
-def operations_a_pixel(network):
-    nodes, inputs = network.cell.nodes, network.cell.input_columns
-    return sum(2 * nodes * (inputs + 9 * nodes * (t > 0)) / spacing**2 for t, spacing in enumerate(network.spacings))
-
-
 def best_tiled_seconds(predict, halo, image):
     """A peer's time for the whole image, at the tile size that was fastest on a quarter of it."""
 
@@ -127,6 +122,20 @@ def peer_seconds(model, image, pairs, folder):
     }
 
 
+def frames_a_second(model, image):
+    """ommatid's rate and the U-Net's on 640x480 frames, one after another on two threads."""
+    import torch
+    from torch_peers import UNet, fold_batch_norm
+
+    frames = [image[top : top + 480, :640].copy() for top in range(0, 600, 20)]
+    unet = in_torch(fold_batch_norm(UNet(1, 2)), model, image)
+    ours = fastest(lambda: [model.apply(frame, threads=2) for frame in frames])
+    torch.set_num_threads(2)
+    theirs = fastest(lambda: [unet(frame) for frame in frames])
+    torch.set_num_threads(1)
+    return len(frames) / ours, len(frames) / theirs
+
+
 def training_step_seconds(model, pairs, steps=100):
     """A whole ommatid step, and a PyTorch step on the same crops with the same loss and plain Adam."""
     import torch
@@ -155,7 +164,9 @@ def print_core_seconds(data):
     ommatid.train(*pairs, effort="quick")  # Compiles.
     model, training = timed(ommatid.train, *pairs, threads=1)
     image = large_image(pairs)
-    print(training, fastest(model.apply, image, threads=1), unet_seconds(model, image))
+    with threadpool_limits(1):
+        steps = training_step_seconds(model, pairs)
+    print(training, fastest(model.apply, image, threads=1), unet_seconds(model, image), *steps)
 
 
 def large_image(pairs):
@@ -166,10 +177,15 @@ def rows_without_avx512(data, folder):
     code = "import sys, operator_speed; operator_speed.print_core_seconds(sys.argv[1])"
     search_path = os.pathsep.join(sys.path)
     printed, _ = python(code, data, PYTHONPATH=search_path, NUMBA_CACHE_DIR=str(folder / "a"), **WITHOUT_AVX512)
-    training, ours, unet = map(float, printed.split())
+    training, ours, unet, step, torch_step = map(float, printed.split())
     return [
         ["Without AVX-512: ommatid", f"{MEGAPIXELS / ours:.1f} MP/s", ""],
         ["Without AVX-512: U-Net in PyTorch", f"{MEGAPIXELS / unet:.2f} MP/s", f"{unet / ours:.1f}x"],
+        [
+            "Without AVX-512: a step, and in PyTorch",
+            f"{1000 * step:.1f} ms, {1000 * torch_step:.1f} ms",
+            f"{torch_step / step:.1f}x",
+        ],
         ["Without AVX-512: `standard` training", f"{training:.0f} s", ""],
     ]
 
@@ -203,8 +219,9 @@ def compare(data):
     pairs = read_pairs(data, "membranes", "train")
     model = ommatid.train(*pairs)
     image = large_image(pairs)
+    frames, unet_frames = frames_a_second(model, image)
     with threadpool_limits(1), tempfile.TemporaryDirectory() as name:
-        folder, square = Path(name), np.ones((2048, 2048), np.float32)
+        folder = Path(name)
         model.save(folder / "model")
         one, two, tenth = (
             fastest(model.apply, x, threads=n) for x, n in ((image, 1), (image, 2), (image[:1296, :1296], 1))
@@ -213,13 +230,11 @@ def compare(data):
         model.apply(image, threads=2)
         memory = tracemalloc.get_traced_memory()[1] - image.nbytes
         tracemalloc.stop()
-        rate = operations_a_pixel(model.network) * SIDE**2 / one / 1e9
-        sgemm = 2 * 2048**3 / fastest(np.dot, square, square.T.copy()) / 1e9
         step, torch_step = training_step_seconds(model, pairs)
         peers = peer_seconds(model, image, pairs, folder)
         return [
             ["One thread unless stated", "Measured", "ommatid's lead"],
-            ["ommatid", f"{MEGAPIXELS / one:.1f} MP/s, {rate:.0f} GFLOP/s (`sgemm`: {sgemm:.0f})", ""],
+            ["ommatid", f"{MEGAPIXELS / one:.1f} MP/s", ""],
             *([peer, f"{MEGAPIXELS / seconds:.2f} MP/s", f"{seconds / one:.1f}x"] for peer, seconds in peers.items()),
             [
                 "A training step, and the same in PyTorch",
@@ -227,6 +242,11 @@ def compare(data):
                 f"{torch_step / step:.1f}x",
             ],
             ["Two threads", f"{one / two:.2f} times as fast", ""],
+            [
+                "640x480 frames a second on two threads, and the U-Net's",
+                f"{frames:.0f}, {unet_frames:.0f}",
+                f"{frames / unet_frames:.1f}x",
+            ],
             ["Ten times the pixels", f"{one / tenth:.1f} times as long", ""],
             ["Memory beyond input and output, two threads", f"{memory / 1e6:.0f} MB", ""],
             *rows_without_avx512(data, folder),

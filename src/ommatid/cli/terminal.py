@@ -69,13 +69,13 @@ def note_skipped(*listings: Any) -> None:
 @contextmanager
 def progress_bar(label: str) -> Iterator[Progress]:
     """Yield a function of (done, total) that moves a bar, which only a terminal shows."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
     from rich.console import Console
     from rich.progress import Progress
 
-    console = Console(stderr=True)
-    with Progress(
-        console=console, transient=True, disable=not console.is_terminal, refresh_per_second=4, redirect_stdout=False
-    ) as bar:
+    with Progress(console=Console(stderr=True), transient=True, refresh_per_second=4, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 

@@ -1,5 +1,6 @@
 """The stages of a training: short rival runs that choose colour, brightness and symmetries, then the main run."""
 
+import math
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 
@@ -24,7 +25,7 @@ _UPRIGHT_WINS_FOR_IMAGES = 0.93
 _NEGLIGIBLE = 0.02
 # A symmetry that raises the loss by more than this factor changes the task.
 _SYMMETRY_HURTS = 1.1
-_JUDGED_BATCHES = 6
+_TRIAL_STEPS_A_JUDGED_BATCH = 8
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,8 @@ class _Trials:
         plain = replace(self.recipe, varied=False, mishaps=False)
         sampler = CropSampler(self.dataset, model, plain, UPRIGHT, rng, jitter=jitter)
         problem = CropProblem(sampler, model, self.parallel_map)
-        losses = np.zeros((_JUDGED_BATCHES, len(symmetries)))
+        batches = math.ceil(self.recipe.trial_steps / _TRIAL_STEPS_A_JUDGED_BATCH)
+        losses = np.zeros((batches, len(symmetries)))
         for row in losses:
             batch = sampler.draw()
             for column, symmetry in enumerate(symmetries):

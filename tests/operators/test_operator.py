@@ -9,6 +9,7 @@ from scenes import as_bytes, clouds, discs, photograph
 
 import ommatid
 from ommatid import InputError
+from ommatid.backends.cpu import CpuRunner
 from ommatid.operators.pairs import Pair
 from ommatid.operators.targets import Batch, guess_target
 from ommatid.operators.targets.classes import ClassTarget
@@ -203,3 +204,15 @@ def test_a_device_without_the_extra_names_it(ommatid_command, monkeypatch):
     ommatid.io.write_image("image.png", np.zeros((20, 20), np.uint8))
     assert "ommatid[gpu]" in ommatid_command("apply", model, "image.png", "-o", "out.png", "--device", "cuda").err
     assert not ommatid_command("apply", model, "image.png", "-o", "out.png").status
+
+
+@pytest.mark.parametrize(("shape", "count"), [((480, 640), 2), ((300, 300), 1)])
+def test_two_threads_share_a_frame_unless_it_is_small(shape, count, monkeypatch):
+    model = ommatid.load(Path(__file__).parents[1] / "saved" / "operator-objects.safetensors")
+    image = as_bytes(clouds(0, shape))
+    expected = model.apply(image, threads=1)
+    calls = []
+    unwatched = CpuRunner.__call__
+    monkeypatch.setattr(CpuRunner, "__call__", lambda *given: calls.append(1) or unwatched(*given))
+    np.testing.assert_array_equal(model.apply(image, threads=2), expected)
+    assert len(calls) == count

@@ -133,14 +133,14 @@ def _bptt(rate: float) -> BPTT:
 # Colour is learned sooner than shape, so a short trial can favour it where it does not help in the end.
 FOR_CLASSES = {
     "quick": Recipe(steps=750, trainer=_bptt(0.02), spacings=_DEEP),
-    "standard": Recipe(steps=6200, trial_steps=300, trainer=_bptt(0.012), spacings=_DEEP),
+    "standard": Recipe(steps=7000, trial_steps=300, trainer=_bptt(0.012), spacings=_DEEP),
     "thorough": Recipe(
         steps=17000, trial_steps=300, trainer=BPTT(rate=0.006, decay=0.15), spacings=_DEEP, nodes=32, varied=True
     ),
 }
 FOR_IMAGES = {
     "quick": Recipe(steps=1200, trainer=_bptt(0.02), spacings=_FINE, crop=48),
-    "standard": Recipe(steps=3800, trainer=_bptt(0.012), spacings=_FINE, crop=48, nodes=32),
+    "standard": Recipe(steps=4300, trainer=_bptt(0.012), spacings=_FINE, crop=48, nodes=32),
     "thorough": Recipe(steps=10000, trainer=_bptt(0.009), spacings=_FINE, crop=48, nodes=64),
 }
 

@@ -13,6 +13,8 @@ def brief(monkeypatch):
     for table in (recipes.FOR_CLASSES, recipes.FOR_IMAGES):
         for effort, recipe in table.items():
             monkeypatch.setitem(table, effort, replace(recipe, steps=60, trial_steps=25, crop=24, nodes=16))
+    for effort in recipes.STEPS_FOR_STROKES:
+        monkeypatch.setitem(recipes.STEPS_FOR_STROKES, effort, 60)
 
 
 @pytest.fixture

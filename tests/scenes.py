@@ -68,3 +68,10 @@ def shifted(scene, shift, side):
     """The middle of a scene, once that has moved by (x, y)."""
     top, left = (np.array(scene.shape) - side) // 2
     return ndimage.shift(scene, shift[::-1], mode="reflect")[top : top + side, left : left + side]
+
+
+def strokes_on(classes, every=16):
+    """The classes, from 1, along every so many rows, and 0 elsewhere. Strokes keep off the outlines."""
+    is_inside = ndimage.minimum_filter(classes, 3) == ndimage.maximum_filter(classes, 3)
+    on_row = np.arange(len(classes))[:, None] % every == 3
+    return (classes * (is_inside & on_row)).astype(np.uint8)

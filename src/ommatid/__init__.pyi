@@ -4,6 +4,7 @@ from .errors import InputError
 from .models import load
 from .operators.model import Operator
 from .operators.training.recipes import Design
+from .operators.training.session import Session
 from .operators.training.train import train
 from .registration import register, register_stack
 from .sequences import FaceRecogniser, Forecaster, enrol_faces, train_forecaster
@@ -19,6 +20,7 @@ __all__ = [
     "Forecaster",
     "InputError",
     "Operator",
+    "Session",
     "TrainedNetwork",
     "detection",
     "enrol_faces",

@@ -11,7 +11,7 @@ from scenes import as_bytes, discs, photograph
 
 import ommatid
 from ommatid.io import read_image, read_stack, write_image
-from ommatid.operators.training.session import Session
+from ommatid.operators.training.paired import PairTraining
 
 pytestmark = pytest.mark.usefixtures("brief")
 MASK = as_bytes(discs(0) > 0)
@@ -107,7 +107,7 @@ def test_ctrl_c_saves_the_model_and_says_so(run, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Session, "_take_step", interrupt)
+    monkeypatch.setattr(PairTraining, "_take_step", interrupt)
     result = run("train", "in", "truth", "-o", "model")
     assert (result.status, "keeping the model so far" in result.err) == (130, True)
     assert ommatid.load("model").summary.stop == "interrupted"

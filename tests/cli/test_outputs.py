@@ -12,7 +12,7 @@ import ommatid
 from ommatid import InputError
 from ommatid.io import locks, read_image, write_image
 from ommatid.io.atomic import replacing
-from ommatid.operators.training.session import Session
+from ommatid.operators.training.paired import PairTraining
 
 SAVED = Path(__file__).parents[1] / "saved"
 SCENE = as_bytes(clouds(0, (120, 120)))
@@ -116,7 +116,7 @@ def test_an_interrupted_training_goes_beside_a_finished_model(run, monkeypatch):
     write_image("image.png", photograph(discs(0), 0))
     write_image("mask.png", discs(0) > 0)
     finished = Path(shutil.copy("model", "cells.model")).read_bytes()
-    monkeypatch.setattr(Session, "_take_step", interrupt)
+    monkeypatch.setattr(PairTraining, "_take_step", interrupt)
     for name in ("cells.interrupted.model", "cells.interrupted-2.model"):
         assert f"Wrote {name}." in run("train image.png mask.png -o cells.model").out
         assert ommatid.load(name).summary.stop == "interrupted"

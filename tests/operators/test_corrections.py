@@ -11,8 +11,9 @@ from ommatid import InputError
 from ommatid.io import write_image
 from ommatid.operators.pairs import Pair
 from ommatid.operators.targets.classes import ClassTarget
+from ommatid.operators.training.base import Options
 from ommatid.operators.training.hold_out import choose_blocks
-from ommatid.operators.training.session import Options, Session
+from ommatid.operators.training.paired import PairTraining
 
 SAVED = Path(__file__).parents[1] / "saved"
 MASK = discs(0) > 0
@@ -79,12 +80,11 @@ def test_strokes_that_cannot_correct(start, strokes, cause):
 
 
 @pytest.mark.usefixtures("brief")
-@pytest.mark.parametrize(("kind", "truth"), [("mask", MASK), ("scribbles", (1 + MASK) * (np.arange(96) % 4 == 0))])
-def test_going_on_trains_on_every_label_and_reports_no_score(kind, truth):
-    first = ommatid.train(IMAGE, truth, kind=kind)
+def test_going_on_trains_on_every_label_and_reports_no_score():
+    first = ommatid.train(IMAGE, MASK)
     assert first.summary.held_out
-    session = Session([Pair(IMAGE, truth, "", "")], Options(start=first, seed=1))
-    np.testing.assert_array_equal(session._dataset.train_mask[0], truth > 0 if kind == "scribbles" else True)
+    session = PairTraining([Pair(IMAGE, MASK, "", "")], Options(start=first, seed=1))
+    assert session._dataset.train_mask[0].all()
     assert session.snapshot(scored=True).summary.held_out == {}
 
 

@@ -157,7 +157,7 @@ def test_the_losses_derivatives(target):
         (np.where(MASK, np.nan, 1), MASK, {}, "input holds NaN"),
         (IMAGE, np.where(MASK, np.inf, 1), {}, "target holds NaN or infinite"),
         (IMAGE, IMAGE, {"kind": "classes"}, "limit is 32"),
-        (IMAGE, MASK, {"effort": "hard"}, "choose from quick"),
+        (IMAGE, MASK, {"effort": "hard"}, "choose from instant"),
         (IMAGE, MASK, {"threads": 0}, "at least 1"),
         (IMAGE, MASK, {"design": ommatid.Design(trainer="ukf", nodes=16, connectors=16)}, "--nodes 5"),
         ("a.png", "b.png", {}, "give an array"),

@@ -11,11 +11,11 @@ from ommatid.cli.terminal import Axes, Channel, Inputs, ModelOutput, Seed, Targe
 if TYPE_CHECKING:
     from ommatid.operators.model import Operator
     from ommatid.operators.pairs import Pair
-    from ommatid.operators.training.session import Options, Session
+    from ommatid.operators.training.base import Options, Training
 
 Effort = Annotated[
-    Literal["quick", "standard", "thorough"],
-    typer.Option(help="About 10, 60 or 600 CPU-seconds.", case_sensitive=False),
+    Literal["instant", "quick", "standard", "thorough"],
+    typer.Option(help="About 1, 10, 60 or 600 CPU-seconds.", case_sensitive=False),
 ]
 Kind = Annotated[
     Literal["auto", "mask", "classes", "objects", "image"],
@@ -34,12 +34,13 @@ def demo(
     from ommatid.operators.model import score_pairs
     from ommatid.operators.report import draw_report
     from ommatid.operators.scores import describe_scores
-    from ommatid.operators.training.session import Options, Session
+    from ommatid.operators.training.base import Options
+    from ommatid.operators.training.train import begin
 
     Outputs([]).claim(check_figure(output))
     pairs, unseen = demo_pairs()
     print(f"Learning to turn noisy photographs into clean edge drawings, from {count(len(pairs), 'pair')}.")
-    model = _run(Session(pairs, Options(effort="quick", threads=threads)))
+    model = _run(begin(pairs, Options(effort="quick", threads=threads)))
     score = describe_scores(score_pairs(model, [unseen], threads))
     draw_report(model, unseen, output, f"A photograph that it has not seen: {score}")
     print(f"On a photograph that it has not seen: {score}.\nWrote {output}.")
@@ -83,9 +84,9 @@ def train(
     from ommatid.operators.files import read_examples
     from ommatid.operators.inputs import Intake
     from ommatid.operators.model import intake_of
+    from ommatid.operators.training.base import Options
     from ommatid.operators.training.recipes import Design
-    from ommatid.operators.training.session import Options, Session
-    from ommatid.operators.training.train import remembering
+    from ommatid.operators.training.train import begin, remembering
 
     listings = find_images(inputs, targets, pdf=True), find_images(targets, inputs, pdf=True)
     Outputs([start, *listings[0].paths, *listings[1].paths]).claim(output, check_figure(picture))
@@ -103,23 +104,27 @@ def train(
         effort=effort, kind="scribbles" if scribbles else kind, seed=seed, threads=threads, start=earlier, design=design
     )
     intake = intake_of(earlier, channel) if earlier else Intake(channel)
-    examples = read_examples(pair_files(*listings), options.truth_kind, intake, axes)
-    session = Session(examples.pairs, options)
+    files = pair_files(*listings, sparse=options.truth_kind == "scribbles")
+    examples = read_examples(files, options.truth_kind, intake, axes)
+    training = begin(examples.pairs, options)
+    training.check_learnable()
     terminal.note_skipped(*listings)
-    print(f"Training on {count(len(examples.pairs), 'pair')}. {_describe_truths(session, options)}")
+    if listings[1].is_folder and options.truth_kind == "scribbles" and len(files) < len(listings[0].images):
+        note(f"Left out {count(len(listings[0].images) - len(files), 'image')} without strokes.")
+    print(f"Training on {count(len(examples.pairs), 'pair')}. {_describe_truths(training, options)}")
 
-    model = remembering(_run(session), examples, options)
+    model = remembering(_run(training), examples, options)
     _save(model, output, picture, examples.pairs[0])
     print(_describe_held_out(model, goes_on=earlier is not None))
     if model.summary.stop == "interrupted":
         raise typer.Exit(terminal.INTERRUPTED)
 
 
-def _describe_truths(session: "Session", options: "Options") -> str:
+def _describe_truths(training: "Training", options: "Options") -> str:
     if options.corrects:
-        return f"The strokes correct {session.target.describe()}."
+        return f"The strokes correct {training.target.describe()}."
     overrule = " (--kind overrules this)" if options.kind == "auto" else ""
-    return f"Each target is {session.target.describe()}{overrule}."
+    return f"Each target is {training.target.describe()}{overrule}."
 
 
 def _save(model: "Operator", output: Path, picture: Path | None, shown: "Pair") -> None:
@@ -148,16 +153,18 @@ def _describe_held_out(model: "Operator", *, goes_on: bool) -> str:
 
     if model.summary.held_out:
         return f"On pixels that it did not train on: {describe_scores(model.summary.held_out)}."
+    if model.target.sparse:
+        return "All strokes were learned from, so there is no score. Look at the result with ommatid apply --pictures."
     if goes_on:
         return "No pixels were held out, since the earlier model may have seen them. Use ommatid score on other images."
     return "There were too few pixels to hold any out for a score."
 
 
-def _run(session: "Session") -> "Operator":
+def _run(training: "Training") -> "Operator":
     from ommatid.operators.training.train import finish
 
     with terminal.progress_bar("Training") as advance:
-        model = finish(session, advance)
+        model = finish(training, advance)
     if model.summary.stop == "interrupted":
         note(f"Interrupted after {count(model.summary.steps, 'step')}; keeping the model so far.")
     elif model.summary.stop == "diverged":

@@ -19,8 +19,11 @@ def without_role(key: str) -> str:
     return folder + slash + _ROLE.sub("", name)
 
 
-def pair_files(inputs: Listing, targets: Listing) -> list[tuple[Path, Path]]:
-    """Pair by name, despite the extension, the letter case, or an affix such as ``_gt`` or ``_mask``."""
+def pair_files(inputs: Listing, targets: Listing, *, sparse: bool = False) -> list[tuple[Path, Path]]:
+    """Pair by name, despite the extension, the letter case, or an affix such as ``_gt`` or ``_mask``.
+
+    If the targets are ``sparse``, as strokes are, inputs without one are left out.
+    """
     if inputs.root.samefile(targets.root):
         raise InputError(f"{inputs.root} is given as both inputs and targets; keep them in two folders")
     if not inputs.is_folder and not targets.is_folder:
@@ -35,7 +38,7 @@ def pair_files(inputs: Listing, targets: Listing) -> list[tuple[Path, Path]]:
             partners |= _take_matches(unpaired_inputs, input_form, unpaired_targets, target_form)
 
     # One file given beside a folder picks its partner out of that folder.
-    if targets.is_folder or not partners:
+    if (targets.is_folder and not sparse) or not partners:
         _check_none_left(unpaired_inputs, "target", targets.root, any_paired=bool(partners))
     if inputs.is_folder or not partners:
         _check_none_left(unpaired_targets, "input", inputs.root, any_paired=bool(partners))

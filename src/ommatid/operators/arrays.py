@@ -67,15 +67,18 @@ def examples_from_arrays(images: Images, truths: Images, kind: str, intake: Inta
                 f"there are {len(images)} inputs and {len(truths)} targets; give one target for each input"
             )
         for number, (image, truth) in enumerate(zip(images, truths, strict=True)):
-            examples.add(*_sides(image, truth, (f"input {number}", f"target {number}"), kind, options))
+            examples.add(*sides_from_arrays(image, truth, (f"input {number}", f"target {number}"), kind, options))
     else:
-        examples.add(*_sides(images, truths, ("the input", "the target"), kind, options))
+        examples.add(*sides_from_arrays(images, truths, ("the input", "the target"), kind, options))
     if not examples.pairs:
         raise InputError("every pixel of the targets is masked; unmask those that are labelled")
     return examples
 
 
-def _sides(value: Any, truth: Any, names: tuple[str, str], kind: str, options: AxisOptions) -> tuple[Side, Side]:
+def sides_from_arrays(
+    value: Any, truth: Any, names: tuple[str, str], kind: str, options: AxisOptions
+) -> tuple[Side, Side]:
+    """One input and its truth, under these two names."""
     image_name, truth_name = names
     if isinstance(truth, PIL.Image.Image):
         both = as_truth(from_pillow(truth), truth_name, strokes=kind == "scribbles")

@@ -1,1 +1,1 @@
-"""Learning an operator from pairs. A `session.Session` does it step by step, and `train.train` in one call."""
+"""Learning an operator from pairs or strokes: step by step in a `session.Session`, or in one call by `train.train`."""

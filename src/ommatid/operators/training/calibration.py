@@ -29,9 +29,7 @@ def fit_standardisation(dataset: Dataset, channels: int, *, relative: bool) -> S
 
     planes, (labels,) = dataset.standardised_sample(fit(WIDEST_LIMIT))
     classes = [planes[:, labels == label] for label in np.unique(labels)]
-    # Rare, bright objects lie far from the mean, and must not be taken for hot pixels.
-    farthest = max((np.percentile(np.abs(pixels), 90, axis=1).max() for pixels in classes), default=0)
-    standardisation = fit(float(np.clip(np.ceil(1.5 * farthest), LEAST_LIMIT, WIDEST_LIMIT)))
+    standardisation = fit(limit_for(planes, labels))
 
     background = dataset.target.background_class
     if background is None or len(classes) < 2:
@@ -39,6 +37,13 @@ def fit_standardisation(dataset: Dataset, channels: int, *, relative: bool) -> S
     contrast = classes[1 - background].mean(axis=1) - classes[background].mean(axis=1)
     polarity = np.sign(contrast) * (np.abs(contrast) > _CLEAR_POLARITY)
     return replace(standardisation, crowding=_crowding(dataset, standardisation, polarity))
+
+
+def limit_for(planes: np.ndarray, labels: np.ndarray) -> float:
+    """The limit for outliers, from standardised (planes, pixels). Rare, bright objects must not pass for hot pixels."""
+    classes = (planes[:, labels == label] for label in np.unique(labels))
+    farthest = max((np.percentile(np.abs(pixels), 90, axis=1).max() for pixels in classes), default=0)
+    return float(np.clip(np.ceil(1.5 * farthest), LEAST_LIMIT, WIDEST_LIMIT))
 
 
 def _as_labelled(dataset: Dataset, index: int, measurement: Measurement) -> Measurement:

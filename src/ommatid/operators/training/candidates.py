@@ -8,14 +8,19 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.operators.model import Operator, check_truth_scale, make_engine
 from ommatid.operators.targets import Target
+from ommatid.operators.training.base import check_keeps_outputs
 from ommatid.operators.training.calibration import fit_standardisation
 from ommatid.operators.training.dataset import Dataset
 from ommatid.operators.training.recipes import Design, Recipe
+from ommatid.operators.training.strokes.first_picture import first_student
+from ommatid.operators.training.strokes.painted import Painted, choose_patches
 from ommatid.trainers import check_size
 
 # The test for a threshold cuts a channel's range into this many levels. A change of class is abrupt within a few.
 _LEVELS = 256
 _FEW_LEVELS = 4
+# The first picture of masks comes from so many patches with labels, and as many from anywhere.
+_PATCHES = 10
 
 
 class _InputChoice(NamedTuple):
@@ -32,6 +37,24 @@ def fresh_models(dataset: Dataset, recipe: Recipe, seed: int) -> list[Operator]:
         network = recipe.network(channels, target.outputs)
         models.append(Operator(network, network.initial_weights(seed), standardisation, target))
     return models
+
+
+def instant_model(dataset: Dataset, recipe: Recipe, seed: int) -> Operator:
+    """A start that needs no trials: for classes, the pretrained cell with its first picture."""
+    target = dataset.target
+    if recipe.design != Design() or len(dataset.class_pixels) != target.class_count or not target.class_count:
+        return fresh_models(dataset, recipe, seed)[0]
+
+    standardisation = fit_standardisation(dataset, dataset.channels, relative=not _is_threshold(dataset))
+    images = []
+    for index, statistics in enumerate(dataset.statistics(standardisation)):
+        # The remembered pixels make sure of rare classes.
+        known = np.concatenate([pixels[pixels[:, 0] == index, 1:] for pixels in dataset.class_pixels])
+        places = np.sort(np.ravel_multi_index(tuple(known.T), dataset.train_mask[index].shape))
+        labels = dataset.encoded[index].ravel()[places]
+        images.append(Painted(dataset.pairs[index].image, statistics, places, labels, np.zeros(len(places), bool)))
+    patches = choose_patches(images, standardisation, _PATCHES, _PATCHES, np.random.default_rng(seed))
+    return Operator(*first_student(patches, standardisation, target.class_count).unmixed(), standardisation, target)
 
 
 def _input_choices(dataset: Dataset) -> list[_InputChoice]:
@@ -82,12 +105,7 @@ def resumed_model(start: Operator, dataset: Dataset, recipe: Recipe) -> Operator
     check_size(recipe.trainer, len(start.weights), "start afresh")
     for pair in dataset.pairs:
         start.standardisation.measure(pair.image, pair.image_name)
-    _, kept_outputs = dataset.target.inherit(start.target)
-    if len(kept_outputs) < start.target.outputs:
-        raise InputError(
-            f"the model to go on from gives {start.target.describe()}, which the targets do not; "
-            "give the earlier labels too, or for strokes add --scribbles"
-        )
+    check_keeps_outputs(start, dataset.target)
     first = dataset.pairs[0]
     if first.truth.dtype != start.target.dtype and not start.target.class_count:
         check_truth_scale(make_engine(start).apply(first.image, first.image_name, None), first)

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from ommatid.errors import InputError, check_choice
+from ommatid.errors import InputError
 from ommatid.network import Grid, Network, Pyramid
 from ommatid.network.cell import image_cell
 from ommatid.operators.targets import Target
 from ommatid.trainers import BPTT, PSO, UKF, Trainer, check_size, find_trainer
 
-EFFORTS = ("quick", "standard", "thorough")
+EFFORTS = ("instant", "quick", "standard", "thorough")
 
 # Classes need context, which coarse iterations give cheaply. Images need detail.
 _DEEP = (1, 2, 2, 2, 4, 4, 4, 8, 8, 4, 4, 2, 2, 2, 1)
@@ -132,6 +132,7 @@ def _bptt(rate: float) -> BPTT:
 
 # Colour is learned sooner than shape, so a short trial can favour it where it does not help in the end.
 FOR_CLASSES = {
+    "instant": Recipe(steps=160, trial_steps=10, trainer=_bptt(0.008), spacings=_DEEP),
     "quick": Recipe(steps=750, trainer=_bptt(0.02), spacings=_DEEP),
     "standard": Recipe(steps=7000, trial_steps=300, trainer=_bptt(0.012), spacings=_DEEP),
     "thorough": Recipe(
@@ -139,15 +140,16 @@ FOR_CLASSES = {
     ),
 }
 FOR_IMAGES = {
+    "instant": Recipe(steps=280, trial_steps=10, trainer=_bptt(0.025), spacings=_FINE, crop=48),
     "quick": Recipe(steps=1200, trainer=_bptt(0.02), spacings=_FINE, crop=48),
     "standard": Recipe(steps=4300, trainer=_bptt(0.012), spacings=_FINE, crop=48, nodes=32),
     "thorough": Recipe(steps=10000, trainer=_bptt(0.009), spacings=_FINE, crop=48, nodes=64),
 }
+STEPS_FOR_STROKES = {"instant": 250, "quick": 1250, "standard": 5000, "thorough": 20000}
 
 
 def find_recipe(effort: str, target: Target, design: Design) -> Recipe:
     """What an effort means for a target."""
-    check_choice("effort", effort, EFFORTS)
     recipes = FOR_CLASSES if target.class_count else FOR_IMAGES
     recipe = replace(recipes[effort], design=design)
     if design.trainer == "bptt":
@@ -163,6 +165,6 @@ def find_recipe(effort: str, target: Target, design: Design) -> Recipe:
         quick_steps = 80
     else:
         quick_steps = 100
-    steps = quick_steps * {"quick": 1, "standard": 6, "thorough": 60}[effort]
+    steps = round(quick_steps * {"instant": 0.2, "quick": 1, "standard": 6, "thorough": 60}[effort])
     spacings = (1, 2, 4, 2, 1)
     return replace(recipe, trainer=trainer, steps=steps, trial_steps=quick_steps // 5, crop=24, spacings=spacings)

@@ -57,14 +57,13 @@ class Stage:
 
 @dataclass(frozen=True)
 class Schedule:
-    """The way from some ``candidates`` to a trained model. If ``endless``, the main run has no budget."""
+    """The way from some ``candidates`` to a trained model."""
 
     dataset: Dataset
     recipe: Recipe
     candidates: Sequence[Checkpoint]
     seed: int
     threads: int
-    endless: bool
 
     @property
     def steps(self) -> int:
@@ -86,8 +85,7 @@ class Schedule:
             symmetries = chosen.symmetries
             if symmetries is None:
                 chosen, symmetries = yield from trials.choose_symmetries(chosen)
-            steps = None if self.endless else self.recipe.steps
-            yield trials.stage(replace(chosen, symmetries=symmetries), self.recipe, symmetries, steps)
+            yield trials.stage(replace(chosen, symmetries=symmetries), self.recipe, symmetries, self.recipe.steps)
 
 
 @dataclass(frozen=True)
@@ -99,7 +97,7 @@ class _Trials:
     seed: int
     parallel_map: Map
 
-    def stage(self, start: Checkpoint, recipe: Recipe, symmetries: Sequence[int], steps: int | None) -> Stage:
+    def stage(self, start: Checkpoint, recipe: Recipe, symmetries: Sequence[int], steps: int) -> Stage:
         # Rivals have come equally far, and so get the same seed.
         rng = np.random.default_rng([self.seed, 1 + len(start.losses)])
         sampler = CropSampler(self.dataset, start.model, recipe, symmetries, rng)

@@ -1,5 +1,6 @@
-"""Training in one call, as a loop over a session."""
+"""Training in one call, as a loop over its steps."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,8 +9,11 @@ from ommatid.io.paths import PathLike
 from ommatid.operators.arrays import AxisOptions, Images, examples_from_arrays
 from ommatid.operators.inputs import Examples, Intake
 from ommatid.operators.model import Operator, intake_of, open_operator
+from ommatid.operators.pairs import Pair
+from ommatid.operators.training.base import Options, Training
+from ommatid.operators.training.paired import PairTraining
 from ommatid.operators.training.recipes import Design
-from ommatid.operators.training.session import Options, Session
+from ommatid.operators.training.strokes.training import StrokeTraining
 from ommatid.threads import Progress, one_blas_thread
 
 
@@ -35,8 +39,8 @@ def train(
     inputs, targets : array_like, or list of array_like
         An image or a stack each, or lists of them. An image has the shape (rows, columns) or (rows, columns,
         channels), and holds 8 bits, 16 bits or floats. The masked pixels of a masked target are unlabelled.
-    effort : {"quick", "standard", "thorough"}
-        A fixed number of steps: about 10, 60 or 600 CPU-seconds.
+    effort : {"instant", "quick", "standard", "thorough"}
+        A fixed number of steps: about 1, 10, 60 or 600 CPU-seconds.
     kind : {"auto", "mask", "classes", "objects", "image", "scribbles"}
         What the targets are. In scribbles, 0 means unlabelled.
     channel : int, str, or list of them, optional
@@ -78,7 +82,14 @@ def train(
     options = Options(effort=effort, kind=kind, seed=seed, threads=threads, start=earlier, design=design or Design())
     intake = intake_of(earlier, channel) if earlier else Intake(channel)
     examples = examples_from_arrays(inputs, targets, options.truth_kind, intake, AxisOptions(channel_axis, axes))
-    return remembering(finish(Session(examples.pairs, options), progress), examples, options)
+    return remembering(finish(begin(examples.pairs, options), progress), examples, options)
+
+
+def begin(pairs: Sequence[Pair], options: Options) -> Training:
+    """The training that suits the options. Strokes start from the pretrained cell, unless another one is designed."""
+    if options.truth_kind == "scribbles" and not options.corrects and options.design == Design():
+        return StrokeTraining(pairs, options)
+    return PairTraining(pairs, options)
 
 
 def remembering(model: Operator, examples: Examples, options: Options) -> Operator:
@@ -89,12 +100,12 @@ def remembering(model: Operator, examples: Examples, options: Options) -> Operat
     return replace(model, channels=examples.channels, palette=palette)
 
 
-def finish(session: Session, progress: Progress | None = None) -> Operator:
-    """Step a session until it stops or the user presses Ctrl-C, and give its scored model."""
+def finish(training: Training, progress: Progress | None = None) -> Operator:
+    """Step until it stops or the user presses Ctrl-C, and give the scored model."""
     # Each step would otherwise set and lift the limit on BLAS by itself.
     with one_blas_thread(), suppress(KeyboardInterrupt):
-        while session.status.stop is None:
-            status = session.step()
+        while training.status.stop is None:
+            status = training.step()
             if progress:
                 progress(status.steps, status.planned)
-    return session.snapshot(scored=True)
+    return training.snapshot(scored=True)

@@ -229,7 +229,8 @@ def test_mixtures_fold_into_the_weights():
 
 def test_the_corrected_readout_is_the_least_of_its_loss():
     rng = np.random.default_rng(0)
-    states = Sample([rng.normal(mean, 1, (2, 30)) for mean in range(3)], rng.normal(1, 1.5, (2, 200)))
+    by_class = [rng.normal(mean, 1, (2, 30)) for mean in range(3)]
+    states = Sample(by_class, [own[:, :5] for own in by_class], rng.normal(1, 1.5, (2, 200)))
     old = rng.normal(size=(3, 3))
     earlier = softmax(discriminant.read_out(old, states.everywhere), axis=0)
     earlier = pulled(earlier, Likeness.of(old, states).pull(states.everywhere))
@@ -240,7 +241,8 @@ def test_the_corrected_readout_is_the_least_of_its_loss():
         painted = [softmax(discriminant.read_out(readout, own) + shift, 0)[k] for k, own in enumerate(states.by_class)]
         kept = earlier * np.log(softmax(discriminant.read_out(readout, states.everywhere), axis=0))
         ridge = correction._RIDGE * states.everywhere.var(axis=1).mean() * ((readout - old) ** 2).sum() / 2
-        return -np.log(painted).mean() - correction._KEEPING * kept.sum(axis=0).mean() + ridge
+        on_strokes = np.log(painted).mean() + correction._NEW_WEIGHT * np.log(painted)[:, :5].mean()
+        return -on_strokes - correction._KEEPING * kept.sum(axis=0).mean() + ridge
 
     least = optimize.minimize(loss, old.ravel()).fun
     assert loss(old.ravel()) > least + 0.01

@@ -132,7 +132,7 @@ def _bptt(rate: float) -> BPTT:
 
 # Colour is learned sooner than shape, so a short trial can favour it where it does not help in the end.
 FOR_CLASSES = {
-    "instant": Recipe(steps=160, trial_steps=10, trainer=_bptt(0.008), spacings=_DEEP),
+    "instant": Recipe(steps=230, batch=3, trial_steps=10, trainer=_bptt(0.011), spacings=_DEEP),
     "quick": Recipe(steps=750, trainer=_bptt(0.02), spacings=_DEEP),
     "standard": Recipe(steps=7000, trial_steps=300, trainer=_bptt(0.012), spacings=_DEEP),
     "thorough": Recipe(
@@ -145,7 +145,7 @@ FOR_IMAGES = {
     "standard": Recipe(steps=4300, trainer=_bptt(0.012), spacings=_FINE, crop=48, nodes=32),
     "thorough": Recipe(steps=10000, trainer=_bptt(0.009), spacings=_FINE, crop=48, nodes=64),
 }
-STEPS_FOR_STROKES = {"instant": 250, "quick": 1250, "standard": 5000, "thorough": 20000}
+STEPS_FOR_STROKES = {"instant": 250, "quick": 1250, "standard": 5000, "thorough": 12000}
 
 
 def find_recipe(effort: str, target: Target, design: Design) -> Recipe:

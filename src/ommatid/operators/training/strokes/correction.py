@@ -9,7 +9,8 @@ from ommatid.operators.training.strokes.likeness import Likeness, pulled
 from ommatid.operators.training.strokes.student import Sample
 
 _NEWTON_STEPS = 6
-# The weight of the earlier picture, beside that of the strokes.
+# The weights of the new strokes and of the earlier picture, beside that of all strokes.
+_NEW_WEIGHT = 0.4
 _KEEPING = 6.0
 _RIDGE = 0.001
 # Strokes show all classes about equally. This much of the true odds is taken out of the outputs under them.
@@ -24,16 +25,17 @@ def stroke_shift(readout: np.ndarray, everywhere: np.ndarray) -> np.ndarray:
 def corrected_readout(readout: np.ndarray, states: Sample) -> np.ndarray:
     """Logistic regression on the strokes and on the earlier probabilities, by Newton's method with step halving."""
     class_count, columns = readout.shape
-    painted = np.hstack(states.by_class)
-    labels = np.repeat(np.arange(class_count), [own.shape[1] for own in states.by_class])
-    counts = [painted.shape[1], states.everywhere.shape[1]]
+    painted = [*states.by_class, *states.new_by_class]
+    labels = np.repeat(np.tile(np.arange(class_count), 2), [own.shape[1] for own in painted])
+    groups = [np.hstack(states.by_class), np.hstack(states.new_by_class), states.everywhere]
+    counts = [own.shape[1] for own in groups]
 
-    features = np.vstack([np.hstack([painted, states.everywhere]), np.ones(sum(counts))])
+    features = np.vstack([np.hstack(groups), np.ones(sum(counts))])
     earlier = softmax(read_out(readout, states.everywhere), axis=0)
     kept = pulled(earlier, Likeness.of(readout, states).pull(states.everywhere))
     wanted = np.hstack([np.eye(class_count)[:, labels], kept])
-    shares = np.repeat([1 / counts[0], _KEEPING / counts[1]], counts)
-    shift = np.outer(stroke_shift(readout, states.everywhere), np.repeat([1, 0], counts))
+    shares = np.repeat(np.array([1, _NEW_WEIGHT, _KEEPING]) / np.maximum(counts, 1), counts)
+    shift = np.outer(stroke_shift(readout, states.everywhere), np.repeat([1, 1, 0], counts))
     ridge = _RIDGE * states.everywhere.var(axis=1).mean() + 1e-9
 
     def evaluate(candidate: np.ndarray) -> tuple[float, np.ndarray]:

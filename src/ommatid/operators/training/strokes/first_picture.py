@@ -22,7 +22,8 @@ def first_student(patches: Sequence[Patch], standardisation: Standardisation, cl
 
 def solved(student: Student, patches: Sequence[Patch], class_count: int) -> Student:
     """With a read-out for these strokes alone."""
-    return student.with_readout(solve_readout(*student.sample(patches, class_count)))
+    states = student.sample(patches, class_count)
+    return student.with_readout(solve_readout(states.by_class, states.everywhere))
 
 
 def harmless_symmetries(student: Student, patches: Sequence[Patch]) -> Sequence[int]:

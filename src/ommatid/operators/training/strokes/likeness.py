@@ -12,7 +12,7 @@ from ommatid.operators.training.strokes.student import Sample
 _MISSED = 0.12
 _EXAMPLES_A_CLASS = 48
 # Squared distances are between states that are scaled to a total variance of 1.
-_ALIKE_SQUARED = 0.5
+_ALIKE_SQUARED = 1.0
 # So only what is far more like the missed strokes is pulled.
 _MARGIN_POWER = 3
 

@@ -88,27 +88,38 @@ def pretrained(mixing: np.ndarray) -> Student:
 
 
 class Sample(NamedTuple):
-    """Values as (planes, pixels): under each class's strokes, in the order of their places, and all over the images."""
+    """Values as (planes, pixels).
+
+    Attributes
+    ----------
+    by_class, new_by_class : list of ndarray
+        Under each class's strokes, in the order of their places; and under its new ones alone.
+    everywhere : ndarray
+        All over the images.
+    """
 
     by_class: list[np.ndarray]
+    new_by_class: list[np.ndarray]
     everywhere: np.ndarray
 
     @classmethod
     def of(cls, values: Iterable[np.ndarray], patches: Sequence[Patch], class_count: int) -> "Sample":
         """From each patch's ``values``, which are (planes, rows, columns)."""
-        painted, labels, everywhere = [], [], []
+        painted, labels, is_new, everywhere = [], [], [], []
         for planes, patch in zip(values, patches, strict=True):
             planes = planes[:, *patch.square]
             own_labels = patch.labels[patch.square]
             is_painted = own_labels != UNLABELLED
             painted.append(planes[:, is_painted])
             labels.append(own_labels[is_painted])
+            is_new.append(patch.is_new[patch.square][is_painted])
             if patch.is_typical:
                 everywhere.append(planes[:, ::_GRID_STEP, ::_GRID_STEP].reshape(len(planes), -1))
 
         all_painted, all_labels = np.hstack(painted), np.concatenate(labels)
-        by_class = []
-        for label in range(class_count):
-            own = np.flatnonzero(all_labels == label)
-            by_class.append(all_painted[:, own[:: 1 + len(own) // _MOST_PIXELS_A_CLASS]].astype(float))
-        return cls(by_class, np.hstack(everywhere).astype(float))
+
+        def by_class(is_wanted: np.ndarray | bool) -> list[np.ndarray]:
+            places = (np.flatnonzero((all_labels == label) & is_wanted) for label in range(class_count))
+            return [all_painted[:, own[:: 1 + len(own) // _MOST_PIXELS_A_CLASS]].astype(float) for own in places]
+
+        return cls(by_class(True), by_class(np.concatenate(is_new)), np.hstack(everywhere).astype(float))

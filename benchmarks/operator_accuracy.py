@@ -48,7 +48,7 @@ def _stop(done, total):
 def quick_and_standard(data):
     return [
         ["Mean ± deviation of 3 seeds", *HEADER],
-        *(_effort(data, effort, range(3)) for effort in ("quick", "standard")),
+        *(_effort(data, effort, range(3)) for effort in ("instant", "quick", "standard")),
     ]
 
 

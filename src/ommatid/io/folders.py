@@ -18,6 +18,8 @@ SUFFIXES = {
     *(".pbm", ".pgm", ".ppm", ".pnm"),
     *(".zarr", ".pdf"),
 }
+# The file that makes a folder a painting project, whose label images and results are no images to work on.
+PROJECT_NAME = "ommatid-project.json"
 # What commands set aside is no image to work on, whatever it holds.
 _SET_ASIDE = re.compile(r"\.outdated(-\d+)?$")
 
@@ -71,7 +73,7 @@ def find_images(root: Path, *leave_out: Path | None, pdf: bool = False) -> Listi
                 continue
             if is_zarr(path):
                 images.append(path)
-            elif not _leads_back(path):
+            elif not _leads_back(path) and not (path / PROJECT_NAME).is_file():
                 searched.append(name)
         subfolders[:] = searched
 

@@ -18,21 +18,23 @@ def hidden_name(path: Path, suffix: str) -> Path:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[bool]:
+def locked(path: Path, *, busy: str | None = None) -> Iterator[bool]:
     """Hold the lock on a name, whose folder must exist. Yields False on a disk that has no locks.
 
+    With a message for when it is ``busy``, this does not wait for another holder.
     The system lets go of the lock when a run is killed, so none is ever stale.
     """
     import portalocker
 
     lock = portalocker.TemporaryFileLock(
-        hidden_name(path, "lock"), timeout=_PATIENCE_SECONDS, check_interval=0.01, fail_when_locked=False
+        hidden_name(path, "lock"), timeout=_PATIENCE_SECONDS, check_interval=0.01, fail_when_locked=bool(busy)
     )
     has_lock = True
     try:
         lock.acquire()
     except portalocker.AlreadyLocked as error:
-        raise InputError(f"{path} is being written by another run; wait for that, or choose another output") from error
+        message = busy or f"{path} is being written by another run; wait for that, or choose another output"
+        raise InputError(message) from error
     except portalocker.LockException:
         has_lock = False
         hidden_name(path, "lock").unlink(missing_ok=True)

@@ -1,0 +1,44 @@
+"""``ommatid paint``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ommatid.cli import terminal
+from ommatid.cli.terminal import Axes, Channel, count
+
+
+def paint(
+    images: Annotated[Path, typer.Argument(help="An image, a folder of images, or a project.", metavar="IMAGES")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The project's folder. By default IMAGES-painted.", metavar="PROJECT"),
+    ] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="By default any free one.", metavar="N")] = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the page's address.")] = False,
+    channel: Channel = None,
+    axes: Axes = None,
+) -> None:
+    """Paint strokes or draw boxes on IMAGES in your browser, and see the result at once."""
+    import threading
+    import webbrowser
+
+    from ommatid.painting.project import open_project
+    from ommatid.painting.server import PageServer, listen
+    from ommatid.painting.studio import Studio
+
+    with (
+        listen(port) as listener,
+        open_project(images, output, channel=channel, axes=axes) as project,
+        Studio(project) as studio,
+    ):
+        server = PageServer(studio, listener)
+        terminal.note_skipped(project.pictures.listing)
+        print(f"Painting on {count(len(project.pictures), 'image')}. All you paint is saved in {project.folder}.")
+        print(f"Open {server.guard.address}\nPress Ctrl-C to stop.", flush=True)
+        if not no_browser:
+            # Some browsers keep their caller waiting until they are closed.
+            threading.Thread(target=webbrowser.open, args=[server.guard.one_time_address()], daemon=True).start()
+        server.serve_until_stopped()
+    print(f"Stopped. To go on: ommatid paint {project.folder}")

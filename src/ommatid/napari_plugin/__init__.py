@@ -1,0 +1,1 @@
+"""The widget for napari, which finds it through ``napari.yaml``. Nothing else imports this."""

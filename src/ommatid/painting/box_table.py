@@ -1,0 +1,35 @@
+"""A project's boxes, and the table that holds them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ommatid.errors import InputError
+from ommatid.io.marks import read_marks
+from ommatid.io.tables import write_table
+
+
+class Box(NamedTuple):
+    """One row. The label "background" marks a false alarm."""
+
+    image: str
+    label: str
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+def read_box_table(path: Path) -> list[Box]:
+    """All rows, also those of images that are not there now."""
+    marks = read_marks(path).marks if path.exists() else []
+    if unplaced := [mark for mark in marks if mark.image is None or mark.unit != "pixels"]:
+        raise InputError(f"{unplaced[0].where}: a project's boxes need the columns {', '.join(Box._fields)}; add them")
+    return [Box(str(mark.image), mark.label, *mark.box) for mark in marks]
+
+
+def write_box_table(path: Path, boxes: list[Box]) -> None:
+    """``ommatid detect train`` reads it. Without boxes there is no table."""
+    if boxes:
+        write_table(path, [Box._fields, *boxes])
+    else:
+        path.unlink(missing_ok=True)

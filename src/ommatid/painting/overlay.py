@@ -1,0 +1,87 @@
+"""A model's classes and its doubt, a tile at a time, exactly as `apply` would give them."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ommatid.intensity.standardisation import Measurement, Statistics
+from ommatid.io.image import Image
+from ommatid.operators.model import Operator, intake_of, make_engine
+from ommatid.operators.targets import Decoder, Target
+from ommatid.tiles import Tile, with_halo
+
+_REMEMBERED_PLANES = 64
+
+
+@dataclass(frozen=True)
+class _ClassAndDoubt(Decoder):
+    """Two channels: the class's value, and from 0 to 255 how likely the runner-up is beside it."""
+
+    target: Target
+    dtype: str = "uint8"
+
+    @property
+    def outputs(self) -> int:
+        return self.target.outputs
+
+    @property
+    def channels(self) -> int:
+        return 2
+
+    def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
+        best, second = np.maximum(outputs[0], outputs[1]), np.minimum(outputs[0], outputs[1])
+        for output in outputs[2:]:
+            second = np.maximum(second, np.minimum(best, output))
+            best = np.maximum(best, output)
+        doubt = 255 * np.exp(np.maximum(second - best, -10))
+        return np.dstack([self.target.decode(outputs, planes).astype(np.uint8), doubt.astype(np.uint8)])
+
+
+class Overlays:
+    """Remembers the planes' measurements, which would take longer than a tile and are the same for every model."""
+
+    def __init__(self) -> None:
+        self._measurements: OrderedDict[object, Measurement] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def tile(self, model: Operator, plane: Image, tile: Tile) -> np.ndarray:
+        """Of shape (rows, columns, 2). The tile must start on a multiple of the page's tile side."""
+        numbers = intake_of(model, None).numbers(plane, plane.name)
+        pixels = _Channels(np.atleast_3d(plane.planes()[0]), list(numbers))
+        engine = replace(make_engine(model), decoder=_ClassAndDoubt(model.target))
+        outer, inner = with_halo(tile, engine.runner.halo, plane.size)
+        return engine.process(pixels[outer], self._statistics(model, pixels, plane.name), outer, inner)
+
+    def _statistics(self, model: Operator, pixels: "_Channels", name: str) -> Statistics:
+        standardisation = model.standardisation
+        standardisation.check_form(pixels, name)
+        key = (name, tuple(pixels.numbers), standardisation.channels, standardisation.limit)
+        with self._lock:
+            if key not in self._measurements:
+                self._measurements[key] = standardisation.inspect(pixels, name)
+            measurement = self._measurements[key]
+            if len(self._measurements) > _REMEMBERED_PLANES:
+                self._measurements.popitem(last=False)
+        standardisation.check_scale(measurement, pixels.dtype, name)
+        return standardisation.statistics(measurement)
+
+
+@dataclass(frozen=True)
+class _Channels:
+    """Some of an image's channels as a `Source`, without a copy of the whole."""
+
+    pixels: np.ndarray
+    numbers: list[int]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.pixels.shape[:2], len(self.numbers))
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.pixels.dtype
+
+    def __getitem__(self, tile: Tile, /) -> np.ndarray:
+        return self.pixels[tile][..., self.numbers]

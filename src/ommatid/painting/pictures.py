@@ -1,0 +1,116 @@
+"""A project's images. Each is read when it is first wanted, and the last few stay in memory."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ommatid.errors import InputError
+from ommatid.io.failures import check_size
+from ommatid.io.folders import Listing, name_key
+from ommatid.io.image import Image
+from ommatid.io.readers import read_pages
+
+_CACHE_BYTES = 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """One file's ``pages``, of which most have one. Each may be a stack."""
+
+    path: Path
+    pages: list[Image]
+
+    @cached_property
+    def planes(self) -> list[Image]:
+        """Each time and depth of each page, with its channels."""
+        planes = []
+        for page in self.pages:
+            axes = page.axes.removeprefix(page.stack_axes)
+            planes += [replace(page, pixels=page.pixels[index], axes=axes) for index in np.ndindex(page.stack_shape)]
+        if len(planes) == 1:
+            return planes
+        return [replace(plane, name=f"{plane.name} (plane {number})") for number, plane in enumerate(planes, 1)]
+
+    def plane(self, number: int) -> Image:
+        """Refuses a number that it does not have."""
+        if not 0 <= number < len(self.planes):
+            raise InputError(f"{self.path} has no plane {number + 1}; reload the page")
+        return self.planes[number]
+
+    @property
+    def size_in_bytes(self) -> int:
+        """Of its pixels."""
+        return sum(page.pixels.nbytes for page in self.pages)
+
+
+class Pictures:
+    """The images of a listing, by their numbers in it. Any thread may ask for one.
+
+    Attributes
+    ----------
+    names : list of str
+        Each one's path below the listing's root.
+    problems : dict
+        By number, why an image that has been asked for cannot be used.
+    """
+
+    def __init__(self, listing: Listing, axes: str | None) -> None:
+        self.listing = listing
+        self.names = [listing.name(path) for path in listing.images]
+        self.problems: dict[int, str] = {}
+        self._axes = axes
+        self._cache: OrderedDict[int, Picture] = OrderedDict()
+        self._cache_lock = threading.Lock()
+        self._reading_locks = [threading.Lock() for _ in listing.images]
+
+        # Labels and results are named after an image's stem.
+        first_of_stem: dict[str, int] = {}
+        self._namesakes = [
+            first_of_stem.setdefault(name_key(listing.stem(path)), number) for number, path in enumerate(listing.images)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, number: int) -> Picture:
+        if not 0 <= number < len(self):
+            raise InputError(f"there is no image {number}; reload the page")
+        with self._reading_locks[number]:
+            with self._cache_lock:
+                picture = self._cache.get(number)
+            try:
+                picture = picture or self._read(number)
+            except InputError as error:
+                self.problems[number] = str(error)
+                raise
+            self.problems.pop(number, None)
+            self._remember(number, picture)
+        return picture
+
+    def _read(self, number: int) -> Picture:
+        path = self.listing.images[number]
+        if self._namesakes[number] != number:
+            raise InputError(f"{path} has the same name as {self.names[self._namesakes[number]]}; rename one")
+        pages = []
+        total = 0
+        for page in read_pages(path, self._axes).items:
+            total += page.pixels.nbytes
+            check_size(path, (total,), 1)
+            pages.append(replace(page, name=self.names[number]))
+        return Picture(path, pages)
+
+    def _remember(self, number: int, picture: Picture) -> None:
+        with self._cache_lock:
+            is_new = number not in self._cache
+            self._cache[number] = picture
+            self._cache.move_to_end(number)
+            while (
+                is_new
+                and len(self._cache) > 2
+                and sum(own.size_in_bytes for own in self._cache.values()) > _CACHE_BYTES
+            ):
+                self._cache.popitem(last=False)

@@ -75,3 +75,14 @@ def strokes_on(classes, every=16):
     is_inside = ndimage.minimum_filter(classes, 3) == ndimage.maximum_filter(classes, 3)
     on_row = np.arange(len(classes))[:, None] % every == 3
     return (classes * (is_inside & on_row)).astype(np.uint8)
+
+
+def pairs_of_discs(seed, side=192):
+    """Numbered discs of radius 8 that touch in pairs, one pair in each square of 40 pixels."""
+    rng, labels = np.random.default_rng(seed), np.zeros((side, side), np.uint16)
+    for centre in 36 + 40 * np.array(list(np.ndindex(side // 40, side // 40))):
+        angle = rng.uniform(0, np.pi)
+        for along in (-7, 7):
+            place = centre + rng.integers(-1, 2) + along * np.array([np.sin(angle), np.cos(angle)])
+            labels[draw.disk(place, 8, shape=labels.shape)] = labels.max() + 1
+    return labels

@@ -18,6 +18,7 @@ OPERATORS = [
     "operator-palette",
     "operator-nuclei",
     "operator-channels",
+    "operator-instances",
 ]
 RESULTS = {
     "detector": lambda model, image: np.array(sorted(model.apply(image).boxes.round(2).tolist())),

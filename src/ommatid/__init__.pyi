@@ -2,6 +2,7 @@ from . import detection, experiments, io, metrics, network, registration, sequen
 from .detection import Detector, train_detector
 from .errors import InputError
 from .models import load
+from .objects.label_images import measure
 from .operators.model import Operator
 from .operators.training.recipes import Design
 from .operators.training.session import Session
@@ -27,6 +28,7 @@ __all__ = [
     "experiments",
     "io",
     "load",
+    "measure",
     "metrics",
     "network",
     "register",

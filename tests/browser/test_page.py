@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from browser.driving import Painter, Server, launch
 from playwright.sync_api import expect, sync_playwright
-from scenes import dice, discs, photograph
+from scenes import dice, discs, pairs_of_discs, photograph
 
 from ommatid.io import Image, read_image, read_stack, write_image
 
@@ -206,6 +206,24 @@ def test_boxes_find_the_rest_and_a_click_rejects_one(start):
     painter.wait_until_saved()
     rows = Path("images-painted/boxes.csv").read_text().splitlines()
     assert [row.split(",")[1] for row in rows] == ["label", "Object", "Object", "background"]
+
+
+def test_counting_outlines_the_objects_and_gives_their_table(start):
+    labels = pairs_of_discs(0)
+    write_image("pairs.png", photograph(labels, 0))
+    painter, _ = start(images="pairs.png")
+    y, x = np.argwhere(labels == 1).mean(axis=0).tolist()
+    painter.paint(1, (10, 6), (150, 6))
+    painter.paint(2, (x - 2, y), (x + 2, y))
+    painter.page.get_by_label("Count objects").check()
+    painter.wait_until_settled()
+    expect(painter.page.locator("#found")).to_have_text(re.compile("3[0-2] objects in this image"))
+
+    painter.page.get_by_role("button", name="Apply to all").click()
+    expect(painter.page.locator("#apply-status")).to_contain_text("Done.")
+    expect(painter.page.locator("#command")).to_contain_text("--split")
+    rows = Path("pairs-painted/objects.csv").read_text().splitlines()
+    expect(painter.page.locator("#found")).to_have_text(f"{len(rows) - 1} objects in this image")
 
 
 def test_planes_channels_and_contrast(start):

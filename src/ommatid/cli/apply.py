@@ -1,12 +1,23 @@
 """``ommatid apply``, ``export`` and ``score``."""
 
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ommatid.cli import terminal
+from ommatid.cli.measure import Counts, Outlines, report_objects
 from ommatid.cli.terminal import Axes, Channel, Inputs, Json, Model, Overwrite, Targets, Threads, count
+from ommatid.errors import InputError
+
+if TYPE_CHECKING:
+    from ommatid.objects.census import Census
+    from ommatid.operators.file_job import FileJob
+    from ommatid.operators.object_job import ObjectJob
+
+Split = Annotated[bool, typer.Option("--split", help="Separate and number the objects of a model of masks or classes.")]
+Scale = Annotated[float, typer.Option(help="How many times larger the objects are than in training.")]
 
 
 def apply(
@@ -17,6 +28,11 @@ def apply(
     pictures: Annotated[
         Path | None, typer.Option(help="Draw each result over its image, here.", metavar="FOLDER")
     ] = None,
+    split: Split = False,
+    scale: Scale = 1.0,
+    table: Annotated[Path | None, typer.Option(help="Write a row for each object here.", metavar="OBJECTS.csv")] = None,
+    counts: Counts = None,
+    outlines: Outlines = None,
     file_format: Annotated[
         Literal["png", "tif", "zarr", "g4", "pdf"] | None,
         typer.Option(
@@ -37,7 +53,7 @@ def apply(
     """Apply MODEL to INPUTS. Tiled or large TIFF and OME-Zarr are streamed."""
     from ommatid.backends.device import check_device
     from ommatid.io.folders import find_images
-    from ommatid.io.outputs import Outputs
+    from ommatid.io.outputs import Outputs, check_table_name
     from ommatid.models import load
     from ommatid.operators.batch import apply_files, plan_tasks
     from ommatid.operators.file_job import FileJob
@@ -56,12 +72,27 @@ def apply(
         resume=resume,
         device=device,
     )
-    listing = find_images(inputs, output, pictures, pdf=True)
+    objects = _object_job(job, split, scale, {"--table": table, "--counts": counts, "--outlines": outlines})
+    listing = find_images(inputs, output, pictures, outlines, pdf=True)
     suffix = ".tif" if file_format == "g4" else file_format and f".{file_format}"
-    tasks = plan_tasks(job, Outputs([model, *listing.paths], overwrite=overwrite), listing, output, suffix, pictures)
+    outputs = Outputs([model, *listing.paths], overwrite=overwrite)
+    outputs.claim(table and check_table_name(table), counts and check_table_name(counts))
+    tasks = plan_tasks(objects or job, outputs, listing, output, suffix, pictures, outlines)
     terminal.note_skipped(listing)
-    with terminal.progress_bar("Applying") as advance:
-        done = terminal.successes(apply_files(job, tasks, scheduler, advance))
+
+    done = {}
+    with ExitStack() as stack:
+        census = objects and _begin_census(objects, stack)
+        with terminal.progress_bar("Applying") as advance:
+            for task, outcome in apply_files(objects or job, tasks, scheduler, advance):
+                if isinstance(outcome, InputError):
+                    terminal.complain(str(outcome))
+                    continue
+                done[task] = outcome.is_new
+                if census and outcome.tally:
+                    census.add(listing.name(task.path), outcome.tally)
+        if census and done:
+            report_objects(census, table, counts, outlines)
 
     written = sum(done.values())
     if written < len(done):
@@ -73,6 +104,25 @@ def apply(
     terminal.exit_if_any_failed(done, tasks)
 
 
+def _object_job(job: "FileJob", split: bool, scale: float, wanted: dict[str, Path | None]) -> "ObjectJob | None":
+    """None if the results are no objects. Then the options for objects are refused."""
+    from ommatid.operators.model import gives_objects
+
+    if gives_objects(job.model, split):
+        from ommatid.operators.object_job import ObjectJob
+
+        return ObjectJob(job, scale, measures=wanted["--table"] is not None)
+    if given := [option for option, value in (wanted | {"--scale": scale != 1}).items() if value]:
+        raise InputError(f"{given[0]} is for objects, but the model gives {job.model.target.describe()}; add --split")
+    return None
+
+
+def _begin_census(job: "ObjectJob", stack: ExitStack) -> "Census":
+    from ommatid.objects.census import taking_census
+
+    return stack.enter_context(taking_census(job.classes))
+
+
 def export(
     model: Model,
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.", metavar="FILE.onnx")],
@@ -80,11 +130,12 @@ def export(
     """Write MODEL as ONNX, to run it on a GPU or in another program."""
     from ommatid.io.outputs import Outputs
     from ommatid.models import load
-    from ommatid.operators.export import ABOUT
+    from ommatid.operators.export import about
 
     Outputs([model]).claim(output)
-    load(model, kind="operator").export(output)
-    print(f"Wrote {output}. {ABOUT}")
+    operator = load(model, kind="operator")
+    operator.export(output)
+    print(f"Wrote {output}. {about(operator.target)}")
 
 
 def score(
@@ -92,6 +143,8 @@ def score(
     inputs: Inputs,
     targets: Targets,
     as_json: Json = False,
+    split: Split = False,
+    scale: Scale = 1.0,
     channel: Channel = None,
     axes: Axes = None,
     threads: Threads = None,
@@ -104,15 +157,20 @@ def score(
     from ommatid.operators.scores import describe_scores, mean_scores
 
     operator = load(model, kind="operator")
-    listings = find_images(inputs, targets, pdf=True), find_images(targets, inputs, pdf=True)
+    listings = find_images(inputs, targets, pdf=True), find_images(targets, inputs, pdf=True, outlines=True)
     files = pair_files(*listings)
     terminal.note_skipped(*listings)
-    done = terminal.each_file("Scoring", files, lambda paths: score_file(operator, paths, channel, axes, threads))
+    done = terminal.each_file(
+        "Scoring", files, lambda paths: score_file(operator, paths, channel, axes, threads, split, scale)
+    )
     if done:
         scores = {listings[0].stem(path).as_posix(): own for (path, _), own in done.items()}
         mean = mean_scores(list(scores.values()))
         if as_json:
             terminal.print_json(mean | {"images": scores})
         else:
-            terminal.print_table((name, describe_scores(own)) for name, own in [*scores.items(), ("Mean", mean)])
+            terminal.print_table(
+                (name, describe_scores(own))
+                for name, own in [*scores.items(), ("All" if "objects" in mean else "Mean", mean)]
+            )
     terminal.exit_if_any_failed(done, files)

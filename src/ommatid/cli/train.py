@@ -55,6 +55,7 @@ def train(
     scribbles: Annotated[
         bool, typer.Option("--scribbles", help="The targets are brush strokes; 0 is unlabelled.")
     ] = False,
+    partial: Annotated[bool, typer.Option("--partial", help="The targets number only some of the objects.")] = False,
     start: Annotated[Path | None, typer.Option("--from", help="A model to go on from.", metavar="MODEL")] = None,
     picture: Annotated[
         Path | None, typer.Option(help="Draw the first pair's result and the learning curve here.")
@@ -81,14 +82,14 @@ def train(
     from ommatid.io.outputs import Outputs
     from ommatid.io.pairing import pair_files
     from ommatid.models import load
-    from ommatid.operators.files import read_examples
+    from ommatid.operators.files import is_outlines, read_examples
     from ommatid.operators.inputs import Intake
     from ommatid.operators.model import intake_of
     from ommatid.operators.training.base import Options
     from ommatid.operators.training.recipes import Design
     from ommatid.operators.training.train import begin, remembering
 
-    listings = find_images(inputs, targets, pdf=True), find_images(targets, inputs, pdf=True)
+    listings = find_images(inputs, targets, pdf=True), find_images(targets, inputs, pdf=True, outlines=True)
     Outputs([start, *listings[0].paths, *listings[1].paths]).claim(output, check_figure(picture))
     earlier = load(start, kind="operator") if start else None
     design = Design(
@@ -100,17 +101,22 @@ def train(
         window=window,
         iterations=iterations,
     )
+    truth_kind = "scribbles" if scribbles else kind
+    if any(map(is_outlines, listings[1].images)):
+        truth_kind = {"auto": "auto" if earlier else "objects", "mask": "foreground"}.get(truth_kind, truth_kind)
     options = Options(
-        effort=effort, kind="scribbles" if scribbles else kind, seed=seed, threads=threads, start=earlier, design=design
+        effort=effort, kind=truth_kind, seed=seed, threads=threads, start=earlier, design=design, partial=partial
     )
     intake = intake_of(earlier, channel) if earlier else Intake(channel)
-    files = pair_files(*listings, sparse=options.truth_kind == "scribbles")
+    is_sparse = options.truth_kind == "scribbles" or partial
+    files = pair_files(*listings, sparse=is_sparse)
     examples = read_examples(files, options.truth_kind, intake, axes)
     training = begin(examples.pairs, options)
     training.check_learnable()
     terminal.note_skipped(*listings)
-    if listings[1].is_folder and options.truth_kind == "scribbles" and len(files) < len(listings[0].images):
-        note(f"Left out {count(len(listings[0].images) - len(files), 'image')} without strokes.")
+    if listings[1].is_folder and is_sparse and len(files) < len(listings[0].images):
+        left_out = count(len(listings[0].images) - len(files), "image")
+        note(f"Left out {left_out} without {'outlines' if partial else 'strokes'}.")
     print(f"Training on {count(len(examples.pairs), 'pair')}. {_describe_truths(training, options)}")
 
     model = remembering(_run(training), examples, options)
@@ -152,7 +158,8 @@ def _describe_held_out(model: "Operator", *, goes_on: bool) -> str:
     from ommatid.operators.scores import describe_scores
 
     if model.summary.held_out:
-        return f"On pixels that it did not train on: {describe_scores(model.summary.held_out)}."
+        things = "objects" if "objects" in model.summary.held_out else "pixels"
+        return f"On {things} that it did not train on: {describe_scores(model.summary.held_out)}."
     if model.target.sparse:
         return "All strokes were learned from, so there is no score. Look at the result with ommatid apply --pictures."
     if goes_on:

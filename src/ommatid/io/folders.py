@@ -18,6 +18,8 @@ SUFFIXES = {
     *(".pbm", ".pgm", ".ppm", ".pnm"),
     *(".zarr", ".pdf"),
 }
+# Of files that may stand for a label image.
+OUTLINE_SUFFIXES = (".roi", ".zip", ".geojson")
 # The file that makes a folder a painting project, whose label images and results are no images to work on.
 PROJECT_NAME = "ommatid-project.json"
 # What commands set aside is no image to work on, whatever it holds.
@@ -49,13 +51,13 @@ class Listing:
     def stem(self, path: Path) -> PurePath:
         """Its `name` without the suffix."""
         below = PurePath(self.name(path))
-        return below.with_suffix("") if below.suffix.lower() in SUFFIXES else below
+        return below.with_suffix("") if below.suffix.lower() in (*SUFFIXES, *OUTLINE_SUFFIXES) else below
 
 
-def find_images(root: Path, *leave_out: Path | None, pdf: bool = False) -> Listing:
+def find_images(root: Path, *leave_out: Path | None, pdf: bool = False, outlines: bool = False) -> Listing:
     """List a file, or the images in a folder and its subfolders other than those to ``leave_out``.
 
-    In a folder, PDF files count only with ``pdf``.
+    In a folder, PDF files count only with ``pdf``, and files of outlines only with ``outlines`` and if it has no image.
     """
     if not root.exists():
         raise InputError(f"{root} does not exist; check the path")
@@ -63,6 +65,7 @@ def find_images(root: Path, *leave_out: Path | None, pdf: bool = False) -> Listi
         return Listing(root, [root], 0)
 
     images = []
+    outline_files = []
     skipped = 0
     left_out = {os.path.realpath(folder) for folder in leave_out if folder}
     for folder, subfolders, names in os.walk(root, onerror=_refuse_folder, followlinks=True):
@@ -79,7 +82,14 @@ def find_images(root: Path, *leave_out: Path | None, pdf: bool = False) -> Listi
 
         found = [Path(folder, name) for name in names if _counts_as_image(Path(folder, name), pdf)]
         images += found
+        outline_files += [
+            Path(folder, name) for name in names if name.lower().endswith(OUTLINE_SUFFIXES) and name[0] != "."
+        ]
         skipped += len(names) - len(found) - (RECORD_NAME in names)
+    if outlines and not images:
+        skipped -= len(outline_files)
+        # The same outlines may be there for two programs.
+        images = [path for path in outline_files if path.suffix != ".zip" or not path.with_suffix(".geojson").exists()]
     if not images:
         raise InputError(f"{root} is empty of images; put PNG, TIFF or JPEG files in it")
     return Listing(root, sorted(images, key=_natural_order), skipped)

@@ -81,8 +81,8 @@ def is_image_file(path: Path) -> bool:
     return True
 
 
-def needs_tiff(path: Path) -> bool:
-    """Whether, by its header, a file may hold several planes. An unreadable one does not."""
+def needs_tiff(path: Path, most_pixels: int | None = None) -> bool:
+    """Whether, by its header, a file may hold several planes or more pixels than that. A bad one does not."""
     if is_zarr(path):
         return True
     try:
@@ -90,6 +90,8 @@ def needs_tiff(path: Path) -> bool:
         if imagecodecs.tiff_check(head) or is_pdf(head):
             return True
         with open_picture(path) as picture:
-            return frame_count(picture) > 1
+            return frame_count(picture) > 1 or (
+                most_pixels is not None and picture.width * picture.height > most_pixels
+            )
     except (OSError, ValueError, EOFError):
         return False

@@ -13,11 +13,15 @@ from ommatid.io.writers import FORMATS, check_format, holds
 
 
 class ResultForm(NamedTuple):
-    """The type and the axes of a result, and any suffixes beyond `FORMATS` that the command can write it under."""
+    """The type and the axes of a result, and any suffixes beyond `FORMATS` that the command can write it under.
+
+    Inputs with over ``most_png_pixels`` get TIFF by default.
+    """
 
     dtype: str = "uint8"
     axes: str = "YX"
     other_suffixes: tuple[str, ...] = ()
+    most_png_pixels: int | None = None
 
 
 def claim_results(
@@ -47,11 +51,20 @@ def claim_results(
     return {source: outputs.claim_result(path, named=names_file) for source, path in paths.items()}
 
 
+def claim_outlines(outputs: Outputs, inputs: Listing, folder: Path | None) -> dict[Path, tuple[Result, Result]]:
+    """For each input, a file of GeoJSON and a set of ImageJ's regions. There are none without a folder."""
+    if folder is None:
+        return {}
+    form = ResultForm(other_suffixes=(".geojson", ".zip"))
+    geojson, regions = (claim_results(outputs, inputs, folder, suffix, form) for suffix in form.other_suffixes)
+    return {path: (geojson[path], regions[path]) for path in inputs.images}
+
+
 def _lossless(source: Path, form: ResultForm) -> str:
     if FORMATS.get(source.suffix.lower()) == "TIFF":
         return source.suffix
     if is_zarr(source) and ".zarr" in form.other_suffixes:
         return ".zarr"
-    if holds(".png", form.dtype, form.axes) and not needs_tiff(source):
+    if holds(".png", form.dtype, form.axes) and not needs_tiff(source, form.most_png_pixels):
         return ".png"
     return ".tif"

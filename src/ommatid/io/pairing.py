@@ -8,7 +8,9 @@ from pathlib import Path
 from ommatid.errors import InputError
 from ommatid.io.folders import Listing, name_key
 
-_TRUTH_WORDS = "gt|masks?|labels?|targets?|tgt|seg|segmentation|truth|scribbles?|strokes|boxes|clean|after"
+_TRUTH_WORDS = (
+    "gt|masks?|labels?|targets?|tgt|seg|segmentation|truth|scribbles?|strokes|boxes|roiset|rois|outlines|clean|after"
+)
 _INPUT_WORDS = "inputs?|images?|img|raw|noisy|before|sources?|src"
 _ROLE = re.compile(rf"[-_. ]({_TRUTH_WORDS}|{_INPUT_WORDS})$|^({_TRUTH_WORDS}|{_INPUT_WORDS})[-_. ]")
 

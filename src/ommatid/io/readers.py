@@ -131,7 +131,18 @@ def read_labels(path: PathLike, image: Partner | None = None) -> Image:
     InputError
         If `read_stack` refuses the file, it is a JPEG or holds fractions, or the sizes differ.
     """
-    stored = read_whole(Path(path))
+    labels = _as_labels(read_whole(Path(path)), path)
+    _check_same_size(labels, image, path)
+    return labels
+
+
+def read_label_pages(path: Path) -> Parts[Image]:
+    """Like `read_labels`, but pages that may differ in size or resolution come one by one."""
+    parts = read_parts(path)
+    return Parts(parts.length, (_as_labels(stored, path) for stored in parts.items))
+
+
+def _as_labels(stored: Stored, path: PathLike) -> Image:
     check_lossless(stored, path)
     labels = merge_equal_colours(without_alpha(stored)[0])
     pixels = labels.pixels
@@ -142,7 +153,6 @@ def read_labels(path: PathLike, image: Partner | None = None) -> Image:
         raise InputError(f"{path} has labels that are not whole numbers; resize labels with nearest neighbours")
     elif pixels.dtype.kind in "bf":
         labels = replace(labels, pixels=pixels.astype(np.uint8 if pixels.dtype == bool else np.int64))
-    _check_same_size(labels, image, path)
     return labels
 
 

@@ -1,6 +1,6 @@
 """Applying an engine to what a Python caller hands over, and laying the result out alike."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ommatid.io.arrays import arrange
 from ommatid.io.image import plane_names
@@ -8,9 +8,17 @@ from ommatid.operators.arrays import AxisOptions, Images, is_list
 from ommatid.operators.engine import Engine
 from ommatid.operators.inputs import Intake
 
+if TYPE_CHECKING:
+    from ommatid.operators.finding import ObjectFinder
+
 
 def apply_to(
-    engine: Engine, images: Images, intake: Intake, options: AxisOptions, threads: int | None, tile: int | None
+    engine: "Engine | ObjectFinder",
+    images: Images,
+    intake: Intake,
+    options: AxisOptions,
+    threads: int | None,
+    tile: int | None,
 ) -> Any:
     """The result for an image or a stack, or a list of results for a list."""
 

@@ -12,12 +12,16 @@ from ommatid.io.arrays import arrange, to_image
 from ommatid.io.axes import STACK_AXES
 from ommatid.io.channels import count_channels
 from ommatid.io.image import plane_names
+from ommatid.operators.dask_objects import label_lazily
 from ommatid.operators.engine import Engine
+from ommatid.operators.finding import ObjectFinder
 from ommatid.operators.inputs import Intake
 from ommatid.tiles import span_with_halo, spans
 
 
-def apply_lazily(engine: Engine, array: Any, axes: str, intake: Intake, name: str, tile: int | None) -> Any:
+def apply_lazily(
+    engine: Engine | ObjectFinder, array: Any, axes: str, intake: Intake, name: str, tile: int | None
+) -> Any:
     """The result for a Dask array with these axes, in chunks of about ``tile`` pixels a side."""
     # A blank pixel stands in for the image, to choose the channels.
     one_pixel = [length if axis in "CS" else 1 for axis, length in zip(axes, array.shape, strict=True)]
@@ -33,7 +37,8 @@ def apply_lazily(engine: Engine, array: Any, axes: str, intake: Intake, name: st
 
     side = engine.tile_side(1, tile)
     names = plane_names(name, len(planes))
-    results = [_apply_to_plane(engine, plane, own, side) for plane, own in zip(planes, names, strict=True)]
+    apply: Any = _apply_to_plane if isinstance(engine, Engine) else label_lazily
+    results = [apply(engine, plane, own, side) for plane, own in zip(planes, names, strict=True)]
     return arrange(results, axes, array.shape)
 
 

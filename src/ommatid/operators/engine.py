@@ -73,7 +73,7 @@ class Engine:
         threads = thread_count(threads)
         self.standardisation.check_form(image, name)
         result = np.empty(image.shape[:2] + self.channel_shape, self.decoder.dtype)
-        plane = Plane(image, name, self._even_tiles(image.shape, threads, side))
+        plane = Plane(image, name, self.even_tiles(image.shape, threads, side))
         with thread_map(threads) as parallel_map:
             self.write([plane], ArraySink(result[None]), parallel_map)
         return result
@@ -96,9 +96,9 @@ class Engine:
         with thread_map(thread_count(threads)) as parallel_map:
             return np.concatenate(list(self.results([Plane(image, name, strips)], parallel_map))), (rows, columns)
 
-    def _even_tiles(self, shape: tuple[int, ...], threads: int, side: int | None) -> list[Tile]:
+    def even_tiles(self, shape: tuple[int, ...], threads: int, side: int | None, longest: int = 0) -> list[Tile]:
         """Tiles of equal size, so that all threads finish together."""
-        longest = max(side or self.tile_side(threads), 1)
+        longest = max(side or longest or self.tile_side(threads), 1)
         counts = [math.ceil(length / longest) for length in shape[:2]]
         # Enough tiles for all threads, unless they would be so small that halos outweigh that.
         while not side and counts[0] * counts[1] < threads:
@@ -156,13 +156,19 @@ class Engine:
 
     def process(self, pixels: np.ndarray, statistics: Statistics, outer: Tile, inner: Tile) -> np.ndarray:
         """The result on the part ``inner`` of these ``pixels``, which are the image's part ``outer``."""
+        result = self.decoder.decode(*self.outputs(pixels, statistics, outer, inner))
+        return result if self.channel_shape else result[..., 0]
+
+    def outputs(
+        self, pixels: np.ndarray, statistics: Statistics, outer: Tile, inner: Tile
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `process`, but the network's outputs and its inputs."""
         planes = self.standardisation.apply(pixels, statistics, outer)
         outputs = self.runner(_padded(planes, self.runner.padding), inner)
         if statistics.canvas and self.decoder.canvas_class is not None:
             on_canvas = statistics.canvas.covers(*outer)[inner]
             outputs[self.decoder.canvas_class][on_canvas] += CANVAS_CERTAINTY
-        result = self.decoder.decode(outputs, planes[:, *inner])
-        return result if self.channel_shape else result[..., 0]
+        return outputs, planes[:, *inner]
 
 
 def _padded(planes: np.ndarray, alignment: int) -> np.ndarray:

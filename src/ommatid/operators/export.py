@@ -10,15 +10,19 @@ from ommatid.operators.engine import CANVAS_CERTAINTY
 from ommatid.operators.export_statistics import standardise
 from ommatid.operators.targets import Target
 
-ABOUT = (
-    "The input 'image' is float32 (batch, channels, rows, columns), with 8-bit values divided by 255 and 16-bit "
-    "values by 65535. The output 'result' holds the targets' values."
-)
 _IMAGE = "image"
 
 
+def about(target: Target) -> str:
+    """What the file takes and gives."""
+    return (
+        "The input 'image' is float32 (batch, channels, rows, columns), with 8-bit values divided by 255 and 16-bit "
+        f"values by 65535. {target.about_export}"
+    )
+
+
 def to_onnx(standardisation: Standardisation, program: Program, weights: np.ndarray, target: Target) -> bytes:
-    """The file's content, as `ABOUT` describes it."""
+    """The file's content, as `about` describes it."""
     graph = OnnxGraph()
     image = Tensor(graph, _IMAGE)
     planes, canvas = standardise(image, standardisation)
@@ -28,7 +32,7 @@ def to_onnx(standardisation: Standardisation, program: Program, weights: np.ndar
     if canvas and target.canvas_class is not None:
         outputs = outputs + canvas * (CANVAS_CERTAINTY * np.eye(target.outputs)[target.canvas_class])
     results = target.export(graph, outputs.name, planes.name)
-    return graph.to_bytes({_IMAGE: standardisation.channels}, results, ABOUT)
+    return graph.to_bytes({_IMAGE: standardisation.channels}, results, about(target))
 
 
 def _padded(planes: Tensor, alignment: int) -> Tensor:

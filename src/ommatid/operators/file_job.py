@@ -29,7 +29,7 @@ from ommatid.threads import Map, Progress, thread_count, thread_map
 from ommatid.tiles import Source, round_up, tiles
 
 # Not every program opens tiled TIFF, so a result is tiled only if its input is, or if its planes are larger than this.
-_WHOLE_PLANE_BYTES = 2**28
+WHOLE_PLANE_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class FileJob:
     def _write_tiff(self, stream: Chunked, result: Result, parallel_map: Map, progress: Progress | None) -> None:
         outline = self._outline(stream.outline)
         planes, side = self._tiled_planes(stream)
-        if stream.tiled or outline.pixels.nbytes / len(planes) > _WHOLE_PLANE_BYTES:
+        if stream.tiled or outline.pixels.nbytes / len(planes) > WHOLE_PLANE_BYTES:
             # A small image is one tile, which need not be padded to the full side.
             stored_side = min(side, round_up(max(outline.size), 16))
             write_tiff_pieces(result, outline, self.engine.results(planes, parallel_map, progress), stored_side)

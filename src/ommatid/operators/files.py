@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.io.channels import Wanted
+from ommatid.io.filling import read_as_labels
+from ommatid.io.folders import OUTLINE_SUFFIXES
 from ommatid.io.formats import read_parts
 from ommatid.io.image import Image, with_axes
 from ommatid.io.readers import read_pages
 from ommatid.io.stored import Stored, colours_as_planes
 from ommatid.io.truths import Truth, as_truth
 from ommatid.operators.inputs import Examples, Intake, Side
-from ommatid.operators.model import Operator, intake_of, score_pairs
+from ommatid.operators.model import Operator, gives_objects, intake_of, score_pairs
 from ommatid.operators.targets import holds_classes
 
 
@@ -34,19 +36,33 @@ def read_examples(files: Sequence[tuple[Path, Path]], kind: str, intake: Intake,
 
 
 def score_file(
-    model: Operator, paths: tuple[Path, Path], channel: Wanted | None, axes: str | None, threads: int | None
+    model: Operator,
+    paths: tuple[Path, Path],
+    channel: Wanted | None,
+    axes: str | None,
+    threads: int | None,
+    split: bool = False,
+    scale: float = 1.0,
 ) -> dict[str, float]:
     """The scores of one pair of files, averaged over their planes."""
     image_path, truth_path = paths
     pages = list(read_pages(image_path, axes).items)
-    truths = _read_truths(truth_path, pages, axes, strokes=model.target.sparse)
+    truths = _read_truths(truth_path, pages, axes, strokes=model.target.sparse and not split)
     examples = Examples(intake_of(model, channel))
-    examples.add(Side(pages, str(image_path)), _side(truths, truth_path, indexed=model.palette is not None))
-    return score_pairs(model, examples.pairs, threads)
+    indexed = model.palette is not None or gives_objects(model, split)
+    examples.add(Side(pages, str(image_path)), _side(truths, truth_path, indexed=indexed))
+    return score_pairs(model, examples.pairs, threads, split=split, scale=scale)
+
+
+def is_outlines(path: Path) -> bool:
+    """Whether a truth's file holds outlines, which stand for numbered objects."""
+    return path.suffix.lower() in (*OUTLINE_SUFFIXES, ".json")
 
 
 def _read_truths(path: Path, inputs: Sequence[Image], axes: str | None, *, strokes: bool) -> list[Truth]:
     """A file's pages. Where it does not tell planes from channels, it is taken to be laid out like its input."""
+    if is_outlines(path):
+        return [Truth(read_as_labels(path, inputs), None)]
     parts = read_parts(path)
     planes = sum(len(page.planes()) for page in inputs)
     truths = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,7 +24,10 @@ from ommatid.operators.export import to_onnx
 from ommatid.operators.inputs import Intake
 from ommatid.operators.pairs import Pair
 from ommatid.operators.scores import describe_scores, mean_scores
-from ommatid.operators.targets import Piece, Target, target_from_settings
+from ommatid.operators.targets import ObjectTarget, Piece, Target, target_from_settings
+
+if TYPE_CHECKING:
+    from ommatid.operators.finding import ObjectFinder
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,8 @@ class Operator:
         threads: int | None = None,
         tile: int | None = None,
         device: Any = "cpu",
+        split: bool = False,
+        scale: float = 1.0,
     ) -> Any:
         """Do to an image what turned the training inputs into their targets.
 
@@ -143,11 +148,16 @@ class Operator:
         device : str or torch.device, default "cpu"
             Any other, such as ``"cuda"`` or ``"mps"``, goes through PyTorch, which the extra ``gpu`` installs.
             Its rounding differs, so a few labels in ten thousand may too.
+        split : bool
+            Separate and number the objects of a model of masks or classes. A model of objects always does.
+        scale : float
+            For objects: how many times larger they are than in training.
 
         Returns
         -------
         ndarray, or list of ndarray
             Laid out like the image, with the targets' type, values and channels. A Dask array gives a Dask array.
+            Objects are numbered from 1 in each plane, in 16 bits, or in 32 if there are more than those hold.
 
         Raises
         ------
@@ -156,7 +166,14 @@ class Operator:
             or if the device is missing.
         """
         options = _axis_options(self, channel_axis, axes)
-        return apply_to(make_engine(self, device=device), image, intake_of(self, channel), options, threads, tile)
+        return apply_to(
+            make_applier(self, device=device, split=split, scale=scale),
+            image,
+            intake_of(self, channel),
+            options,
+            threads,
+            tile,
+        )
 
     def probabilities(
         self,
@@ -202,6 +219,8 @@ class Operator:
         channel_axis: int | None = None,
         axes: str | None = None,
         threads: int | None = None,
+        split: bool = False,
+        scale: float = 1.0,
     ) -> dict[str, float]:
         """Compare the result for an image with what it should be.
 
@@ -209,13 +228,15 @@ class Operator:
         ----------
         image, target : array_like, or list of array_like
             As `ommatid.train` takes them. The scores of several are averaged.
-        channel, channel_axis, axes, threads : optional
+        channel, channel_axis, axes, threads, split, scale : optional
             As for `apply`.
 
         Returns
         -------
         dict
             For classes, ``dice`` and ``accuracy`` in percent. For images, ``psnr`` in dB and ``rmse`` in stored values.
+            For objects, over all images together and in percent: ``f1`` at an intersection over union of 0.5, its
+            ``mean_f1`` up to 0.9, and the ``count_error``; and how many ``objects`` there are, and were ``found``.
 
         Raises
         ------
@@ -224,7 +245,7 @@ class Operator:
         """
         options = _axis_options(self, channel_axis, axes)
         examples = examples_from_arrays(image, target, self.target.kind_option, intake_of(self, channel), options)
-        return score_pairs(self, examples.pairs, threads)
+        return score_pairs(self, examples.pairs, threads, split=split, scale=scale)
 
     def export(self, path: PathLike) -> None:
         """Write the model as an ONNX file, with its standardisation inside.
@@ -297,8 +318,10 @@ def operator_to_file(model: Operator) -> ModelFile:
     if model.palette is not None:
         arrays["palette"] = model.palette
     if model.channels is None:
-        return ModelFile("operator", settings, arrays, model.standardisation.format)
-    return ModelFile("operator", settings | {"channels": model.channels.to_settings()}, arrays, format=2)
+        return ModelFile("operator", settings, arrays, max(model.standardisation.format, model.target.format))
+    return ModelFile(
+        "operator", settings | {"channels": model.channels.to_settings()}, arrays, max(2, model.target.format)
+    )
 
 
 def operator_from_file(file: ModelFile) -> Operator:
@@ -334,6 +357,29 @@ def make_engine(model: Operator, *, probabilities: bool = False, device: Any = "
     return Engine(model.standardisation, DeviceRunner(model.network.program, model.weights, str(device), half), decoder)
 
 
+def gives_objects(model: Operator, split: bool = False) -> bool:
+    """Whether its results are numbered objects."""
+    return split or isinstance(model.target, ObjectTarget)
+
+
+def make_applier(
+    model: Operator, *, device: Any = "cpu", split: bool = False, scale: float = 1.0
+) -> "Engine | ObjectFinder":
+    """What gives a model's results, of whichever kind."""
+    if gives_objects(model, split):
+        return make_finder(model, device=device, scale=scale)
+    if scale != 1:
+        raise InputError(f"scale is {scale}, but this model gives no objects; add --split, or leave the scale out")
+    return make_engine(model, device=device)
+
+
+def make_finder(model: Operator, *, device: Any = "cpu", scale: float = 1.0) -> "ObjectFinder":
+    """What gives a model's objects, or splits its classes into some."""
+    from ommatid.operators.finding import ObjectFinder
+
+    return ObjectFinder.of(make_engine(model, device=device), scale)
+
+
 def intake_of(model: Operator, wanted: Wanted | None) -> Intake:
     """How the model gets its channels, unless the user wants others."""
     # In format 1, training took any three channels for RGB, so a grey model may rely on their being mixed.
@@ -346,16 +392,18 @@ def _axis_options(model: Operator, channel_axis: int | None, axes: str | None) -
     return AxisOptions(channel_axis, axes, seen)
 
 
-def score_pairs(model: Operator, pairs: Sequence[Pair], threads: int | None) -> dict[str, float]:
+def score_pairs(
+    model: Operator, pairs: Sequence[Pair], threads: int | None, *, split: bool = False, scale: float = 1.0
+) -> dict[str, float]:
     """`Operator.score`, with the pairs' names in any message."""
-    engine = make_engine(model)
+    engine = make_applier(model, split=split, scale=scale)
+    target = ObjectTarget() if split else model.target
     scores = []
     for pair in pairs:
         result = engine.apply(pair.image, pair.image_name, threads)
         if not model.target.class_count:
             check_truth_scale(result, pair)
-        encoded = model.target.encode(pair.truth, pair.truth_name)
-        scores.append(model.target.score([Piece(result, encoded, pair.known)]))
+        scores.append(target.score([Piece(result, target.for_score(pair.truth, pair.truth_name), pair.known)]))
     return mean_scores(scores)
 
 

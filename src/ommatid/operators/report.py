@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from ommatid.intensity.viewing import viewable
 from ommatid.io.figures import write_figure
-from ommatid.operators.model import Operator, make_engine
+from ommatid.operators.model import Operator, make_applier
 from ommatid.operators.pairs import Pair
 from ommatid.operators.scores import describe_scores
 from ommatid.tiles import tiles
@@ -17,11 +17,11 @@ _LARGEST_SIDE = 640
 
 def draw_report(model: Operator, pair: Pair, path: Path, title: str) -> None:
     """Write the input, target, result, errors and learning curve side by side. Of a large image, a busy part."""
-    encoded = model.target.encode(pair.truth, pair.truth_name)
+    encoded = model.target.for_score(pair.truth, pair.truth_name)
     parts = tiles(encoded.shape, (_LARGEST_SIDE, _LARGEST_SIDE))
     busiest = max(parts, key=lambda part: encoded[part].var() * encoded[part].size)
     centre = [(span.start + span.stop) / 2 for span in busiest]
-    result, shown = make_engine(model).apply_around(pair.image, centre, _LARGEST_SIDE, pair.image_name, None)
+    result, shown = make_applier(model).apply_around(pair.image, centre, _LARGEST_SIDE, pair.image_name, None)
     illustration = model.target.illustrate(result, encoded[shown])
     panels = {
         "Input": viewable(pair.image[shown]),

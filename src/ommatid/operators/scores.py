@@ -5,6 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 _WORDING = {
+    "f1": "F1 {:.1f}",
+    "mean_f1": "mean F1 {:.1f}",
+    "count_error": "count off by {:.1f}%",
+    "objects": "of {:,.0f} objects",
     "dice": "Dice {:.1f}",
     "accuracy": "{:.2f}% of pixels right",
     "psnr": "PSNR {:.2f} dB",
@@ -24,5 +28,12 @@ def describe_scores(scores: dict[str, float]) -> str:
 
 
 def mean_scores(scores: Sequence[dict[str, float]]) -> dict[str, float]:
-    """Each measure's mean over several images."""
-    return {measure: float(np.mean([image[measure] for image in scores])) for measure in scores[0]}
+    """Each measure's mean over several images. Objects are pooled, so that each counts the same."""
+    columns = {measure: np.array([image[measure] for image in scores]) for measure in scores[0]}
+    if "objects" not in columns:
+        return {measure: float(values.mean()) for measure, values in columns.items()}
+    true, found = int(columns["objects"].sum()), int(columns["found"].sum())
+    weights = columns["objects"] + columns["found"] if true + found else None
+    pooled = {measure: float(np.average(columns[measure], weights=weights)) for measure in ("f1", "mean_f1")}
+    miscounted = float(columns["count_error"] @ columns["objects"].clip(1))
+    return pooled | {"count_error": miscounted / max(1, true), "objects": true, "found": found}

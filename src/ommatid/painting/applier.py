@@ -11,14 +11,17 @@ from ommatid.detection.files import count_rows, read_plane, write_finds
 from ommatid.errors import InputError, attempt
 from ommatid.io.outputs import Outputs
 from ommatid.io.tables import write_table
-from ommatid.operators.batch import apply_files, plan_tasks
+from ommatid.objects.census import taking_census
+from ommatid.operators.batch import Done, apply_files, plan_tasks
 from ommatid.operators.file_job import FileJob
+from ommatid.operators.object_job import ObjectJob
 from ommatid.painting.finder import Finder
 from ommatid.painting.learner import Learner
 from ommatid.painting.project import Project
 from ommatid.painting.worker import Worker
 
-Tool = Literal["strokes", "boxes"]
+# The strokes' model gives classes or, split, objects.
+Tool = Literal["strokes", "objects", "boxes"]
 _SECONDS_A_REPORT = 0.1
 
 
@@ -54,16 +57,20 @@ class Applier(Worker):
         self._is_cancelled = False
         self._reported_at = 0.0
         folder = project.folder.resolve()
-        self.outputs = {"strokes": folder / "results", "boxes": folder / "found.csv"}
+        self.outputs = {"strokes": folder / "results", "objects": folder / "objects", "boxes": folder / "found.csv"}
         self._counts = folder / "counts.csv"
+        self._table = folder / "objects.csv"
+        self._object_counts = folder / "object-counts.csv"
 
     def command(self, tool: Tool) -> str:
         """The line that does the same in this system's shell."""
         project = self._project
         images = project.pictures.listing.root.resolve()
         words: list[object]
-        if tool == "strokes":
+        if tool != "boxes":
             words = ["apply", project.model_path.resolve(), images, "-o", self.outputs[tool], "--resume"]
+            if tool == "objects":
+                words += ["--split", "--table", self._table, "--counts", self._object_counts]
             words += ["--axes", project.settings.axes] if project.settings.axes else []
         else:
             words = ["detect", "apply", project.detector_path.resolve(), images, "-o", self.outputs[tool]]
@@ -85,7 +92,7 @@ class Applier(Worker):
     def _work(self) -> None:
         outcome = "failed"
         try:
-            self._apply_strokes() if self.tool == "strokes" else self._apply_boxes()
+            self._apply_boxes() if self.tool == "boxes" else self._apply_strokes()
             outcome = "done"
         except _CancelledError:
             outcome = "cancelled"
@@ -112,10 +119,19 @@ class Applier(Worker):
         if model is None:
             raise InputError("there is no model yet; paint two classes")
         job = FileJob(model, axes=project.settings.axes, resume=True)
+        objects = ObjectJob(job, measures=True) if self.tool == "objects" else None
         listing = project.pictures.listing
-        tasks = plan_tasks(job, Outputs(listing.paths), listing, self.outputs["strokes"], None, None)
-        for _, outcome in apply_files(job, tasks, None, self._report):
-            self._count(outcome)
+        outputs = Outputs(listing.paths)
+        outputs.claim(self._table, self._object_counts)
+        tasks = plan_tasks(objects or job, outputs, listing, self.outputs[self.tool], None, None)
+        with taking_census(objects.classes if objects else ()) as census:
+            for task, outcome in apply_files(objects or job, tasks, None, self._report):
+                self._count(outcome)
+                if isinstance(outcome, Done) and outcome.tally:
+                    census.add(listing.name(task.path), outcome.tally)
+            if objects:
+                census.write(self._table)
+                write_table(self._object_counts, census.count_rows())
 
     def _apply_boxes(self) -> None:
         self._wait_until(lambda: not self._finder.is_learning)

@@ -10,7 +10,7 @@ from ommatid.intensity.standardisation import Measurement, Statistics
 from ommatid.io.image import Image
 from ommatid.operators.model import Operator, intake_of, make_engine
 from ommatid.operators.targets import Decoder, Target
-from ommatid.tiles import Tile, with_halo
+from ommatid.tiles import Source, Tile, with_halo
 
 _REMEMBERED_PLANES = 64
 
@@ -48,13 +48,15 @@ class Overlays:
 
     def tile(self, model: Operator, plane: Image, tile: Tile) -> np.ndarray:
         """Of shape (rows, columns, 2). The tile must start on a multiple of the page's tile side."""
-        numbers = intake_of(model, None).numbers(plane, plane.name)
-        pixels = _Channels(np.atleast_3d(plane.planes()[0]), list(numbers))
+        pixels, statistics = self.measured(model, plane)
         engine = replace(make_engine(model), decoder=_ClassAndDoubt(model.target))
         outer, inner = with_halo(tile, engine.runner.halo, plane.size)
-        return engine.process(pixels[outer], self._statistics(model, pixels, plane.name), outer, inner)
+        return engine.process(pixels[outer], statistics, outer, inner)
 
-    def _statistics(self, model: Operator, pixels: "_Channels", name: str) -> Statistics:
+    def measured(self, model: Operator, plane: Image) -> tuple[Source, Statistics]:
+        """The channels that the model takes, and how to standardise them. Refuses what `apply` would."""
+        name = plane.name
+        pixels = _Channels(np.atleast_3d(plane.planes()[0]), list(intake_of(model, None).numbers(plane, name)))
         standardisation = model.standardisation
         standardisation.check_form(pixels, name)
         key = (name, tuple(pixels.numbers), standardisation.channels, standardisation.limit)
@@ -65,7 +67,7 @@ class Overlays:
             if len(self._measurements) > _REMEMBERED_PLANES:
                 self._measurements.popitem(last=False)
         standardisation.check_scale(measurement, pixels.dtype, name)
-        return standardisation.statistics(measurement)
+        return pixels, standardisation.statistics(measurement)
 
 
 @dataclass(frozen=True)

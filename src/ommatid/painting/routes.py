@@ -18,6 +18,7 @@ from starlette.routing import Mount, Route
 from ommatid.errors import InputError
 from ommatid.io.image import Image
 from ommatid.painting.applier import Tool
+from ommatid.painting.counting import objects_in_block
 from ommatid.painting.edits import Edit, Index
 from ommatid.painting.studio import Studio
 from ommatid.painting.views import TILE, Look, image_tile, label_tile, tile_at
@@ -61,10 +62,11 @@ class Routes:
 
     def application(self, token: str) -> Starlette:
         """With all of them under ``/token/``."""
-        reading = (self.overview, self.state, self.describe, self.image, self.labels, self.overlay, self.finds)
+        reading = (self.overview, self.state, self.describe, self.image, self.labels, self.overlay)
+        finding = (self.finds, self.objects)
         changing = (self.edits, self.doubt, self.apply, self.cancel)
         routes = [
-            *(Route(f"/api/{method.__name__}", method) for method in reading),
+            *(Route(f"/api/{method.__name__}", method) for method in (*reading, *finding)),
             *(Route(f"/api/{method.__name__}", method, methods=["POST"]) for method in changing),
             Route("/", self.file),
             Route("/{name}", self.file),
@@ -122,6 +124,11 @@ class Routes:
     def finds(self, request: Request) -> Response:
         query, plane = self._plane(request)
         return _json([find._asdict() for find in self._studio.finder.finds(plane, query.row, query.column)])
+
+    def objects(self, request: Request) -> Response:
+        query, plane = self._plane(request)
+        model = self._studio.learner.shown.model
+        return _json(objects_in_block(model, self._studio.overlays, plane, query.row, query.column) if model else [])
 
     async def edits(self, request: Request) -> Response:
         """Answers only when they are on the disk."""

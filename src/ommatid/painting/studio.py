@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from ommatid.errors import InputError, attempt
 from ommatid.io.channels import count_channels
 from ommatid.io.image import channel_names
-from ommatid.painting.applier import Applier
+from ommatid.painting.applier import Applier, Tool
 from ommatid.painting.doubt import DoubtFinder, Place
 from ommatid.painting.edits import Edit, Editor
 from ommatid.painting.finder import BLOCK, Finder
@@ -96,7 +96,7 @@ class Studio:
             "images": self.project.pictures.names,
             "tile": TILE,
             "block": BLOCK,
-            "commands": {"strokes": self.applier.command("strokes"), "boxes": self.applier.command("boxes")},
+            "commands": {tool: self.applier.command(tool) for tool in get_args(Tool)},
             "outputs": {tool: str(path) for tool, path in self.applier.outputs.items()},
         }
 

@@ -20,7 +20,7 @@ SUFFIXES = (".roi", ".zip")
 # ImageJ names a region by its place or its number, as in 0018-0028.
 _AUTOMATIC_NAME = re.compile(r"\d{4,}(-\d{4,}){1,2}(-\d+)?|\d*")
 _NUMBERED_NAME = re.compile(r"(.+?)([-_ ]\d+)+")
-_AREAS = ("POLYGON", "RECT", "OVAL", "FREEHAND", "TRACED")
+AREAS = ("POLYGON", "RECT", "OVAL", "FREEHAND", "TRACED")
 
 
 def holds_rois(path: Path) -> bool:
@@ -32,13 +32,11 @@ def holds_rois(path: Path) -> bool:
 
 
 def read_rois(path: Path) -> MarkFile:
-    from roifile import ImagejRoi
-
     if not path.is_file():
         raise InputError(f"{path} is not a file; check the path")
     try:
-        regions = {name: ImagejRoi.frombytes(content) for name, content in _contents(path).items()}
-        areas = {name: region for name, region in regions.items() if region.roitype.name in _AREAS}
+        regions = read_regions(path)
+        areas = {name: region for name, region in regions.items() if region.roitype.name in AREAS}
         boxes = [_box(region) for region in areas.values()]
     except InputError:
         raise
@@ -51,6 +49,13 @@ def read_rois(path: Path) -> MarkFile:
     labels = _labels(["" if name == path.stem else name for name in names], [own.group for own in areas.values()])
     each = zip(labels, boxes, areas, strict=True)
     return MarkFile([Mark(None, label, box, f"{path}, region {name}") for label, box, name in each])
+
+
+def read_regions(path: Path) -> dict[str, Any]:
+    """By their names in the file. Damage may raise any of the decoders' errors."""
+    from roifile import ImagejRoi
+
+    return {name: ImagejRoi.frombytes(content) for name, content in _contents(path).items()}
 
 
 def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:

@@ -1,4 +1,4 @@
-"""The kinds of thing that an operator learns. Only this folder asks which kind a target is."""
+"""The kinds of thing that an operator learns."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,14 +8,26 @@ from ommatid.operators.targets.base import Batch, Decoder, Piece, Target
 from ommatid.operators.targets.classes import ClassTarget
 from ommatid.operators.targets.guess import guess_target, holds_classes
 from ommatid.operators.targets.images import ImageTarget
+from ommatid.operators.targets.objects import ObjectTarget
 
-__all__ = ["Batch", "Decoder", "Piece", "Target", "guess_target", "holds_classes", "target_from_settings"]
+__all__ = [
+    "Batch",
+    "ClassTarget",
+    "Decoder",
+    "ObjectTarget",
+    "Piece",
+    "Target",
+    "guess_target",
+    "holds_classes",
+    "target_from_settings",
+]
 
 # How to open each kind that a model file may name.
 _KINDS: dict[str, Callable[[dict[str, Any]], Target]] = {
     "mask": ClassTarget.from_settings,
     "classes": ClassTarget.from_settings,
     "objects": ClassTarget.from_settings,
+    "instances": ObjectTarget.from_settings,
     "image": ImageTarget.from_settings,
 }
 

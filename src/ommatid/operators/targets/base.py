@@ -115,6 +115,11 @@ class Target(Decoder):
         """The value of the option ``kind`` under which new truths are read as these were."""
         return self.kind
 
+    @property
+    def format(self) -> int:
+        """The first version of the model format that can hold it."""
+        return 1
+
     @abstractmethod
     def describe(self) -> str:
         """What the truths were taken for, in words."""
@@ -141,9 +146,30 @@ class Target(Decoder):
         """The pixels for which the truth is known, as bool (rows, columns)."""
         return np.ones(encoded.shape[:2], bool)
 
+    def for_loss(self, truth: np.ndarray, encoded: np.ndarray) -> np.ndarray:
+        """The encoded truth, with anything more that the loss needs as channels."""
+        return encoded
+
+    def for_score(self, truth: np.ndarray, name: str) -> np.ndarray:
+        """A truth as a `Piece` holds it."""
+        return self.encode(truth, name)
+
+    def whole_objects(self, mask: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """A mask of pixels to hold out, changed so that it cuts none of the things that are scored."""
+        return mask
+
+    @property
+    def turns_freely(self) -> bool:
+        """Whether crops are zoomed and rotated at every effort."""
+        return False
+
+    def with_turned_vectors(self, truth: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+        """The planes of a truth whose view has turned, with any vectors (down, right) times that matrix."""
+        return truth
+
     @abstractmethod
     def to_planes(self, encoded: np.ndarray) -> np.ndarray:
-        """A part of an encoded truth as (planes, rows, columns), which is how the loss takes it."""
+        """A part of an encoded truth, or of one `for_loss`, as (planes, rows, columns)."""
 
     @abstractmethod
     def warp(self, encoded: np.ndarray, resample: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
@@ -192,6 +218,11 @@ class Target(Decoder):
     @abstractmethod
     def overlay(self, result: np.ndarray, image: np.ndarray) -> np.ndarray:
         """A result over or beside the image that it came from, as RGB in 0..1."""
+
+    @property
+    def about_export(self) -> str:
+        """What the graph's outputs are."""
+        return "The output 'result' holds the targets' values."
 
     @abstractmethod
     def export(self, graph: OnnxGraph, outputs: str, planes: str) -> dict[str, int]:

@@ -60,7 +60,7 @@ class ClassTarget(Target):
     Attributes
     ----------
     kind : {"mask", "classes", "objects"}
-        What the truths were taken for.
+        What the truths were taken for. The last is the foreground of numbered objects.
     dtype : str
         In which they were stored.
     values : list of list of float
@@ -104,7 +104,7 @@ class ClassTarget(Target):
 
     @property
     def kind_option(self) -> str:
-        return "scribbles" if self.sparse else self.kind
+        return "scribbles" if self.sparse else "foreground" if self.kind == "objects" else self.kind
 
     @property
     def label_colours(self) -> dict[int, tuple[int, ...]] | None:
@@ -115,18 +115,18 @@ class ClassTarget(Target):
         return dict(zip(values, colours, strict=True))
 
     @property
-    def _ground(self) -> int:
-        """The class that pictures leave plain. Among scribbles, the background usually comes first."""
+    def ground(self) -> int:
+        """The class that holds no objects, which pictures leave plain. Among scribbles it usually comes first."""
         return 0 if self.sparse else self.background
 
     def _colours(self) -> list[tuple[int, ...]]:
         """One for each class. The most striking go to those after the ground."""
-        turns = [(label - self._ground - 1) % self.class_count for label in range(self.class_count)]
+        turns = [(label - self.ground - 1) % self.class_count for label in range(self.class_count)]
         return [CLASS_COLOURS[turn % len(CLASS_COLOURS)] for turn in turns]
 
     def describe(self) -> str:
         if self.kind == "objects":
-            return "numbered objects, learned as foreground against background"
+            return "a mask of numbered objects' foreground"
         what = "a mask" if self.kind == "mask" else f"{self.class_count} classes"
         return f"{what} with values {self._describe_values()}"
 
@@ -313,7 +313,7 @@ class ClassTarget(Target):
         from skimage.segmentation import find_boundaries
 
         labels = self._look_up(result)
-        is_shown = labels != self._ground
+        is_shown = labels != self.ground
         cover = np.where(find_boundaries(labels, mode="thick"), np.float32(1), np.float32(_TINT)) * is_shown
         colours = np.array(self._colours(), np.float32)[labels] / 255
         return viewable(image) * (1 - cover[..., None]) + colours * cover[..., None]

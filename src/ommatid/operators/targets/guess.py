@@ -10,8 +10,9 @@ from ommatid.intensity.planes import channel_count
 from ommatid.operators.targets.base import Target
 from ommatid.operators.targets.classes import ClassTarget, brightest_colour, count_labels, foreground, value_keys
 from ommatid.operators.targets.images import ImageTarget
+from ommatid.operators.targets.objects import ObjectTarget
 
-KINDS = ("auto", "mask", "classes", "objects", "image", "scribbles")
+KINDS = ("auto", "mask", "classes", "objects", "image", "scribbles", "foreground")
 MAX_CLASSES = 32
 # Up to this many values are classes, however they are scattered.
 _FEW_VALUES = 8
@@ -34,8 +35,13 @@ def guess_target(truths: Sequence[np.ndarray], names: Sequence[str], kind: str, 
     if kind == "image":
         return replace(ImageTarget.for_truths(truths, names), is_rgb=is_rgb)
 
+    if kind == "objects":
+        return ObjectTarget.for_truths(truths, names)
+    if kind == "mask" and _guess_kind(truths, keys) == "objects":
+        kind = "foreground"
+
     target = _class_target(truths, keys, kind)
-    if kind == "objects" or target.class_count == 0:
+    if kind == "foreground" or target.class_count == 0:
         return target
     encoded = map(target.encode, truths, names)
     pixels_of_class = sum(count_labels(labels, target.class_count) for labels in encoded)
@@ -58,9 +64,9 @@ def _class_target(truths: Sequence[np.ndarray], keys: Sequence[np.ndarray], kind
     """The classes' values, and the rule by which they are read. The background is yet to be chosen."""
     dtype = np.result_type(*truths)
     distinct = np.unique(np.concatenate(keys))
-    if kind == "objects":
+    if kind == "foreground":
         inside = 255 if dtype == np.uint8 else 1
-        return ClassTarget(kind, dtype.name, [[0], [inside]], 0, "nonzero")
+        return ClassTarget("objects", dtype.name, [[0], [inside]], 0, "nonzero")
 
     if kind == "mask" and len(distinct) > 2:
         greys = [brightest_colour(truth) for truth in truths]

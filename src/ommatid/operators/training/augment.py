@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ommatid.compiled import imaging
-from ommatid.operators.targets import Batch
+from ommatid.operators.targets import Batch, Target
 from ommatid.tiles import Tile, with_halo
 
 # The square's eight symmetries. Their bits flip the columns, flip the rows, and transpose.
@@ -41,6 +41,13 @@ def apply_symmetry(planes: np.ndarray, symmetry: int) -> np.ndarray:
     return planes
 
 
+def turned(batch: Batch, symmetry: int, target: Target) -> Batch:
+    """All of a crop or a batch under one of `ALL_SYMMETRIES`."""
+    planes, truth, counted = (apply_symmetry(part, symmetry) for part in batch)
+    flips = np.diag([-1 if symmetry & 2 else 1, -1 if symmetry & 1 else 1])
+    return Batch(planes, target.with_turned_vectors(truth, flips[::-1] if symmetry & 4 else flips), counted)
+
+
 def jitter(planes: np.ndarray, rng: np.random.Generator, class_count: int) -> np.ndarray:
     """As another exposure, focus or sensor would give it."""
     deviations = _BRIGHTNESS_FOR_MASKS if class_count == 2 else _BRIGHTNESS_FOR_CLASSES
@@ -75,12 +82,12 @@ def crowded(crop: Batch, background: int, rng: np.random.Generator) -> Batch:
     """With shifted copies of its objects, until they cover much or nearly all of it."""
     wanted = rng.uniform(*_CROWDED_COVER)
     for _ in range(_MOST_DOUBLINGS):
-        is_free = crop.truth == background
+        is_free = crop.truth[:1] == background
         if 1 - is_free.mean() > wanted:
             break
         shift = rng.integers(crop.truth.shape[1:])
         copy = Batch(*(np.roll(part, shift, axis=(1, 2)) for part in crop))
-        is_pasted = is_free & (copy.truth != background)
+        is_pasted = is_free & (copy.truth[:1] != background)
         crop = Batch(*(np.where(is_pasted, new, old) for new, old in zip(copy, crop, strict=True)))
     return crop
 
@@ -123,6 +130,8 @@ class View:
     ----------
     region : Tile
         The part of the image, whose shape is ``shape``, that the view is drawn from.
+    turn : ndarray of shape (2, 2)
+        Takes a direction (down, right) from the image to the view.
     """
 
     def __init__(self, tile: Tile, shape: tuple[int, ...], side: int, zoom: float = 1.0, angle: float = 0.0) -> None:
@@ -132,6 +141,7 @@ class View:
         centre = imaging.centre_of(self._shape)
         centre_in_region = centre + np.array([columns.start, rows.start])
         self._matrices = imaging.similarity(zoom, angle, centre, centre_in_region)[None]
+        self.turn = self._matrices[0, 1::-1, 1::-1].T / zoom
 
     def resample(self, planes: np.ndarray) -> np.ndarray:
         """The view of the region's planes. Cubic interpolation overshoots, so it is clipped to their range."""

@@ -26,10 +26,13 @@ class Options:
     threads: int | None = None
     start: Operator | None = None
     design: Design = field(default_factory=Design)
+    partial: bool = False
 
     def __post_init__(self) -> None:
         check_choice("effort", self.effort, EFFORTS)
         check_at_least("seed", self.seed, 0)
+        if self.partial and self.kind not in ("auto", "objects"):
+            raise InputError(f"partial is for outlined objects, but the kind is {self.kind}; leave out one of the two")
 
     @property
     def corrects(self) -> bool:
@@ -39,6 +42,8 @@ class Options:
     @property
     def truth_kind(self) -> str:
         """How to read the truths. A model that is trained further keeps its way, unless another is named."""
+        if self.partial:
+            return "objects"
         return self.start.target.kind_option if self.kind == "auto" and self.start else self.kind
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.operators.model import Operator, check_truth_scale, make_engine
-from ommatid.operators.targets import Target
+from ommatid.operators.targets import ObjectTarget, Target
 from ommatid.operators.training.base import check_keeps_outputs
 from ommatid.operators.training.calibration import fit_standardisation
 from ommatid.operators.training.dataset import Dataset
@@ -54,7 +54,9 @@ def instant_model(dataset: Dataset, recipe: Recipe, seed: int) -> Operator:
         labels = dataset.encoded[index].ravel()[places]
         images.append(Painted(dataset.pairs[index].image, statistics, places, labels, np.zeros(len(places), bool)))
     patches = choose_patches(images, standardisation, _PATCHES, _PATCHES, np.random.default_rng(seed))
-    return Operator(*first_student(patches, standardisation, target.class_count).unmixed(), standardisation, target)
+    student = first_student(patches, standardisation, target.class_count)
+    readout = np.pad(student.readout, [(0, target.outputs - target.class_count), (0, 0)])
+    return Operator(*student.with_readout(readout).unmixed(), standardisation, target)
 
 
 def _input_choices(dataset: Dataset) -> list[_InputChoice]:
@@ -63,7 +65,8 @@ def _input_choices(dataset: Dataset) -> list[_InputChoice]:
     if not dataset.target.class_count or _is_threshold(dataset):
         return [absolute]
     relative = _InputChoice(dataset.channels, relative=True)
-    if dataset.channels == 3 and dataset.is_rgb:
+    # Outlines are hard enough to learn, so objects keep their colours. A short trial would not show what that gains.
+    if dataset.channels == 3 and dataset.is_rgb and not isinstance(dataset.target, ObjectTarget):
         # Grey leads, since a model that ignores colour survives a change of stain.
         return [_InputChoice(1, relative=True), relative, absolute]
     return [relative, absolute]

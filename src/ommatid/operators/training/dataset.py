@@ -40,6 +40,8 @@ class Dataset:
         Whether three of them are red, green and blue.
     encoded : list of ndarray
         The truths, as `Target.encode` gives them.
+    for_loss : list of ndarray
+        The same, as `Target.for_loss` does.
     train_mask, held_out : list of ndarray of bool
         Each labelled pixel is in exactly one of the two.
     """
@@ -59,10 +61,12 @@ class Dataset:
         check_one_scale(images, names)
 
         self.encoded = [target.encode(pair.truth, pair.truth_name) for pair in pairs]
+        self.for_loss = [target.for_loss(pair.truth, own) for pair, own in zip(pairs, self.encoded, strict=True)]
         self.train_mask = [self._labelled(index) for index in range(len(pairs))]
         self.held_out = [np.zeros_like(mask) for mask in self.train_mask]
         if hold_out:
             blocks = choose_blocks(self.encoded, self.train_mask, target.class_count, rng)
+            blocks = [target.whole_objects(own, pair.truth) for own, pair in zip(blocks, pairs, strict=True)]
             self.held_out = [labelled & own for labelled, own in zip(self.train_mask, blocks, strict=True)]
             self.train_mask = [labelled & ~own for labelled, own in zip(self.train_mask, blocks, strict=True)]
         self._pixels_by_class_and_image = self._find_class_pixels()
@@ -78,6 +82,7 @@ class Dataset:
         self.target = target
         for number in range(len(self.pairs)) if new_target else [index]:
             self.encoded[number] = target.encode(self.pairs[number].truth, self.pairs[number].truth_name)
+            self.for_loss[number] = target.for_loss(self.pairs[number].truth, self.encoded[number])
         self.train_mask[index] = self._labelled(index)
         self.held_out[index] = np.zeros_like(self.train_mask[index])
 

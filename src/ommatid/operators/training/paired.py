@@ -8,7 +8,7 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.operators.model import Operator, Summary
 from ommatid.operators.pairs import Pair
-from ommatid.operators.targets import Target, guess_target
+from ommatid.operators.targets import ObjectTarget, Target, guess_target
 from ommatid.operators.training.augment import UPRIGHT
 from ommatid.operators.training.base import Options, Status, Training, learning_curve
 from ommatid.operators.training.candidates import fresh_models, instant_model, resumed_model, with_target
@@ -17,6 +17,7 @@ from ommatid.operators.training.dataset import Dataset
 from ommatid.operators.training.recipes import find_recipe
 from ommatid.operators.training.scoring import score_held_out
 from ommatid.operators.training.selection import Checkpoint, Schedule, Stage
+from ommatid.operators.training.separation import partly_known, reduced, score_held_out_objects, with_thresholds
 from ommatid.threads import thread_count
 
 
@@ -31,9 +32,10 @@ class PairTraining(Training):
         self._threads = thread_count(options.threads)
         self._rng = np.random.default_rng(options.seed)
         self._corrected = options.start if options.corrects else None
-        pairs = self._as_learned(pairs)
+        target = self._guess_target(pairs)
+        pairs = self._as_learned(pairs, target)
         # An earlier model may have been trained on any of these pixels, so none of them could test it.
-        self._dataset = Dataset(pairs, self._guess_target(pairs), self._rng, hold_out=options.start is None)
+        self._dataset = Dataset(pairs, target, self._rng, hold_out=options.start is None)
         self._steps = 0
         self._planned = 0
         self._loss = float("nan")
@@ -61,13 +63,13 @@ class PairTraining(Training):
         """A pair with a new truth is trained on wherever it is labelled. After one is added, all are."""
         is_same_set = [pair.image_name for pair in pairs] == [pair.image_name for pair in self._pairs]
         changed = [index for index, pair in enumerate(pairs) if not (is_same_set and pair is self._pairs[index])]
-        learned = self._as_learned(pairs)
+        target = self.target
+        if self.status.stop == "waiting" or not all(target.covers(pairs[index].truth) for index in changed):
+            target = self._guess_target(pairs)
+        learned = self._as_learned(pairs, target)
         if is_same_set:
             learned = [own if index in changed else self._dataset.pairs[index] for index, own in enumerate(learned)]
 
-        target = self.target
-        if self.status.stop == "waiting" or not all(target.covers(learned[index].truth) for index in changed):
-            target = self._guess_target(learned)
         has_ended = self._stage is not None and self._stage.is_main and self._stage.run.stop is not None
         dataset = self._dataset if is_same_set else Dataset(learned, target, self._rng, hold_out=False)
         if target != self.target or has_ended or not is_same_set:
@@ -85,6 +87,10 @@ class PairTraining(Training):
         assert checkpoint is not None
 
         model = replace(checkpoint.model, weights=checkpoint.model.weights.astype(np.float32))
+        score = score_held_out
+        if isinstance(model.target, ObjectTarget):
+            model = with_thresholds(model, self._dataset, self._threads)
+            score = score_held_out_objects
         summary = Summary(
             effort=self._options.effort,
             seed=int(self._options.seed),
@@ -92,11 +98,14 @@ class PairTraining(Training):
             steps=self._steps,
             stop=self.status.stop or "interrupted",
             symmetries=list(checkpoint.symmetries or UPRIGHT),
-            held_out=score_held_out(model, self._dataset, self._threads) if scored else {},
+            held_out=score(model, self._dataset, self._threads) if scored else {},
         )
         return replace(model, summary=summary, losses=learning_curve(checkpoint.losses))
 
-    def _as_learned(self, pairs: Sequence[Pair]) -> Sequence[Pair]:
+    def _as_learned(self, pairs: Sequence[Pair], target: Target) -> Sequence[Pair]:
+        if isinstance(target, ObjectTarget):
+            pairs = [reduced(pair, target.zoom) for pair in pairs]
+            return partly_known(pairs, self._threads) if self._options.partial else pairs
         return as_corrections(pairs, self._corrected, self._threads, self._rng) if self._corrected else pairs
 
     def _guess_target(self, pairs: Sequence[Pair]) -> Target:
@@ -104,7 +113,10 @@ class PairTraining(Training):
             return self._corrected.target
         truths = [pair.truth for pair in pairs]
         names = [pair.truth_name for pair in pairs]
-        return guess_target(truths, names, self._options.truth_kind, is_rgb=all(pair.truth_is_rgb for pair in pairs))
+        target = guess_target(truths, names, self._options.truth_kind, is_rgb=all(pair.truth_is_rgb for pair in pairs))
+        # A model of objects keeps its zoom.
+        start = self._options.start
+        return target.inherit(start.target)[0] if start and isinstance(target, ObjectTarget) else target
 
     def _checkpoint(self) -> Checkpoint | None:
         return self._stage.checkpoint() if self._stage else self._start

@@ -61,6 +61,7 @@ class CropSampler:
         self._rng = rng
         self._jitter = jitter and model.standardisation.relative
         self._varied = self._jitter and recipe.varied
+        self._zooms = self._varied or (jitter and recipe.mishaps and model.target.turns_freely)
         self._mishaps = recipe.mishaps
 
         longest = max(max(pair.image.shape[:2]) for pair in dataset.pairs)
@@ -84,7 +85,7 @@ class CropSampler:
             crop = empty
         elif self._jitter and self._mishaps and seek and (crowded := self._crowded_crop(index, tile)):
             crop = crowded
-        elif self._varied and self._rng.random() < 0.5:
+        elif self._zooms and self._rng.random() < 0.5:
             crop = self._zoomed(index, tile)
         else:
             crop = self._plain(index, tile, self._statistics[index])
@@ -96,7 +97,7 @@ class CropSampler:
         if self._jitter and self._mishaps:
             crop = self._with_mishaps(crop)
         symmetry = self._symmetries[int(self._rng.integers(len(self._symmetries)))]
-        return Batch(*(augment.apply_symmetry(part, symmetry) for part in crop))
+        return augment.turned(crop, symmetry, self._target)
 
     def _is_on_correction(self, number: int) -> bool:
         return number % _CORRECTED_ONE_IN == 1 and len(self._dataset.corrected_pixels) > 0
@@ -131,7 +132,7 @@ class CropSampler:
 
     def _plain(self, index: int, tile: Tile, statistics: Statistics) -> Batch:
         planes = self._standardisation.apply(self._dataset.pairs[index].image[tile], statistics, tile)
-        truth = self._target.to_planes(self._dataset.encoded[index][tile])
+        truth = self._target.to_planes(self._dataset.for_loss[index][tile])
         counted = self._dataset.train_mask[index][tile][None]
         _, rows, columns = planes.shape
         if rows == columns == self._side:
@@ -172,11 +173,13 @@ class CropSampler:
 
     def _zoomed(self, index: int, tile: Tile) -> Batch:
         train_mask = self._dataset.train_mask[index]
-        view = augment.View(tile, train_mask.shape, self._side, augment.random_zoom(self._rng))
+        zoom = augment.random_zoom(self._rng)
+        rotates = self._target.turns_freely and len(self._symmetries) == len(augment.ALL_SYMMETRIES)
+        view = augment.View(tile, train_mask.shape, self._side, zoom, self._rng.uniform(0, 2 * np.pi) if rotates else 0)
         pixels = self._dataset.pairs[index].image[view.region]
         planes = view.resample(self._standardisation.apply(pixels, self._statistics[index], view.region))
-        truth = self._target.warp(self._dataset.encoded[index][view.region], view.resample)
-        return Batch(planes, truth, view.resample_mask(train_mask))
+        truth = self._target.warp(self._dataset.for_loss[index][view.region], view.resample)
+        return Batch(planes, self._target.with_turned_vectors(truth, view.turn), view.resample_mask(train_mask))
 
     def _with_fresh_noise(self, noise: WhiteNoise, index: int, tile: Tile) -> Batch:
         """Any view of a truth then makes a pair, so half are zoomed and, if direction does not matter, rotated."""

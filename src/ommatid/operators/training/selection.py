@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ommatid.operators.model import Operator
-from ommatid.operators.targets import Batch
-from ommatid.operators.training.augment import ALL_SYMMETRIES, UPRIGHT, apply_symmetry
+from ommatid.operators.training.augment import ALL_SYMMETRIES, UPRIGHT, turned
 from ommatid.operators.training.dataset import Dataset
 from ommatid.operators.training.problem import CropProblem
 from ommatid.operators.training.recipes import Recipe
@@ -152,6 +151,6 @@ class _Trials:
         for row in losses:
             batch = sampler.draw()
             for column, symmetry in enumerate(symmetries):
-                problem.batch = Batch(*(apply_symmetry(part, symmetry) for part in batch))
+                problem.batch = turned(batch, symmetry, model.target)
                 row[column] = problem.loss(model.weights)
         return losses.mean(axis=0)

@@ -8,7 +8,7 @@ from ommatid.io.channels import Wanted
 from ommatid.io.paths import PathLike
 from ommatid.operators.arrays import AxisOptions, Images, examples_from_arrays
 from ommatid.operators.inputs import Examples, Intake
-from ommatid.operators.model import Operator, intake_of, open_operator
+from ommatid.operators.model import Operator, gives_objects, intake_of, open_operator
 from ommatid.operators.pairs import Pair
 from ommatid.operators.training.base import Options, Training
 from ommatid.operators.training.paired import PairTraining
@@ -23,6 +23,7 @@ def train(
     *,
     effort: str = "standard",
     kind: str = "auto",
+    partial: bool = False,
     channel: Wanted | None = None,
     channel_axis: int | None = None,
     axes: str | None = None,
@@ -42,7 +43,10 @@ def train(
     effort : {"instant", "quick", "standard", "thorough"}
         A fixed number of steps: about 1, 10, 60 or 600 CPU-seconds.
     kind : {"auto", "mask", "classes", "objects", "image", "scribbles"}
-        What the targets are. In scribbles, 0 means unlabelled.
+        What the targets are. In scribbles, 0 means unlabelled. Numbered objects give numbered objects, or
+        with ``"mask"`` their foreground.
+    partial : bool
+        The targets number only some of the objects.
     channel : int, str, or list of them, optional
         Take only these channels: by number from 0, or by name from an `ommatid.io.Image`. The model remembers them.
     channel_axis : int, optional
@@ -79,7 +83,9 @@ def train(
     array([[False,  True]])
     """
     earlier = start if start is None or isinstance(start, Operator) else open_operator(start)
-    options = Options(effort=effort, kind=kind, seed=seed, threads=threads, start=earlier, design=design or Design())
+    options = Options(
+        effort=effort, kind=kind, seed=seed, threads=threads, start=earlier, design=design or Design(), partial=partial
+    )
     intake = intake_of(earlier, channel) if earlier else Intake(channel)
     examples = examples_from_arrays(inputs, targets, options.truth_kind, intake, AxisOptions(channel_axis, axes))
     return remembering(finish(begin(examples.pairs, options), progress), examples, options)
@@ -97,7 +103,7 @@ def remembering(model: Operator, examples: Examples, options: Options) -> Operat
     # A model that gives the same as before shows it the same, whatever colours its strokes had.
     same_target = options.start is not None and options.start.target == model.target
     palette = options.start.palette if options.start and same_target else examples.palette
-    return replace(model, channels=examples.channels, palette=palette)
+    return replace(model, channels=examples.channels, palette=None if gives_objects(model) else palette)
 
 
 def finish(training: Training, progress: Progress | None = None) -> Operator:

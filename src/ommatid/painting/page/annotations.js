@@ -2,6 +2,7 @@
 
 import { findsInView, isRejection, marksInView } from "./boxes.js";
 import { camera } from "./camera.js";
+import { objects } from "./layers.js";
 import { sketch } from "./sketch.js";
 import { store } from "./store.js";
 
@@ -53,6 +54,16 @@ function rectangle(box) {
 /** @param {LabelledBox} box */
 function colourOf({ label }) {
   return store.server.classes.find((own) => own.name === label)?.colour ?? "#fff";
+}
+
+/**
+ * @param {Context} context
+ * @param {Place[]} blocks
+ */
+export function drawObjects(context, blocks) {
+  for (const [label, path] of blocks.flatMap((place) => [...(objects.contentAt(place)?.outlines ?? [])])) {
+    outline(context, path, store.server.classes[label - 1]?.colour ?? "#fff", 1.2);
+  }
 }
 
 /** @param {Context} context */

@@ -8,7 +8,7 @@ const isBusy = () => ["waiting", "running"].includes(store.server.applying.phase
 
 export function showApplying() {
   byId.button("open-apply").onclick = async () => {
-    await post("apply", { tool: store.mode });
+    await post("apply", { tool: store.mode === "strokes" && store.counting ? "objects" : store.mode });
     byId.dialog("apply").showModal();
   };
   byId.button("apply-cancel").onclick = () => post("cancel");
@@ -34,12 +34,13 @@ function render() {
 function status() {
   const { phase, written, failed, problem, tool } = store.server.applying;
   const failures = failed ? ` ${count(failed, "image")} failed.` : "";
+  const table = tool === "objects" ? ", and their table is objects.csv beside that" : "";
   if (!store.connected) return "The server is gone.";
   switch (phase) {
     case "running":
       return `${written} of ${count(overview.images.length, "image")} done.${failures}`;
     case "done":
-      return `Done. The results for ${count(written, "image")} are in ${overview.outputs[tool]}.${failures}`;
+      return `Done. The results for ${count(written, "image")} are in ${overview.outputs[tool]}${table}.${failures}`;
     case "cancelled":
       return tool === "boxes" ? "Cancelled." : `Cancelled. The results for ${count(written, "image")} are kept.`;
     case "failed":

@@ -37,6 +37,7 @@ export function showControls() {
   byId.button("reset-view").onclick = () => update({ brightness: 0, contrast: 0 });
   byId.button("open-help").onclick = () => byId.dialog("help").showModal();
   byId.select("channel").onchange = () => update({ channel: byId.select("channel").value });
+  byId.input("counting").onchange = () => update({ counting: byId.input("counting").checked });
   byId.any("folder").textContent = overview.folder;
 
   watch(() => store.description, showChannels);
@@ -90,6 +91,7 @@ function showValues() {
   byId.button("undo").disabled = !store.canUndo || !store.connected;
   byId.button("redo").disabled = !store.canRedo || !store.connected;
   byId.button("next-doubt").disabled = !store.server.model.version || !store.connected;
+  byId.input("counting").checked = store.counting;
   byId.any("size-value").textContent = `${store.size} px`;
   byId.any("plane-value").textContent = `${store.plane + 1}/${store.description?.sizes.length ?? 1}`;
 }

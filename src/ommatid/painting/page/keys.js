@@ -18,6 +18,7 @@ const KEYS = {
   o: () => toggleOverlay("hidden"),
   l: () => toggleOverlay("outlines"),
   d: () => toggleOverlay("doubt"),
+  c: () => update({ counting: !store.counting }),
   n: goToDoubt,
   f: fit,
   "+": () => zoomBy(1.5),
@@ -38,7 +39,7 @@ function actionFor(event) {
   if (isOn("dialog, dialog *, [type=text], [type=search]")) return null;
   // Controls keep their own keys, if the keyboard has led to them.
   if (isOn("input, select") && key.startsWith("arrow")) return null;
-  if (isOn("button:focus-visible") && key === " ") return null;
+  if (isOn(":is(button, [type=checkbox]):focus-visible") && key === " ") return null;
   // On many keyboards [ and ] take AltGr, which comes as Ctrl and Alt.
   if ((event.ctrlKey && !event.altKey) || event.metaKey) {
     if (key === "z") return event.shiftKey ? redo : undo;
@@ -60,6 +61,7 @@ export function listenToKeys() {
   // After a click the keys are the canvas's again.
   addEventListener("click", (event) => {
     const focused = document.activeElement;
-    if (event.detail && focused instanceof HTMLElement && focused.matches("button, [type=range]")) focused.blur();
+    if (event.detail && focused instanceof HTMLElement && focused.matches("button, [type=range], [type=checkbox]"))
+      focused.blur();
   });
 }

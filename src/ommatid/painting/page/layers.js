@@ -1,4 +1,4 @@
-// The four things that come from the server in tiles: the image, the strokes, the result and the detector's finds.
+// What comes from the server in tiles: the image, the strokes, the result, its objects and the detector's finds.
 
 import { get, request } from "./api.js";
 import { camera, level, middle, placesInView, toImage } from "./camera.js";
@@ -13,6 +13,7 @@ export const strokes = new TileCache((place) => fetchRaster("labels", place), 1,
 export const results = new TileCache((place) => fetchRaster("overlay", place), 2, arrived);
 /** @type {TileCache<LabelledBox[]>} */
 export const finds = new TileCache((place) => get("finds", asQuery(place)), 1, arrived);
+export const objects = new TileCache(fetchObjects, 1, arrived);
 results.onRefusal = finds.onRefusal = (overlayProblem) => update({ overlayProblem });
 
 /** Where the user last worked, in the image. The result is renewed from there outwards. */
@@ -42,6 +43,22 @@ async function fetchPicture(place) {
   const query = { ...asQuery(place), black: centre - reach, white: centre + reach };
   const response = await request("image", store.channel ? { ...query, channel: store.channel } : query);
   return createImageBitmap(await response.blob());
+}
+
+/**
+ * How many there are, and for each class all their outlines.
+ * @param {Place} place
+ */
+async function fetchObjects(place) {
+  /** @type {{label: number, path: string}[]} */
+  const found = await get("objects", asQuery(place));
+  /** @type {Map<number, Path2D>} */
+  const outlines = new Map();
+  for (const { label, path } of found) {
+    if (!outlines.has(label)) outlines.set(label, new Path2D());
+    outlines.get(label)?.addPath(new Path2D(path));
+  }
+  return { count: found.length, outlines };
 }
 
 /**
@@ -85,8 +102,10 @@ export function refresh() {
   resultTiles.sort((one, other) => age(one) - age(other));
   results.want(resultTiles, model.version);
 
-  const showsFinds = store.mode === "boxes" && detector.version > 0;
-  const blocks = showsFinds ? nearestFirst(placesInView(overview.block, 0), centre) : [];
-  finds.want(blocks, detector.version);
+  const hasBlocks = store.mode === "boxes" ? detector.version > 0 : store.counting && model.version > 0;
+  const blocks = hasBlocks ? nearestFirst(placesInView(overview.block, 0), centre) : [];
+  if (store.mode === "boxes") finds.want(blocks, detector.version);
+  // Objects take longer, so they wait for the result in view.
+  else if (resultTiles.every((place) => results.versionAt(place) >= roundBeganAt)) objects.want(blocks, model.version);
   return { tiles, resultTiles, blocks };
 }

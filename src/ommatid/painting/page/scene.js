@@ -1,10 +1,10 @@
 // Drawing the canvas, once a frame at most, and only when something has changed.
 
-import { drawBoxes, drawCursor, drawStroke } from "./annotations.js";
+import { drawBoxes, drawCursor, drawObjects, drawStroke } from "./annotations.js";
 import { findsInView, isRejection, marksInView } from "./boxes.js";
 import { camera, fit } from "./camera.js";
 import { byId } from "./dom.js";
-import { finds, focus, pictures, refresh, results, strokes } from "./layers.js";
+import { finds, focus, objects, pictures, refresh, results, strokes } from "./layers.js";
 import { sketch } from "./sketch.js";
 import { planeSize, store, update, watch } from "./store.js";
 
@@ -66,6 +66,7 @@ function draw() {
 
   inImageUnits(context);
   if (store.mode === "boxes" && store.description) drawBoxes(context);
+  if (store.mode === "strokes" && store.overlay !== "hidden") drawObjects(context, blocks);
   drawCursor(context);
   report(resultTiles, blocks);
 }
@@ -156,7 +157,16 @@ function report(resultTiles, blocks) {
   canvas.dataset.version = String(
     resultTiles.length && Math.min(...resultTiles.map((place) => results.versionAt(place))),
   );
-  const isSearched = blocks.length && blocks.every((place) => finds.versionAt(place) >= store.server.detector.version);
-  const found = isSearched ? findsInView().length + marksInView().filter((mark) => !isRejection(mark)).length : null;
+  const found = blocks.length ? countIn(blocks) : null;
   if (found !== store.found) update({ found });
+}
+
+/** @param {Place[]} blocks It is null until all have been searched. */
+function countIn(blocks) {
+  if (store.mode === "strokes") {
+    const counts = blocks.map((place) => objects.contentAt(place)?.count ?? Number.NaN);
+    return counts.some(Number.isNaN) ? null : counts.reduce((sum, count) => sum + count);
+  }
+  if (blocks.some((place) => finds.versionAt(place) < store.server.detector.version)) return null;
+  return findsInView().length + marksInView().filter((mark) => !isRejection(mark)).length;
 }

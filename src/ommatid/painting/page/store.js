@@ -30,6 +30,7 @@ export const store = {
 
   overlay: "fill",
   opacity: 0.4,
+  counting: false,
   overlayProblem: "",
   /** @type {number | null} */
   found: null,

@@ -4,6 +4,7 @@
 type Rectangle = [number, number, number, number];
 type Point = [number, number];
 type Mode = "strokes" | "boxes";
+type Job = Mode | "objects";
 
 interface Overview {
   id: string;
@@ -11,8 +12,8 @@ interface Overview {
   images: string[];
   tile: number;
   block: number;
-  commands: Record<Mode, string>;
-  outputs: Record<Mode, string>;
+  commands: Record<Job, string>;
+  outputs: Record<Job, string>;
 }
 
 interface Description {
@@ -41,7 +42,7 @@ interface ServerState {
   model: { phase: string; progress: number; version: number; round: number; problem: string };
   detector: { learning: boolean; version: number; problem: string };
   applying: {
-    tool: Mode;
+    tool: Job;
     phase: string;
     progress: number;
     written: number;

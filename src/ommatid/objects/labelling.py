@@ -1,0 +1,236 @@
+"""Joining all tiles' fragments into numbered objects, which can then be read like any label image."""
+
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, NamedTuple, Protocol
+
+import imagecodecs
+import numpy as np
+
+from ommatid.objects.fragments import FACTS, Fragments, Window
+from ommatid.threads import Map, Progress
+from ommatid.tiles import Tile, tiles, with_halo
+
+Array = np.ndarray
+
+
+class Parts(NamedTuple):
+    """The ``facts`` of a whole plane's parts; and pairs of them that ``meet``, with the ``heights`` there."""
+
+    facts: Array
+    meet: Array
+    heights: Array
+
+
+class Rule(Protocol):
+    """A way to tell objects apart."""
+
+    @property
+    def halo(self) -> int:
+        """How many pixels around a tile its fragments depend on."""
+
+    def fragments(self, values: Array, window: Window) -> Fragments:
+        """From the ``values`` that this rule takes, which cover the window."""
+
+    def objects(self, parts: Parts) -> Array:
+        """For each part, a number that it shares with the rest of its object, or -1 to drop it."""
+
+
+class Shelf:
+    """Keeps tiles' labels, in a ``file`` if it has one and ``packs`` them. Any thread may fetch them."""
+
+    def __init__(self, file: IO[bytes] | None = None, *, packs: bool = False) -> None:
+        self.packs = packs
+        self._file = file
+        self._items: list[Array | bytes | tuple[int, int]] = []
+        self._lock = threading.Lock()
+
+    def put(self, labels: Array | bytes) -> int:
+        """Gives the number by which to `fetch` them."""
+        with self._lock:
+            if self._file and isinstance(labels, bytes):
+                self._items.append((self._file.seek(0, 2), self._file.write(labels)))
+            else:
+                self._items.append(labels)
+            return len(self._items) - 1
+
+    def fetch(self, number: int) -> Array | bytes:
+        """As they were put."""
+        item = self._items[number]
+        if not isinstance(item, tuple):
+            return item
+        assert self._file is not None
+        with self._lock:
+            self._file.seek(item[0])
+            return self._file.read(item[1])
+
+
+@contextmanager
+def shelf_on_disk() -> Iterator[Shelf]:
+    """Its file is gone afterwards, even if the run is killed."""
+    with tempfile.TemporaryFile() as file:
+        yield Shelf(file, packs=True)
+
+
+def packed(fragments: Fragments) -> Fragments:
+    """With labels that take a small share of the room."""
+    return fragments._replace(labels=bytes(imagecodecs.zstd_encode(bytes(fragments.labels), 1)))
+
+
+def unpacked(labels: Array | bytes, tile: Tile) -> Array:
+    """A tile's, in either form."""
+    if isinstance(labels, bytes):
+        return np.frombuffer(imagecodecs.zstd_decode(labels), np.int32).reshape(tile[0].stop - tile[0].start, -1)
+    return labels
+
+
+def label_type(count: int) -> np.dtype:
+    """Of a label image with so many objects. Most programs take 16 bits, and fewer would save little."""
+    return np.dtype(np.uint16 if count <= np.iinfo(np.uint16).max else np.uint32)
+
+
+class _Shelved(NamedTuple):
+    tile: Tile
+    number: int
+    fragments: slice
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """A plane's objects, numbered from 1 in the reading order of their first pixels. It is a `ommatid.tiles.Source`.
+
+    Attributes
+    ----------
+    facts : ndarray of `FACTS`
+        Each object's.
+    side : (int, int)
+        That of the tiles.
+    """
+
+    shape: tuple[int, ...]
+    facts: Array
+    side: tuple[int, int]
+    _shelf: Shelf
+    _tiles: list[_Shelved]
+    _numbers: Array
+
+    @property
+    def dtype(self) -> np.dtype:
+        """One that holds its count."""
+        return label_type(len(self.facts))
+
+    def __getitem__(self, window: Tile, /) -> Array:
+        (top, bottom, _), (left, right, _) = (span.indices(n) for span, n in zip(window, self.shape, strict=True))
+        result = np.empty((bottom - top, right - left), self.dtype)
+        across = -(-self.shape[1] // self.side[1])
+        for row in range(top // self.side[0], -(-bottom // self.side[0])):
+            for column in range(left // self.side[1], -(-right // self.side[1])):
+                tile, labels, numbers = self.stored(row * across + column)
+                rows = slice(max(top, tile[0].start), min(bottom, tile[0].stop))
+                columns = slice(max(left, tile[1].start), min(right, tile[1].stop))
+                shared = unpacked(labels, tile)[_from(rows, tile[0].start), _from(columns, tile[1].start)]
+                result[_from(rows, top), _from(columns, left)] = numbers.take(shared)
+        return result
+
+    def stored(self, index: int) -> tuple[Tile, Array | bytes, Array]:
+        """A tile, its fragments' labels, and the object's number for each of those labels."""
+        tile, number, fragments = self._tiles[index]
+        return tile, self._shelf.fetch(number), np.append(0, self._numbers[fragments]).astype(self.dtype)
+
+
+def _from(span: slice, origin: int) -> slice:
+    return slice(span.start - origin, span.stop - origin)
+
+
+@dataclass(frozen=True)
+class Cutter:
+    """Cuts a tile of a plane of this ``size`` into fragments. It may be sent to another machine."""
+
+    read: Callable[[Tile], Array]
+    rule: Rule
+    size: tuple[int, ...]
+    packs: bool = False
+
+    def __call__(self, tile: Tile) -> Fragments:
+        outer, inner = with_halo(tile, self.rule.halo, self.size)
+        fragments = self.rule.fragments(self.read(outer), Window(outer, inner, self.size[1]))
+        return packed(fragments) if self.packs else fragments
+
+
+def label_plane(
+    read: Callable[[Tile], Array],
+    rule: Rule,
+    size: tuple[int, ...],
+    side: tuple[int, int],
+    shelf: Shelf | None = None,
+    parallel_map: Map = map,
+    progress: Progress | None = None,
+) -> Labelling:
+    """The objects in the values that ``read`` gives for any window. The ``side`` of the tiles changes nothing."""
+    shelf = shelf or Shelf()
+    squares = list(tiles(size, side))
+    shelved, facts, links = [], [], []
+    count = 0
+    for tile, fragments in zip(squares, parallel_map(Cutter(read, rule, size, shelf.packs), squares), strict=True):
+        shelved.append(_Shelved(tile, shelf.put(fragments.labels), slice(count, count + len(fragments.facts))))
+        fragments.links["fragment"] += count
+        count += len(fragments.facts)
+        facts.append(fragments.facts)
+        links.append(fragments.links)
+        if progress:
+            progress(len(shelved), len(squares))
+
+    all_links = np.concatenate(links)
+    others = _fragments_at(all_links["place"], size, side, shelved, shelf)
+    pairs = np.column_stack([all_links["fragment"], others])
+    is_sure = np.isinf(all_links["height"])
+    part_of, part_facts = _in_reading_order(np.concatenate(facts), connected(count, pairs[is_sure]))
+
+    groups = rule.objects(Parts(part_facts, part_of[pairs[~is_sure]], all_links["height"][~is_sure]))
+    object_of, object_facts = _in_reading_order(part_facts, groups)
+    return Labelling(tuple(size[:2]), object_facts, side, shelf, shelved, object_of[part_of] + 1)
+
+
+def _fragments_at(
+    places: Array, size: tuple[int, ...], side: tuple[int, int], shelved: list[_Shelved], shelf: Shelf
+) -> Array:
+    """Each tile is fetched once at most."""
+    rows, columns = np.divmod(places, size[1])
+    owners = rows // side[0] * -(-size[1] // side[1]) + columns // side[1]
+    order = np.argsort(owners, kind="stable")
+    fragments = np.empty(len(places), np.int64)
+    for own in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(places) else []:
+        tile, number, span = shelved[owners[own[0]]]
+        labels = unpacked(shelf.fetch(number), tile)
+        fragments[own] = span.start + labels[rows[own] - tile[0].start, columns[own] - tile[1].start] - 1
+    return fragments
+
+
+def connected(count: int, pairs: Array) -> Array:
+    """For each of so many items, a number that it shares with all that the ``pairs`` connect it to."""
+    if len(pairs) == 0:
+        return np.arange(count)
+    from scipy.sparse import coo_array, csgraph
+
+    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (count, count))
+    return csgraph.connected_components(graph, directed=False)[1]
+
+
+def _in_reading_order(facts: Array, groups: Array) -> tuple[Array, Array]:
+    """Each item's group, numbered from 0 by the groups' first pixels, or -1; and the facts of each group."""
+    kept = np.flatnonzero(groups >= 0)
+    kept = kept[np.lexsort((facts["first"][kept], groups[kept]))]
+    is_start = np.diff(groups[kept], prepend=-1) != 0
+    starts = np.flatnonzero(is_start)
+    joined = np.zeros(len(starts), FACTS)
+    ways = dict.fromkeys(("area", "certainty"), np.add) | dict.fromkeys(("first", "kind", "top", "left"), np.minimum)
+    for name in FACTS.names or ():
+        joined[name] = ways.get(name, np.maximum).reduceat(facts[name][kept], starts)
+
+    order = np.argsort(joined["first"])
+    numbers = np.full(len(facts), -1)
+    numbers[kept] = np.argsort(order)[np.cumsum(is_start) - 1]
+    return numbers, joined[order]

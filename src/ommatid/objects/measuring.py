@@ -1,0 +1,96 @@
+"""The columns of a table with a row for each object of a plane."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ommatid.intensity.planes import channel_count
+from ommatid.io.calibration import Calibration
+from ommatid.objects.batches import Batch, batches
+from ommatid.objects.labelling import Labelling
+from ommatid.objects.shapes import SHAPE_VALUES, measure_intensities, measure_shapes
+from ommatid.threads import Map
+from ommatid.tiles import Source
+
+Columns = dict[str, np.ndarray]
+# Programs write these when they know nothing.
+_DEFAULT_DPI = (72, 96)
+_MICRONS_A_CENTIMETRE = 1e4
+
+
+def microns_a_pixel(calibration: Calibration) -> tuple[float, float] | None:
+    """Down and across, if a file states its pixels' size."""
+    density = calibration.pixels_a_centimetre
+    is_scientific = calibration.ome is not None or calibration.imagej is not None
+    if density is None or (not is_scientific and round(2.54 * density[0]) in _DEFAULT_DPI):
+        return None
+    return _MICRONS_A_CENTIMETRE / density[1], _MICRONS_A_CENTIMETRE / density[0]
+
+
+def measure_plane(
+    labelling: Labelling,
+    name: str,
+    image: Source | None,
+    channel_names: Sequence[str],
+    microns: tuple[float, float] | None,
+    parallel_map: Map = map,
+) -> Columns:
+    """In the order of the labelling's numbers. The ``image`` gives the intensities, and ``microns`` are a pixel's."""
+    facts = labelling.facts
+    channels = 0 if image is None else channel_count(image)
+    shapes = np.empty((len(facts), len(SHAPE_VALUES)))
+    intensities = np.empty((channels, len(facts), 3))
+
+    def measure_batch(batch: Batch) -> None:
+        objects = batch.labels(labelling), batch.indices + 1, batch.bounds
+        shapes[batch.indices] = measure_shapes(*objects)
+        for channel, plane in enumerate([] if image is None else np.moveaxis(np.atleast_3d(image[batch.window]), 2, 0)):
+            intensities[channel, batch.indices] = measure_intensities(*objects, np.array(plane, float, order="C"))
+
+    for _ in parallel_map(measure_batch, batches(labelling, name)):
+        pass
+
+    shape = dict(zip(SHAPE_VALUES, shapes.T, strict=True))
+    shape["row"] += facts["top"]
+    shape["column"] += facts["left"]
+    area = facts["area"].copy()
+    rows, columns = labelling.shape
+    is_inside = (facts["top"] > 0) & (facts["left"] > 0) & (facts["bottom"] < rows) & (facts["right"] < columns)
+    table = _sizes(shape, area, (1, 1)) | {"solidity": area / shape["convex_area"], "touches_border": ~is_inside}
+    if microns:
+        physical = _sizes(shape, area, microns)
+        table |= {f"{key}_um2" if key == "area" else f"{key}_um": values for key, values in physical.items()}
+    for ending, (total, least, greatest) in zip(_endings(channels, channel_names), intensities.mT, strict=True):
+        statistics = {"mean": total / area, "min": least, "max": greatest, "sum": total}
+        table |= {f"intensity_{key}{ending}": values for key, values in statistics.items()}
+    return table
+
+
+def _sizes(shape: Columns, area: np.ndarray, pixel: tuple[float, float]) -> Columns:
+    """For pixels of this height and width. Only square ones have a perimeter."""
+    down, across = pixel
+    rows, columns = shape["rows_squared"] * down**2, shape["columns_squared"] * across**2
+    middle = (rows + columns) / 2
+    spread = np.hypot((rows - columns) / 2, shape["both"] * down * across)
+    return {
+        "centroid_x": shape["column"] * across,
+        "centroid_y": shape["row"] * down,
+        "area": area * (down * across),
+        "perimeter": shape["perimeter"] * (down if np.isclose(down, across, rtol=1e-3) else np.nan),
+        "axis_major_length": 4 * np.sqrt(middle + spread),
+        "axis_minor_length": 4 * np.sqrt((middle - spread).clip(0)),
+    }
+
+
+def _endings(channels: int, names: Sequence[str]) -> list[str]:
+    """Several channels go by their names, if those tell them apart, or else by their numbers."""
+    if channels == 1:
+        return [""]
+    return [f"_{name}" for name in (names if len(set(names) - {""}) == channels else range(channels))]
+
+
+def joined(tables: Sequence[Columns]) -> Columns:
+    """One below the other. All have the same columns."""
+    if len(tables) == 1:
+        return tables[0]
+    return {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}

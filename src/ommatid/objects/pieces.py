@@ -1,0 +1,81 @@
+"""The objects in a label image from any tool, which may be a mere mask, or use a number twice."""
+
+import logging
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ommatid.errors import InputError
+from ommatid.objects.fragments import NO_ENDS, Fragments, Window, join_pixels
+from ommatid.objects.labelling import Labelling, Parts, Shelf, connected, label_plane
+from ommatid.threads import Map
+from ommatid.tiles import Source, Tile
+
+Array = np.ndarray
+_TILE = (1024, 1024)
+# With more than so many pieces to a number, the numbers do not stand for objects.
+_PIECES_A_NUMBER = 1.5
+# A piece under this share of its number's largest is a crumb, and no evidence of that.
+_CRUMB = 0.1
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PieceRule:
+    """Takes labels. The pieces of one number are one object, as when another lies across it, unless they are far apart.
+
+    ``name`` is for a note that a number stands for several objects. Without one there is no note.
+    With ``as_numbered``, all pieces of a number are one object.
+    """
+
+    name: str = ""
+    as_numbered: bool = False
+    halo: int = 1
+
+    def fragments(self, values: Array, window: Window) -> Fragments:
+        """See `Rule`. A fragment's kind is its stored number."""
+        return join_pixels(window, values, values, NO_ENDS)
+
+    def objects(self, parts: Parts) -> Array:
+        """See `Rule`."""
+        facts = parts.facts
+        if self.as_numbered:
+            return facts["kind"]
+        by_size = np.lexsort((-facts["area"], facts["kind"]))
+        numbers, starts, counts = np.unique(facts["kind"][by_size], return_index=True, return_counts=True)
+        largest = np.repeat(by_size[starts], counts)
+        own, main = facts[by_size], facts[largest]
+
+        is_mask = len(numbers) == 1
+        if is_mask or np.count_nonzero(own["area"] >= _CRUMB * main["area"]) > _PIECES_A_NUMBER * len(numbers):
+            is_near = largest == by_size
+        else:
+            gaps = [own["top"] - main["bottom"], main["top"] - own["bottom"]]
+            gaps += [own["left"] - main["right"], main["left"] - own["right"]]
+            is_near = np.max(gaps, axis=0) <= np.maximum(main["bottom"] - main["top"], main["right"] - main["left"])
+        if self.name and not is_near.all():
+            cause = "is a mask" if is_mask else "gives one number to pieces that lie apart"
+            _log.info("%s %s, so each such piece counts as an object.", self.name, cause)
+        return connected(len(facts), np.column_stack([by_size, largest])[is_near])
+
+
+def objects_in(
+    labels: Source, name: str, rule: PieceRule, shelf: Shelf | None = None, parallel_map: Map = map
+) -> Labelling:
+    """Those of one plane. Refuses what is no label image."""
+    if len(labels.shape) != 2 and labels.shape[2:] != (1,):
+        raise InputError(f"{name} has {labels.shape[2]} channels; give labels, with one number for each pixel")
+    return label_plane(partial(_read, labels, name), rule, labels.shape[:2], _TILE, shelf, parallel_map)
+
+
+def renumbered(labels: Array, name: str, *, quiet: bool = False) -> Array:
+    """With a number from 1 for each object."""
+    return objects_in(labels, name, PieceRule("" if quiet else name))[:, :]
+
+
+def _read(labels: Source, name: str, tile: Tile) -> Array:
+    values = np.asarray(labels[tile])
+    if (values.dtype.kind == "f" and not np.array_equal(values, np.rint(values))) or values.min() < 0:
+        raise InputError(f"{name} has fractions or negative values; give labels, with 0 for the background")
+    return np.array(values.reshape(values.shape[:2]), np.int64, order="C")

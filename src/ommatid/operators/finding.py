@@ -1,0 +1,121 @@
+"""From an image to its numbered objects: a network's outputs, at the right size, under a rule that separates them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ommatid.errors import InputError
+from ommatid.intensity.standardisation import Standardisation, Statistics
+from ommatid.objects.basins import BasinRule
+from ommatid.objects.labelling import Labelling, Rule, Shelf, label_plane
+from ommatid.objects.resizing import Resized, read_resized, zoomed_size
+from ommatid.operators.engine import Engine
+from ommatid.operators.targets import ClassTarget, ObjectTarget
+from ommatid.threads import Map, Progress, thread_count, thread_map
+from ommatid.tiles import Source, Tile, round_up, with_halo
+
+# Beyond these, images would be enlarged past all use, or objects reduced to nothing.
+_SCALES = (0.2, 20.0)
+_SMALLEST_SIDE = 256
+# The rule's halo comes on top of the network's, so tiles are larger than the engine's.
+_WIDER = 1.35
+
+
+@dataclass(frozen=True)
+class ObjectFinder:
+    """Stands in for an `Engine` where results are objects.
+
+    Attributes
+    ----------
+    zoom : float
+        The network sees images at this share of their size.
+    """
+
+    engine: Engine
+    rule: Rule
+    zoom: float
+
+    @classmethod
+    def of(cls, engine: Engine, scale: float) -> "ObjectFinder":
+        """For objects that are ``scale`` times as large as in training. Classes are split at their necks."""
+        if not _SCALES[0] <= scale <= _SCALES[1]:
+            raise InputError(
+                f"scale is {scale}; give how many times larger the objects are than in training, from 0.2 to 20"
+            )
+        target = engine.decoder
+        if isinstance(target, ObjectTarget):
+            return cls(engine, target.flow_rule(scale / target.zoom), target.zoom / scale)
+        if isinstance(target, ClassTarget):
+            return cls(engine, BasinRule(target.ground), 1 / scale)
+        raise InputError("this model gives images, which cannot be split into objects; train on masks or labels")
+
+    @property
+    def standardisation(self) -> Standardisation:
+        """The engine's."""
+        return self.engine.standardisation
+
+    def tile_side(self, threads: int, wanted: int | None = None) -> int:
+        """In the image's pixels, of which an enlarged one has fewer to a tile."""
+        side = _WIDER * self.engine.tile_side(threads) / max(1.0, self.zoom)
+        return round_up(wanted or max(_SMALLEST_SIDE, int(side)), 32)
+
+    def seen(self, image: Source) -> Source:
+        """The image as the network sees it."""
+        return image if self.zoom == 1 else Resized(image, zoomed_size(image.shape, self.zoom))
+
+    def values(self, image: Source, statistics: Statistics, window: Tile) -> np.ndarray:
+        """What the rule takes, on any window of the image. ``statistics`` are those of the image as it is `seen`."""
+        seen = self.seen(image)
+        return read_resized(partial(self._outputs, seen, statistics), seen.shape, image.shape, window)
+
+    def _outputs(self, seen: Source, statistics: Statistics, window: Tile) -> np.ndarray:
+        engine = self.engine
+        step = engine.runner.alignment
+        rows, columns = (slice(span.start // step * step, round_up(span.stop, step)) for span in window)
+        outer, _ = with_halo((rows, columns), engine.runner.halo, seen.shape)
+        rows, columns = (
+            slice(span.start - around.start, span.stop - around.start)
+            for span, around in zip(window, outer, strict=True)
+        )
+        outputs, _ = engine.outputs(seen[outer], statistics, outer, (rows, columns))
+        if not isinstance(engine.decoder, ObjectTarget):
+            return outputs
+        outputs[1] -= outputs[0]
+        return outputs[1:]
+
+    def label(
+        self,
+        image: Source,
+        name: str,
+        side: tuple[int, int],
+        shelf: Shelf | None = None,
+        parallel_map: Map = map,
+        progress: Progress | None = None,
+    ) -> Labelling:
+        """One plane's objects, by tiles of this ``side``."""
+        self.standardisation.check_form(image, name)
+        statistics = self.standardisation.measure(self.seen(image), name, parallel_map)
+        read = partial(self.values, image, statistics)
+        return label_plane(read, self.rule, image.shape[:2], side, shelf, parallel_map, progress)
+
+    def even_side(self, shape: tuple[int, ...], threads: int, side: int | None = None) -> tuple[int, int]:
+        """Of tiles that share a plane evenly among the threads."""
+        rows, columns = self.engine.even_tiles(shape, threads, side, longest=self.tile_side(threads))[0]
+        return rows.stop, columns.stop
+
+    def apply(self, image: Source, name: str, threads: int | None, side: int | None = None) -> np.ndarray:
+        """See `Engine.apply`."""
+        threads = thread_count(threads)
+        self.standardisation.check_form(image, name)
+        with thread_map(threads) as parallel_map:
+            return self.label(image, name, self.even_side(image.shape, threads, side), None, parallel_map)[:, :]
+
+    def apply_around(
+        self, image: Source, centre: Sequence[float], side: int, name: str, threads: int | None
+    ) -> tuple[np.ndarray, Tile]:
+        """See `Engine.apply_around`. The part is taken for a whole image."""
+        top, left = (max(0, min(int(at) - side // 2, n - side)) for at, n in zip(centre, image.shape, strict=False))
+        part = np.s_[top : top + side, left : left + side]
+        return self.apply(image[part], name, threads), part

@@ -1,0 +1,198 @@
+"""Finding the objects in one file: its label image, its table and its outlines."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from ommatid.errors import InputError
+from ommatid.io import Image, write_image
+from ommatid.io.atomic import Result
+from ommatid.io.chunked import Chunked
+from ommatid.io.readers import read_pages
+from ommatid.io.tiff_writer import write_tiff_pages, write_tiff_pieces
+from ommatid.io.writers import FORMATS, holds
+from ommatid.io.zarr_writer import writing_zarr
+from ommatid.objects.census import Tally
+from ommatid.objects.label_images import measure_file
+from ommatid.objects.labelling import Labelling, Shelf, label_type, shelf_on_disk
+from ommatid.objects.stacks import FileObjects, Plane, open_planes, planes_of
+from ommatid.operators.file_job import WHOLE_PLANE_BYTES, FileJob
+from ommatid.operators.finding import ObjectFinder
+from ommatid.operators.model import intake_of, make_finder
+from ommatid.operators.targets import ClassTarget, ObjectTarget
+from ommatid.threads import Map, Progress, thread_count, thread_map
+from ommatid.tiles import Source, round_up, tiles
+
+_STORED_SIDE = 512
+
+
+@dataclass(frozen=True)
+class ObjectJob:
+    """A `FileJob` whose results are numbered objects.
+
+    Attributes
+    ----------
+    measures : bool
+        Whether a table is wanted.
+    """
+
+    job: FileJob
+    scale: float = 1.0
+    measures: bool = False
+
+    def __post_init__(self) -> None:
+        if self.job.probabilities or self.job.bilevel:
+            raise InputError(
+                "numbered objects are written as labels; leave out --probabilities, and the formats g4 and pdf"
+            )
+        _ = self.finder  # This refuses a model of images.
+
+    @cached_property
+    def finder(self) -> ObjectFinder:
+        """What computes the results."""
+        return make_finder(self.job.model, device=self.job.device, scale=self.scale)
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        """For each kind of a labelling's objects from 1: its class's stored value, or "object" if there is only one."""
+        target = self.job.model.target
+        assert isinstance(target, ClassTarget)
+        if isinstance(target, ObjectTarget) or target.class_count == 2:
+            return ["object"] * 2
+        return ["/".join(f"{part:g}" for part in value) for value in target.values]
+
+    @property
+    def classes(self) -> list[str]:
+        """Those that objects can have."""
+        target = self.job.model.target
+        assert isinstance(target, ClassTarget)
+        return [name for label, name in enumerate(self.class_names) if label != target.ground]
+
+    def run(
+        self,
+        path: Path,
+        result: Result,
+        outlines: tuple[Result, Result] | None,
+        cluster: Map | None = None,
+        progress: Progress | None = None,
+    ) -> Tally:
+        """All planes are labelled before any is written, since the result's type depends on the counts."""
+        with shelf_on_disk() as shelf, thread_map(thread_count(self.job.threads)) as local_map:
+            found = FileObjects(self.measures, local_map)
+            stream = self.job.stream(path)
+            if stream:
+                self._label_stream(stream, path, found, shelf, cluster or local_map, progress)
+                forms = [stream.outline]
+            else:
+                forms = list(self._label_pages(path, found, shelf, progress))
+            _write_labels(result, found.labellings, forms, stream, path, local_map)
+            if outlines:
+                found.write_outlines(*outlines)
+            return Tally(found.counts, found.tables)
+
+    @property
+    def can_reread(self) -> bool:
+        """Whether a finished result tells all. It does not hold the objects' classes."""
+        return len(self.classes) == 1
+
+    def reread(self, path: Path, result: Result, outlines: tuple[Result, Result] | None) -> Tally:
+        """What `run` gave, from its result."""
+        image = path if self.measures else None
+        return measure_file(result.path, image, self.job.axes, self.job.threads, outlines, as_numbered=True)
+
+    def _label_stream(
+        self,
+        stream: Chunked,
+        path: Path,
+        found: FileObjects,
+        shelf: Shelf,
+        parallel_map: Map,
+        progress: Progress | None,
+    ) -> None:
+        sources = stream.planes()
+        for number, (source, plane) in enumerate(zip(sources, open_planes(path, self.job.axes), strict=True)):
+            within = progress and partial(_progress_within, progress, number, len(sources))
+            self._add(found, self._label(source, plane.name, shelf, parallel_map, within), plane)
+
+    def _label_pages(self, path: Path, found: FileObjects, shelf: Shelf, progress: Progress | None) -> Iterator[Image]:
+        """Yields each page's form."""
+        pages = read_pages(path, self.job.axes)
+        intake = intake_of(self.job.model, self.job.channel)
+        for number, page in enumerate(pages.items):
+            planes = planes_of(page, path, number if pages.length > 1 else None)
+            for done, (source, plane) in enumerate(zip(intake.take(page, path).planes(), planes, strict=True)):
+                within = progress and partial(
+                    _progress_within, progress, number * len(planes) + done, pages.length * len(planes)
+                )
+                self._add(found, self._label(source, plane.name, shelf, found.parallel_map, within), plane)
+            yield replace(page, pixels=np.broadcast_to(np.uint8(0), page.pixels.shape))
+
+    def _label(
+        self, source: Source, name: str, shelf: Shelf, parallel_map: Map, progress: Progress | None
+    ) -> Labelling:
+        side = self.finder.even_side(source.shape, thread_count(self.job.threads))
+        return self.finder.label(source, name, side, shelf, parallel_map, progress)
+
+    def _add(self, found: FileObjects, labelling: Labelling, plane: Plane) -> None:
+        classes = np.array(self.class_names)[labelling.facts["kind"] - 1]
+        found.add(labelling, plane, plane.pixels, np.arange(1, len(classes) + 1), classes)
+
+
+def _progress_within(progress: Progress, planes_done: int, planes: int, tiles_done: int, tiles: int) -> None:
+    progress(planes_done * tiles + tiles_done, planes * tiles)
+
+
+def _write_labels(
+    result: Result,
+    labellings: list[Labelling],
+    forms: list[Image],
+    stream: Chunked | None,
+    path: Path,
+    parallel_map: Map,
+) -> None:
+    """In the layout of the input, whose pages have these ``forms``."""
+    most = max(len(own.facts) for own in labellings)
+    dtype = label_type(most)
+    blanks = [_blank(form, dtype) for form in forms]
+    suffix = result.path.suffix.lower()
+    if suffix != ".zarr" and (
+        not holds(suffix, dtype, blanks[0].axes) or (len(forms) > 1 and FORMATS[suffix] != "TIFF")
+    ):
+        planes = f"{len(labellings)} planes" if len(labellings) > 1 else f"{most:,} objects"
+        raise InputError(f"{result} cannot hold the {planes} of {path}; end it with .tif, or add --format tif")
+
+    def read(place: tuple[Labelling, tuple[slice, slice]]) -> np.ndarray:
+        return place[0][place[1]].astype(dtype, copy=False)
+
+    blank = blanks[0]
+    side = min(_STORED_SIDE, round_up(max(blank.size), 16))
+    if suffix == ".zarr":
+        if len(forms) > 1:
+            raise InputError(f"{path} holds images that differ in size or type; write a TIFF")
+        source = stream or Chunked(path, blank.pixels, blank.axes, blank.calibration)
+        with writing_zarr(result, source, blank, side, resume=False) as sink:
+            places = [(number, tile) for number in range(len(labellings)) for tile in tiles(blank.size, (side, side))]
+            for _ in parallel_map(lambda at: sink.write(at[0], at[1], read((labellings[at[0]], at[1]))), places):
+                pass
+    elif len(forms) == 1 and FORMATS[suffix] == "TIFF":
+        is_tiled = bool(stream and stream.tiled) or blank.pixels.nbytes / len(labellings) > WHOLE_PLANE_BYTES
+        squares = list(tiles(blank.size, (side, side) if is_tiled else blank.size))
+        pieces = parallel_map(read, ((own, tile) for own in labellings for tile in squares))
+        write_tiff_pieces(result, blank, pieces, side if is_tiled else None)
+    else:
+        planes_read = (read((own, np.s_[:, :])) for own in labellings)
+        pages = (own.with_planes(list(islice(planes_read, len(own.planes()))), colour=False) for own in blanks)
+        if len(forms) == 1:
+            write_image(result, next(pages))
+        else:
+            write_tiff_pages(result, pages, sum(own.pixels.nbytes for own in blanks))
+
+
+def _blank(form: Image, dtype: np.dtype) -> Image:
+    """A label image for this input, whose pixels take no memory."""
+    pixels = np.broadcast_to(np.zeros((), dtype), form.stack_shape + form.size)
+    return Image(pixels, form.stack_axes + "YX", calibration=form.calibration)

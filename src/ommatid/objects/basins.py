@@ -17,8 +17,12 @@ _SMOOTHING = 1.0
 _SMOOTHING_REACH = 3
 # Two basins are one object if the pass between them is this share of the lower peak, or only so many pixels below it.
 _NECK = 0.9
-_LEAST_DIP = 1.0
-# A speck is smaller than this share of its class's typical object.
+_LEAST_DIP = 0.7
+# A worm or a fibre varies in width. So basins with this many times their inscribed circles' area need a deeper neck.
+_LONG = 2.0
+_LONG_NECK = 0.7
+# Shares of a class's typical object: a smaller part joins what it touches, and a speck on its own is dropped.
+_PART = 0.3
 _SPECK = 0.15
 
 
@@ -48,13 +52,13 @@ class BasinRule:
         """See `Rule`."""
         facts = parts.facts
         meet, heights = highest_first(parts)
-        groups = _merge_shallow(meet, heights, facts["peak"].copy(), _NECK, _LEAST_DIP)
+        groups = _merge_shallow(meet, heights, facts["peak"].copy(), facts["area"].copy())
         areas = np.bincount(groups, facts["area"], len(facts))
-        least_areas = np.zeros(len(facts))
+        typical = np.zeros(len(facts))
         for kind in np.unique(facts["kind"]):
-            least_areas[facts["kind"] == kind] = _SPECK * _typical(areas[facts["kind"] == kind])
-        groups = merge_specks(meet, groups, areas, least_areas)
-        return np.where(areas[groups] >= least_areas, groups, -1)
+            typical[facts["kind"] == kind] = _typical(areas[facts["kind"] == kind])
+        groups = merge_specks(meet, groups, areas, _PART * typical)
+        return np.where(areas[groups] >= _SPECK * typical, groups, -1)
 
 
 def _typical(areas: Array) -> float:
@@ -99,13 +103,15 @@ def _uphill(kinds: Array, heights: Array) -> Array:
 
 
 @kernel
-def _merge_shallow(meet: Array, heights: Array, peaks: Array, neck: float, least_dip: float) -> Array:
+def _merge_shallow(meet: Array, heights: Array, peaks: Array, areas: Array) -> Array:
     """Go through the passes from the highest. Gives each basin's group, as one of its members."""
     parents = np.arange(len(peaks))
     for index in range(len(meet)):
         one, other = find_root(parents, meet[index, 0]), find_root(parents, meet[index, 1])
         lower = min(peaks[one], peaks[other])
-        if heights[index] >= min(neck * lower, lower - least_dip):
+        is_long = areas[one] + areas[other] > _LONG * np.pi * (peaks[one] ** 2 + peaks[other] ** 2)
+        if one != other and heights[index] >= min((_LONG_NECK if is_long else _NECK) * lower, lower - _LEAST_DIP):
             parents[other] = one
+            areas[one] += areas[other]
             peaks[one] = max(peaks[one], peaks[other])
     return np.array([find_root(parents, item) for item in range(len(parents))])

@@ -47,6 +47,9 @@ def highest_first(parts: Parts) -> tuple[Array, Array]:
     """The pairs that meet and their heights, in an order that does not depend on the tiles."""
     meet = np.sort(parts.meet, axis=1)
     order = np.lexsort((meet[:, 1], meet[:, 0], -parts.heights))
+    # Each tile in which two meet has told of that.
+    _, firsts = np.unique(meet[order, 0] * len(parts.facts) + meet[order, 1], return_index=True)
+    order = order[np.sort(firsts)]
     return meet[order], parts.heights[order]
 
 

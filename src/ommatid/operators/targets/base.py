@@ -154,13 +154,17 @@ class Target(Decoder):
         """A truth as a `Piece` holds it."""
         return self.encode(truth, name)
 
+    def landmarks(self, for_loss: np.ndarray) -> np.ndarray | None:
+        """A mask of the pixels around which half of all crops should lie, if there are such."""
+        return None
+
     def whole_objects(self, mask: np.ndarray, truth: np.ndarray) -> np.ndarray:
         """A mask of pixels to hold out, changed so that it cuts none of the things that are scored."""
         return mask
 
     @property
-    def turns_freely(self) -> bool:
-        """Whether crops are zoomed and rotated at every effort."""
+    def is_geometric(self) -> bool:
+        """Whether it is about exact shapes. Crops are then zoomed and rotated at any effort, and seldom spoilt."""
         return False
 
     def with_turned_vectors(self, truth: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -110,6 +110,10 @@ class ObjectTarget(ClassTarget):
     def for_score(self, truth: np.ndarray, name: str) -> np.ndarray:
         return numbered(truth, name)
 
+    def landmarks(self, for_loss: np.ndarray) -> np.ndarray:
+        """The objects' deepest pixels, so that a small one is shown about as often as a large one."""
+        return for_loss[..., 1] == 1
+
     def whole_objects(self, mask: np.ndarray, truth: np.ndarray) -> np.ndarray:
         labels = numbered(truth, "a target")
         is_mostly_in = 2 * np.bincount(labels.ravel(), mask.ravel()) > np.bincount(labels.ravel())
@@ -124,7 +128,7 @@ class ObjectTarget(ClassTarget):
         return planes
 
     @property
-    def turns_freely(self) -> bool:
+    def is_geometric(self) -> bool:
         return True
 
     def with_turned_vectors(self, truth: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -91,7 +91,7 @@ class Dataset:
         else:
             for label, by_image in enumerate(self._pixels_by_class_and_image):
                 by_image[index] = self._some_of_class(label, index)
-        for name in ("class_pixels", "corrected_pixels", "cumulative_shares", "blank_class", "noise", "keeps_tones"):
+        for name in ("class_pixels", "landmarks", "cumulative_shares", "blank_class", "noise", "keeps_tones"):
             vars(self).pop(name, None)
 
     def measurements(self, channels: int, limit: float) -> list[Measurement]:
@@ -120,9 +120,13 @@ class Dataset:
         return [pixels for pixels in joined if len(pixels)]
 
     @cached_property
-    def corrected_pixels(self) -> np.ndarray:
-        """Rows of (image, row, column) where the user has corrected an earlier model."""
-        masks = {index: pair.corrected for index, pair in enumerate(self.pairs) if pair.corrected is not None}
+    def landmarks(self) -> np.ndarray:
+        """Rows of (image, row, column) where the user has corrected an earlier model, or of `Target.landmarks`."""
+        masks = {}
+        for index, pair in enumerate(self.pairs):
+            mask = self.target.landmarks(self.for_loss[index]) if pair.corrected is None else pair.corrected
+            if mask is not None:
+                masks[index] = mask & self.train_mask[index]
         return np.concatenate([np.zeros((0, 3), int), *map(self._some_pixels, masks, masks.values())])
 
     @cached_property

@@ -17,8 +17,8 @@ from ommatid.tiles import Tile, round_up
 
 # One crop in this many lies around a pixel of a random class, so that rare classes are seen.
 _SEEK_ONE_IN = 4
-# One in this many lies around a stroke that corrects an earlier model.
-_CORRECTED_ONE_IN = 2
+# One in this many lies around a landmark: an object, or a stroke that corrects an earlier model.
+_LANDMARK_ONE_IN = 2
 # The shares of crops that show a blank image, and a part without objects that is standardised by itself.
 # Both are unlike any other crop.
 _BLANK_SHARE = 1 / 40
@@ -29,6 +29,8 @@ _CROWDED_SHARE = 1 / 40
 _HOT_SHARE = 0.1
 _CANVAS_SHARE = 0.1
 _EXPOSED_SHARE = 0.3
+# Where exact shapes are learned, the shares of spoilt crops are smaller by this factor.
+_SPOILING_OF_SHAPES = 0.25
 
 
 class CropSampler:
@@ -61,8 +63,9 @@ class CropSampler:
         self._rng = rng
         self._jitter = jitter and model.standardisation.relative
         self._varied = self._jitter and recipe.varied
-        self._zooms = self._varied or (jitter and recipe.mishaps and model.target.turns_freely)
+        self._zooms = self._varied or (jitter and recipe.mishaps and model.target.is_geometric)
         self._mishaps = recipe.mishaps
+        self._spoiling = _SPOILING_OF_SHAPES if model.target.is_geometric else 1.0
 
         longest = max(max(pair.image.shape[:2]) for pair in dataset.pairs)
         self._side = round_up(min(recipe.crop, longest), model.network.program.alignment)
@@ -76,7 +79,7 @@ class CropSampler:
 
     def _crop(self, number: int) -> Batch:
         # With few strokes, a crop anywhere would mostly have nothing to learn from.
-        seek = number % _SEEK_ONE_IN == 0 or self._target.sparse or self._is_on_correction(number)
+        seek = number % _SEEK_ONE_IN == 0 or self._target.sparse or self._is_on_landmark(number)
         index, tile = self._place(self._sought(number) if seek else None)
         noise = self._dataset.noise
         if noise and self._standardisation.channels == self._dataset.channels:
@@ -99,13 +102,13 @@ class CropSampler:
         symmetry = self._symmetries[int(self._rng.integers(len(self._symmetries)))]
         return augment.turned(crop, symmetry, self._target)
 
-    def _is_on_correction(self, number: int) -> bool:
-        return number % _CORRECTED_ONE_IN == 1 and len(self._dataset.corrected_pixels) > 0
+    def _is_on_landmark(self, number: int) -> bool:
+        return number % _LANDMARK_ONE_IN == 1 and len(self._dataset.landmarks) > 0
 
     def _sought(self, number: int) -> np.ndarray | None:
         """The pixels around one of which this crop of a batch should lie."""
-        if self._is_on_correction(number):
-            return self._dataset.corrected_pixels
+        if self._is_on_landmark(number):
+            return self._dataset.landmarks
         class_pixels = self._dataset.class_pixels
         return class_pixels[self._rng.integers(len(class_pixels))] if class_pixels else None
 
@@ -144,7 +147,9 @@ class CropSampler:
     def _empty_crop(self) -> Batch | None:
         """Now and then a part without objects, as it looks when it is cut out and applied alone."""
         blank_class = self._dataset.blank_class
-        if blank_class is None or self._rng.random() >= _EMPTY_SHARE * _SEEK_ONE_IN / (_SEEK_ONE_IN - 1):
+        if blank_class is None or self._rng.random() >= self._spoiling * _EMPTY_SHARE * _SEEK_ONE_IN / (
+            _SEEK_ONE_IN - 1
+        ):
             return None
         for _ in range(_TRIES_FOR_EMPTY):
             index, tile = self._place(None)
@@ -163,7 +168,7 @@ class CropSampler:
         background = self._dataset.blank_class
         if background is None or not (crowding and any(crowding.polarity)):
             return None
-        if self._rng.random() >= _CROWDED_SHARE * _SEEK_ONE_IN:
+        if self._rng.random() >= self._spoiling * _CROWDED_SHARE * _SEEK_ONE_IN:
             return None
         own = self._statistics[index]
         crop = augment.crowded(self._plain(index, tile, own), background, self._rng)
@@ -174,7 +179,7 @@ class CropSampler:
     def _zoomed(self, index: int, tile: Tile) -> Batch:
         train_mask = self._dataset.train_mask[index]
         zoom = augment.random_zoom(self._rng)
-        rotates = self._target.turns_freely and len(self._symmetries) == len(augment.ALL_SYMMETRIES)
+        rotates = self._target.is_geometric and len(self._symmetries) == len(augment.ALL_SYMMETRIES)
         view = augment.View(tile, train_mask.shape, self._side, zoom, self._rng.uniform(0, 2 * np.pi) if rotates else 0)
         pixels = self._dataset.pairs[index].image[view.region]
         planes = view.resample(self._standardisation.apply(pixels, self._statistics[index], view.region))
@@ -211,7 +216,7 @@ class CropSampler:
         blank_class = self._dataset.blank_class
         if blank_class is not None and rng.random() < _BLANK_SHARE:
             return Batch(augment.blank(crop.planes.shape, rng), np.full_like(crop.truth, blank_class), crop.counted)
-        planes = augment.jitter(crop.planes, rng, self._target.class_count)
+        planes = augment.jitter(crop.planes, rng, self._target.outputs, self._spoiling)
         if self._varied and rng.random() < 0.5:
             planes = augment.unevenly_lit(planes, rng)
         return crop._replace(planes=planes)
@@ -219,9 +224,9 @@ class CropSampler:
     def _with_mishaps(self, crop: Batch) -> Batch:
         """Now and then with what the standardisation leaves of hot pixels, or of a canvas."""
         planes, truth, counted = crop
-        if self._rng.random() < _HOT_SHARE:
+        if self._rng.random() < self._spoiling * _HOT_SHARE:
             planes = augment.with_hot_pixels(planes, self._standardisation.limit, self._rng)
-        if self._rng.random() < _CANVAS_SHARE:
+        if self._rng.random() < self._spoiling * _CANVAS_SHARE:
             strip = augment.random_strip(self._side, self._rng)
             planes = np.where(strip, np.float32(0), planes)
             counted = counted & ~strip

@@ -29,7 +29,7 @@ _CLEAR_PIXELS = 4
 _MOST_PIXELS = 1_500_000
 _TILE = (512, 512)
 # The values of `FlowRule` that are tried, the usual ones first. Areas are shares of the median's.
-_DECODINGS = list(product((0.5, 0.35, 0.65), (3, 8), (0.6, 0.75, 0.9)))
+_DECODINGS = list(product((0.5, 0.35, 0.65), (3, 1, 6), (0.8, 0.55)))
 _FILTERS = list(product((0.15, 0.25, 0.08, 0.4, 0.03, 0.6), (0.0, 0.7, 0.8, 0.9)))
 
 

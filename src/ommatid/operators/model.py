@@ -84,7 +84,7 @@ class Summary:
 
 @dataclass(frozen=True, eq=False)
 class Operator:
-    """A model that turns images into images, masks or classes. `ommatid.train` makes one, and `ommatid.load` opens it.
+    """A model that gives images, classes or objects. `ommatid.train` makes one, and `ommatid.load` opens it.
 
     Parameters
     ----------

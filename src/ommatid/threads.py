@@ -17,6 +17,11 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 Progress = Callable[[int, int], None]
 
 
+def progress_within(progress: Progress, parts_done: int, parts: int, steps_done: int, steps: int) -> None:
+    """Report the steps of one of several equal parts. With its first three arguments given, it is a `Progress`."""
+    progress(parts_done * steps + steps_done, parts * steps)
+
+
 def thread_count(threads: int | None) -> int:
     """``threads``, or for None the number of cores that this process may use."""
     if threads is not None:

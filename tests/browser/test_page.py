@@ -119,12 +119,14 @@ def test_painting_does_not_wait_and_a_reload_loses_nothing(start):
     expect(page.locator("#saved")).to_have_text("Saving…")
     assert not Path("images-painted/labels").exists()
 
+    page.evaluate("async () => { (await import('./outbox.js')).send({ kind: 'from a later release' }); }")
+    painter.drag((20, 200), (300, 200))
     page.goto("about:blank")
     page.unroute("**/api/edits*")
     page.go_back()
     painter.wait_for_image()
     painter.wait_until_saved()
-    assert on_disk()[[40, 120], [200, 200]].tolist() == [1, 1]
+    assert on_disk()[[40, 120, 200], 200].tolist() == [1, 1, 1]
 
 
 def test_a_killed_server_loses_not_even_the_stroke_in_hand(start):

@@ -10,6 +10,7 @@ import pytest
 import roifile
 import tifffile
 import zarr
+from distributed import LocalCluster
 from scenes import pairs_of_discs, photograph, strokes_on
 from skimage import draw
 
@@ -100,6 +101,18 @@ def test_a_slide_is_streamed_and_equals_the_whole(output, ommatid_command, monke
     assert pd.read_csv("t.csv")["area"].tolist() == np.bincount(whole.ravel())[1:].tolist()
     assert ommatid_command("measure", output, "--images", "slide.tif", "-o", "again.csv").status == 0
     assert Path("again.csv").read_text() == Path("t.csv").read_text()
+
+
+def test_a_cluster_takes_files_whole_and_a_zarr_by_tiles(plate, ommatid_command):
+    zarr.create_array("plate/slide.zarr", data=np.tile(IMAGE, (8, 2)), chunks=(256, 256))
+    ommatid_command("apply", MODEL, plate, "-o", "here", "--table", "here.csv")
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=2, silence_logs=60, **local) as cluster:
+        options = "--table", "there.csv", "--outlines", "out", "--scheduler", cluster.scheduler_address
+        assert ommatid_command("apply", MODEL, plate, "-o", "there", *options).status == 0
+    assert "slide.zarr" in Path("here.csv").read_text()
+    assert sorted(Path("there.csv").read_text().splitlines()) == sorted(Path("here.csv").read_text().splitlines())
+    assert len(list(Path("out").glob("*.geojson"))) == 4
 
 
 def test_counts_past_16_bits(ommatid_command):

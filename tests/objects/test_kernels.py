@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenes import clouds, discs
+from scenes import clouds, discs, photograph
 from scipy import ndimage
 from skimage import draw
 from skimage.measure import label, regionprops_table
@@ -194,7 +194,12 @@ def test_masks_reused_numbers_and_empty_planes(caplog):
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [([np.full((4, 4), 0.5)], "fractions"), ([-np.eye(4)], "negative"), ([np.eye(4), np.eye(5)], "4x4 but the image")],
+    [
+        ([np.full((4, 4), 0.5)], "fractions"),
+        ([-np.eye(4)], "negative"),
+        ([photograph(discs(0), 0)], "photograph"),
+        ([np.eye(4), np.eye(5)], "4x4 but the image"),
+    ],
 )
 def test_what_is_no_label_image(arguments, cause):
     with pytest.raises(InputError, match=cause):

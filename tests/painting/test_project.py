@@ -1,6 +1,7 @@
 """Nothing painted is lost, and a project is ordinary files."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -112,6 +113,17 @@ def test_bad_files_are_named_and_the_rest_work(serve, images):
     problems = client.get("state").json()["problems"]
     assert "same name as a.png" in problems["1"]
     assert "b.tif is empty" in problems["2"]
+
+
+def test_a_name_that_is_no_unicode(serve, images):
+    (images / "a.png").rename(images / os.fsdecode(b"M\xfcller.png"))
+    client = serve(images)
+    name = client.get("overview").json()["images"][1]
+    assert not client.paint(1, (5, 5), image=1, name=name)
+    assert not client.edit("box", image=1, name=name, label=2, box=[5, 5, 20, 20])
+    client.close()
+    state = serve(images).get("state").json()
+    assert (state["painted"], state["boxes"][0]["image"]) == ([1], name)
 
 
 def test_pages_of_different_sizes(serve, tmp_path, ommatid_command):

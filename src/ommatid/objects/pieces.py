@@ -18,6 +18,7 @@ _TILE = (1024, 1024)
 _PIECES_A_NUMBER = 1.5
 # A piece under this share of its number's largest is a crumb, and no evidence of that.
 _CRUMB = 0.1
+_MANY_PIXELS = 2000
 _log = logging.getLogger(__name__)
 
 
@@ -66,7 +67,12 @@ def objects_in(
     """Those of one plane. Refuses what is no label image."""
     if len(labels.shape) != 2 and labels.shape[2:] != (1,):
         raise InputError(f"{name} has {labels.shape[2]} channels; give labels, with one number for each pixel")
-    return label_plane(partial(_read, labels, name), rule, labels.shape[:2], _TILE, shelf, parallel_map)
+    found = label_plane(partial(_read, labels, name), rule, labels.shape[:2], _TILE, shelf, parallel_map)
+    areas = found.facts["area"]
+    is_covered = 2 * areas.sum() > labels.shape[0] * labels.shape[1]
+    if is_covered and np.count_nonzero(areas == 1) > max(_MANY_PIXELS, len(areas) / 2):
+        raise InputError(f"{name} looks like a photograph, since most of its pieces are single pixels; give labels")
+    return found
 
 
 def renumbered(labels: Array, name: str, *, quiet: bool = False) -> Array:

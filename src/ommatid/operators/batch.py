@@ -20,7 +20,7 @@ from ommatid.io.paths import content_digest, is_zarr
 from ommatid.operators.file_job import FileJob
 from ommatid.operators.model import operator_to_file
 from ommatid.operators.overlays import draw_overlay
-from ommatid.threads import Map, Progress
+from ommatid.threads import Map, Progress, progress_within
 
 if TYPE_CHECKING:
     from ommatid.objects.census import Tally
@@ -103,7 +103,7 @@ def apply_files(
 
         for done, task in enumerate(driven_from_here, len(sent_whole)):
             progress(done, len(tasks))
-            within_file = partial(_progress_within, progress, done, len(tasks))
+            within_file = partial(progress_within, progress, done, len(tasks))
             yield task, attempt(_do, job, task, cluster, within_file)
 
 
@@ -144,7 +144,3 @@ def _fingerprint(any_job: "FileJob | ObjectJob", path: Path) -> str:
     options = (job.probabilities, job.channel, job.axes and job.axes.upper(), job.bilevel, job.device.lower())
     facts = (__version__, model, content, *options, *of_objects)
     return hashlib.sha256(repr(facts).encode()).hexdigest()
-
-
-def _progress_within(progress: Progress, files_done: int, files: int, tiles_done: int, tiles: int) -> None:
-    progress(files_done * tiles + tiles_done, files * tiles)

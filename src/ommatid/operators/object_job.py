@@ -24,7 +24,7 @@ from ommatid.operators.file_job import WHOLE_PLANE_BYTES, FileJob
 from ommatid.operators.finding import ObjectFinder
 from ommatid.operators.model import intake_of, make_finder
 from ommatid.operators.targets import ClassTarget, ObjectTarget
-from ommatid.threads import Map, Progress, thread_count, thread_map
+from ommatid.threads import Map, Progress, progress_within, thread_count, thread_map
 from ommatid.tiles import Source, round_up, tiles
 
 _STORED_SIDE = 512
@@ -115,7 +115,7 @@ class ObjectJob:
     ) -> None:
         sources = stream.planes()
         for number, (source, plane) in enumerate(zip(sources, open_planes(path, self.job.axes), strict=True)):
-            within = progress and partial(_progress_within, progress, number, len(sources))
+            within = progress and partial(progress_within, progress, number, len(sources))
             self._add(found, self._label(source, plane.name, shelf, parallel_map, within), plane)
 
     def _label_pages(self, path: Path, found: FileObjects, shelf: Shelf, progress: Progress | None) -> Iterator[Image]:
@@ -126,7 +126,7 @@ class ObjectJob:
             planes = planes_of(page, path, number if pages.length > 1 else None)
             for done, (source, plane) in enumerate(zip(intake.take(page, path).planes(), planes, strict=True)):
                 within = progress and partial(
-                    _progress_within, progress, number * len(planes) + done, pages.length * len(planes)
+                    progress_within, progress, number * len(planes) + done, pages.length * len(planes)
                 )
                 self._add(found, self._label(source, plane.name, shelf, found.parallel_map, within), plane)
             yield replace(page, pixels=np.broadcast_to(np.uint8(0), page.pixels.shape))
@@ -140,10 +140,6 @@ class ObjectJob:
     def _add(self, found: FileObjects, labelling: Labelling, plane: Plane) -> None:
         classes = np.array(self.class_names)[labelling.facts["kind"] - 1]
         found.add(labelling, plane, plane.pixels, np.arange(1, len(classes) + 1), classes)
-
-
-def _progress_within(progress: Progress, planes_done: int, planes: int, tiles_done: int, tiles: int) -> None:
-    progress(planes_done * tiles + tiles_done, planes * tiles)
 
 
 def _write_labels(

@@ -39,7 +39,7 @@ def draw_report(model: Operator, pair: Pair, path: Path, title: str) -> None:
     curve.set(title="Learning curve", xlabel="% of training", ylabel="loss", ylim=(0, None))
 
     if model.summary.held_out:
-        title += f". On held-out pixels: {describe_scores(model.summary.held_out)}"
+        title += f". Held out: {describe_scores(model.summary.held_out)}"
     # A file's name may hold dollar signs.
     figure.suptitle(title, parse_math=False)
     write_figure(path, figure)

@@ -1,5 +1,6 @@
 """A project's images. Each is read when it is first wanted, and the last few stay in memory."""
 
+import os
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass, replace
@@ -60,7 +61,8 @@ class Pictures:
 
     def __init__(self, listing: Listing, axes: str | None) -> None:
         self.listing = listing
-        self.names = [listing.name(path) for path in listing.images]
+        # A name from an old disk may be no valid Unicode, which a page could not send back.
+        self.names = [os.fsencode(listing.name(path)).decode(errors="backslashreplace") for path in listing.images]
         self.problems: dict[int, str] = {}
         self._axes = axes
         self._cache: OrderedDict[int, Picture] = OrderedDict()

@@ -1,7 +1,16 @@
 // Requests to the server. Their paths are relative, so they carry the page's token.
 
 /** The server has answered, and said no. */
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  /**
+   * @param {string} message
+   * @param {boolean} isFinal Whether the request itself is at fault, so that sending it again cannot help.
+   */
+  constructor(message, isFinal) {
+    super(message);
+    this.isFinal = isFinal;
+  }
+}
 
 /**
  * @param {string} name
@@ -13,7 +22,7 @@ export async function request(name, query = {}, options = {}) {
   const response = await fetch(`api/${name}?${parameters}`, options);
   // A later run has another token, so for this page the server is gone.
   if (response.status === 403) throw new Error("The token is refused.");
-  if (!response.ok) throw new Refusal(await response.text());
+  if (!response.ok) throw new Refusal(await response.text(), response.status < 500);
   return response;
 }
 

@@ -44,27 +44,36 @@ async function deliver() {
   update({ unsaved: waiting.length });
   if (isSending) return;
   isSending = true;
+  let atOnce = EDITS_AT_ONCE;
   while (waiting.length) {
-    const batch = waiting.slice(0, EDITS_AT_ONCE);
+    const batch = waiting.slice(0, atOnce);
     try {
       const { refused, state } = await post("edits", {}, batch);
       receive(state);
-      waiting.splice(0, batch.length);
       for (const { id } of batch) settle(id, refused[id]);
-      update({ unsaved: waiting.length, saveProblem: "" });
     } catch (error) {
-      update(error instanceof Refusal ? { saveProblem: error.message } : { connected: false });
-      await pause(1000);
+      if (!(error instanceof Refusal && error.isFinal)) {
+        update(error instanceof Refusal ? { saveProblem: error.message } : { connected: false });
+        await pause(1000);
+      } else if (batch.length > 1) {
+        // One bad edit must not hold up the others.
+        atOnce = 1;
+      } else {
+        settle(batch[0].id, error.message);
+      }
     }
   }
   isSending = false;
 }
 
 /**
+ * Take the first one off the queue.
  * @param {string} id
  * @param {string | undefined} refusal
  */
 function settle(id, refusal) {
+  waiting.shift();
+  update({ unsaved: waiting.length, saveProblem: "" });
   withStorage((storage) => storage.removeItem(PREFIX + id));
   if (refusal) toast(refusal);
   listeners.get(id)?.(!refusal);

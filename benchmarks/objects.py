@@ -87,9 +87,10 @@ def slide(data):
     """The whole command, on a tiled TIFF that repeats a crowded field."""
     images, truths = read_pairs(data, "nuclei", "train", "objects")
     crowded = max(zip(images, truths, strict=True), key=lambda pair: pair[1][:256, :256].max())[0][:256, :256]
-    side = 256 * 104
-    report = "import resource, sys; from ommatid.cli import main\ntry: main(sys.argv[1:])\n"
-    report += "finally: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+    side = 256 * 136
+    # The high-water mark of getrusage would include that of this process.
+    report = "import sys; from ommatid.cli import main\ntry: main(sys.argv[1:])\n"
+    report += "finally: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         ommatid.train(images, truths, effort="quick").save(folder / "model")

@@ -89,7 +89,8 @@ def measure(
     if image_planes and pixel_size is not None:
         image_planes = [plane._replace(microns=None) for plane in image_planes]
     with thread_map(thread_count(threads)) as parallel_map:
-        return _gathered(FileObjects(True, parallel_map), label_planes, image_planes, None).table
+        table = _gathered(FileObjects(True, parallel_map), label_planes, image_planes, None).table
+    return {key: np.array(values) for key, values in table.items()}
 
 
 def measure_file(

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple, Protocol
 import imagecodecs
 import numpy as np
 
-from ommatid.objects.fragments import FACTS, Fragments, Window
+from ommatid.objects.fragments import FACTS, LINKS, Fragments, Window
 from ommatid.threads import Map, Progress
 from ommatid.tiles import Tile, tiles, with_halo
 
@@ -40,7 +40,7 @@ class Rule(Protocol):
 
 
 class Shelf:
-    """Keeps tiles' labels, in a ``file`` if it has one and ``packs`` them. Any thread may fetch them."""
+    """Keeps tiles' fragments, in a ``file`` if it has one and ``packs`` their labels. Any thread may fetch them."""
 
     def __init__(self, file: IO[bytes] | None = None, *, packs: bool = False) -> None:
         self.packs = packs
@@ -48,17 +48,17 @@ class Shelf:
         self._items: list[Array | bytes | tuple[int, int]] = []
         self._lock = threading.Lock()
 
-    def put(self, labels: Array | bytes) -> int:
-        """Gives the number by which to `fetch` them."""
+    def put(self, item: Array | bytes) -> int:
+        """Gives the number by which to `fetch` it."""
         with self._lock:
-            if self._file and isinstance(labels, bytes):
-                self._items.append((self._file.seek(0, 2), self._file.write(labels)))
+            if self._file and isinstance(item, bytes):
+                self._items.append((self._file.seek(0, 2), self._file.write(item)))
             else:
-                self._items.append(labels)
+                self._items.append(item)
             return len(self._items) - 1
 
     def fetch(self, number: int) -> Array | bytes:
-        """As they were put."""
+        """As it was put."""
         item = self._items[number]
         if not isinstance(item, tuple):
             return item
@@ -93,9 +93,13 @@ def label_type(count: int) -> np.dtype:
 
 
 class _Shelved(NamedTuple):
+    """A tile, its ``fragments`` among all, and the shelf's numbers for what they consist of."""
+
     tile: Tile
-    number: int
     fragments: slice
+    labels: int
+    facts: int
+    links: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,8 +141,8 @@ class Labelling:
 
     def stored(self, index: int) -> tuple[Tile, Array | bytes, Array]:
         """A tile, its fragments' labels, and the object's number for each of those labels."""
-        tile, number, fragments = self._tiles[index]
-        return tile, self._shelf.fetch(number), np.append(0, self._numbers[fragments]).astype(self.dtype)
+        own = self._tiles[index]
+        return own.tile, self._shelf.fetch(own.labels), np.append(0, self._numbers[own.fragments]).astype(self.dtype)
 
 
 def _from(span: slice, origin: int) -> slice:
@@ -172,41 +176,48 @@ def label_plane(
     """The objects in the values that ``read`` gives for any window. The ``side`` of the tiles changes nothing."""
     shelf = shelf or Shelf()
     squares = list(tiles(size, side))
-    shelved, facts, links = [], [], []
+    shelved = []
     count = 0
     for tile, fragments in zip(squares, parallel_map(Cutter(read, rule, size, shelf.packs), squares), strict=True):
-        shelved.append(_Shelved(tile, shelf.put(fragments.labels), slice(count, count + len(fragments.facts))))
         fragments.links["fragment"] += count
-        count += len(fragments.facts)
-        facts.append(fragments.facts)
-        links.append(fragments.links)
+        own = slice(count, count + len(fragments.facts))
+        stored = (fragments.labels, fragments.facts.tobytes(), fragments.links.tobytes())
+        shelved.append(_Shelved(tile, own, *map(shelf.put, stored)))
+        count = own.stop
         if progress:
             progress(len(shelved), len(squares))
 
-    all_links = np.concatenate(links)
-    others = _fragments_at(all_links["place"], size, side, shelved, shelf)
-    pairs = np.column_stack([all_links["fragment"], others])
-    is_sure = np.isinf(all_links["height"])
-    part_of, part_facts = _in_reading_order(np.concatenate(facts), connected(count, pairs[is_sure]))
-
-    groups = rule.objects(Parts(part_facts, part_of[pairs[~is_sure]], all_links["height"][~is_sure]))
-    object_of, object_facts = _in_reading_order(part_facts, groups)
+    part_of, parts = _parts(shelved, shelf, size, side)
+    object_of, object_facts = _in_reading_order(parts.facts, rule.objects(parts))
     return Labelling(tuple(size[:2]), object_facts, side, shelf, shelved, object_of[part_of] + 1)
 
 
-def _fragments_at(
-    places: Array, size: tuple[int, ...], side: tuple[int, int], shelved: list[_Shelved], shelf: Shelf
-) -> Array:
-    """Each tile is fetched once at most."""
-    rows, columns = np.divmod(places, size[1])
-    owners = rows // side[0] * -(-size[1] // side[1]) + columns // side[1]
+def _parts(shelved: list[_Shelved], shelf: Shelf, size: tuple[int, ...], side: tuple[int, int]) -> tuple[Array, Parts]:
+    """Join the fragments that are surely one. Gives each one's part too."""
+    pairs, heights = _linked_pairs(shelved, shelf, size, side)
+    is_sure = np.isinf(heights)
+    groups = connected(shelved[-1].fragments.stop, pairs[is_sure])
+    facts = np.empty(len(groups), FACTS)
+    for own in shelved:
+        facts[own.fragments] = np.frombuffer(shelf.fetch(own.facts), FACTS)
+    part_of, facts = _in_reading_order(facts, groups)
+    return part_of, Parts(facts, part_of[pairs[~is_sure]], heights[~is_sure])
+
+
+def _linked_pairs(
+    shelved: list[_Shelved], shelf: Shelf, size: tuple[int, ...], side: tuple[int, int]
+) -> tuple[Array, Array]:
+    """Both fragments of each link, and its height. Each tile's labels are fetched once at most."""
+    links = np.frombuffer(b"".join(bytes(shelf.fetch(own.links)) for own in shelved), LINKS)
+    owners = links["place"] // size[1] // side[0] * -(-size[1] // side[1]) + links["place"] % size[1] // side[1]
     order = np.argsort(owners, kind="stable")
-    fragments = np.empty(len(places), np.int64)
-    for own in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(places) else []:
-        tile, number, span = shelved[owners[own[0]]]
-        labels = unpacked(shelf.fetch(number), tile)
-        fragments[own] = span.start + labels[rows[own] - tile[0].start, columns[own] - tile[1].start] - 1
-    return fragments
+    pairs = np.repeat(links["fragment"][:, None], 2, axis=1)
+    for some in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(links) else []:
+        owner = shelved[owners[some[0]]]
+        rows, columns = np.divmod(links["place"][some], size[1])
+        labels = unpacked(shelf.fetch(owner.labels), owner.tile)
+        pairs[some, 1] = owner.fragments.start + labels[rows - owner.tile[0].start, columns - owner.tile[1].start] - 1
+    return pairs, links["height"].copy()
 
 
 def connected(count: int, pairs: Array) -> Array:
@@ -225,12 +236,12 @@ def _in_reading_order(facts: Array, groups: Array) -> tuple[Array, Array]:
     kept = kept[np.lexsort((facts["first"][kept], groups[kept]))]
     is_start = np.diff(groups[kept], prepend=-1) != 0
     starts = np.flatnonzero(is_start)
+    order = np.argsort(facts["first"][kept[starts]])
+
     joined = np.zeros(len(starts), FACTS)
     ways = dict.fromkeys(("area", "certainty"), np.add) | dict.fromkeys(("first", "kind", "top", "left"), np.minimum)
     for name in FACTS.names or ():
-        joined[name] = ways.get(name, np.maximum).reduceat(facts[name][kept], starts)
-
-    order = np.argsort(joined["first"])
-    numbers = np.full(len(facts), -1)
+        joined[name] = ways.get(name, np.maximum).reduceat(facts[name][kept], starts)[order]
+    numbers = np.full(len(facts), -1, np.int32)
     numbers[kept] = np.argsort(order)[np.cumsum(is_start) - 1]
-    return numbers, joined[order]
+    return numbers, joined

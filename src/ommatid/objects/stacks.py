@@ -84,7 +84,7 @@ class FileObjects:
         self, labelling: Labelling, plane: Plane, image: Source | None, labels: np.ndarray, classes: np.ndarray | None
     ) -> None:
         """The next plane's, with each object's number in the label image, and any class."""
-        classes = np.full(len(labels), "object") if classes is None else classes
+        classes = np.broadcast_to("object", len(labels)) if classes is None else classes
         self._found.append(_Found(labelling, plane.name, plane.place, labels, classes))
         if not self.measures:
             return

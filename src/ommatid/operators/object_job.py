@@ -12,6 +12,7 @@ from ommatid.errors import InputError
 from ommatid.io import Image, write_image
 from ommatid.io.atomic import Result
 from ommatid.io.chunked import Chunked
+from ommatid.io.chunked import Plane as StoredPlane
 from ommatid.io.readers import read_pages
 from ommatid.io.tiff_writer import write_tiff_pages, write_tiff_pieces
 from ommatid.io.writers import FORMATS, holds
@@ -134,12 +135,16 @@ class ObjectJob:
     def _label(
         self, source: Source, name: str, shelf: Shelf, parallel_map: Map, progress: Progress | None
     ) -> Labelling:
-        side = self.finder.even_side(source.shape, thread_count(self.job.threads))
+        threads = thread_count(self.job.threads)
+        # A slide needs its memory for its objects.
+        wanted = self.finder.tile_side(2 * threads) if isinstance(source, StoredPlane) else None
+        side = self.finder.even_side(source.shape, threads, wanted)
         return self.finder.label(source, name, side, shelf, parallel_map, progress)
 
     def _add(self, found: FileObjects, labelling: Labelling, plane: Plane) -> None:
-        classes = np.array(self.class_names)[labelling.facts["kind"] - 1]
-        found.add(labelling, plane, plane.pixels, np.arange(1, len(classes) + 1), classes)
+        kinds = labelling.facts["kind"]
+        classes = np.array(self.class_names)[kinds - 1] if len(self.classes) > 1 else None
+        found.add(labelling, plane, plane.pixels, np.arange(1, len(kinds) + 1), classes)
 
 
 def _write_labels(

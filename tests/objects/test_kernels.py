@@ -137,6 +137,7 @@ def test_splitting_needs_no_size(radius):
     mask[0, -1] = True
     found = labelled(np.float32([~mask, mask]) * 9, BasinRule(0))
     assert found[2 * radius, [2 * radius, round(3.75 * radius), round(5.5 * radius)]].tolist() == [1, 2, 3]
+    np.testing.assert_array_equal(labelled(np.float32([~mask, mask]) * 9, BasinRule(0), (70, 50)), found)
     assert (found.max(), found[0, -1], np.count_nonzero(found)) == (4, 0, mask.sum() - 1)
 
 

@@ -97,9 +97,9 @@ def test_colour_image_targets():
     [
         ([MASK], "mask"),
         ([MASK.astype(np.uint8), as_bytes(MASK)], "mask"),
-        ([discs(0), discs(1, count=3)], "objects"),
-        ([discs(0, (300, 300), 200)], "objects"),
-        ([discs(0, count=2), discs(1, count=3)], "objects"),
+        ([discs(0), discs(1, count=3)], "instances"),
+        ([discs(0, (300, 300), 200)], "instances"),
+        ([discs(0, count=2), discs(1, count=3)], "instances"),
         ([discs(0) % 3], "classes"),
         ([discs(0, count=2), discs(1, count=2)], "classes"),
         ([np.arange(9).repeat(5)[:, None].repeat(20, 1)], "classes"),

@@ -99,7 +99,7 @@ def test_ome_zarr(ommatid_command, pixels, axes, version):
 
 
 def test_a_plane_too_large_to_hold_is_written_in_tiles(ommatid_command, monkeypatch):
-    monkeypatch.setattr(file_job, "_WHOLE_PLANE_BYTES", 1000)
+    monkeypatch.setattr(file_job, "WHOLE_PLANE_BYTES", 1000)
     tifffile.imwrite("in.tif", GREY, rowsperstrip=16, compression="zlib")
     ommatid_command("apply", MODEL, "in.tif", "-o", "out.tif")
     np.testing.assert_array_equal(tiff_streams.open_tiff(Path("out.tif")).planes()[0][:, :], expected("in.tif")[0])

@@ -116,6 +116,12 @@ def test_tiles_change_no_object_and_no_number(seed, side, kind):
         np.testing.assert_array_equal(labelled(planes, rule, (side, side + 7), shelf), whole)
 
 
+def test_thick_clumps_are_split_alike_in_tiles():
+    mask = discs(3, (400, 400), 16, 45) > 0
+    planes = 9 * np.float32([~mask, mask])
+    np.testing.assert_array_equal(labelled(planes, BasinRule(0), (40, 50)), labelled(planes, BasinRule(0)))
+
+
 def test_true_fields_give_back_touching_long_and_cut_objects():
     labels = np.zeros((120, 160), int)
     labels[draw.disk((30, 30), 14)], labels[draw.disk((30, 52), 12)] = 1, 2
@@ -137,7 +143,6 @@ def test_splitting_needs_no_size(radius):
     mask[0, -1] = True
     found = labelled(np.float32([~mask, mask]) * 9, BasinRule(0))
     assert found[2 * radius, [2 * radius, round(3.75 * radius), round(5.5 * radius)]].tolist() == [1, 2, 3]
-    np.testing.assert_array_equal(labelled(np.float32([~mask, mask]) * 9, BasinRule(0), (70, 50)), found)
     assert (found.max(), found[0, -1], np.count_nonzero(found)) == (4, 0, mask.sum() - 1)
 
 

@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 from scenes import pairs_of_discs, photograph, strokes_on
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 import ommatid
 from ommatid import InputError
@@ -36,6 +37,16 @@ def test_touching_objects_are_learned_and_scored_on_some_that_were_held_out():
     assert (found.dtype, found.max()) == (np.uint16, pytest.approx(UNSEEN.max(), abs=2))
     assert model.score(photograph(UNSEEN, 1), UNSEEN)["f1"] > 90
     assert not model.apply(photograph(0 * UNSEEN, 1)).any()
+
+
+def test_cells_that_leave_no_background():
+    def tissue(seed):
+        rng = np.random.default_rng(seed)
+        _, nearest = KDTree(rng.random((50, 2)) * 192).query(np.indices((192, 192)).T)
+        return photograph(ndimage.morphological_gradient(nearest, 3), seed), 1 + nearest
+
+    model = ommatid.train(*tissue(0), effort="quick")
+    assert model.score(*tissue(1))["f1"] > 75
 
 
 def test_large_objects_are_learned_at_a_smaller_size():

@@ -109,6 +109,9 @@ class Dataset:
     @property
     def is_learnable(self) -> bool:
         """Whether there is anything to learn. Classes need at least two that have pixels to train on."""
+        # Objects may fill their images, as the cells of a tissue do.
+        if self.target.is_geometric:
+            return len(self.landmarks) > 0
         if self.target.class_count:
             return len(self.class_pixels) >= 2
         return bool(self.cumulative_shares[-1])

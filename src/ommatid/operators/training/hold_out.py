@@ -45,7 +45,7 @@ def choose_blocks(
             masks[index][block] = True
 
     # A score of one class alone would say nothing, unless it is of objects that leave no background.
-    if class_count and np.count_nonzero(taken) < min(2, np.count_nonzero(spare)):
+    if class_count and np.count_nonzero(taken) < min(2, int(np.count_nonzero(spare))):
         return [np.zeros_like(mask) for mask in masks]
     return masks
 

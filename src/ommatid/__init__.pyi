@@ -3,6 +3,7 @@ from .detection import Detector, train_detector
 from .errors import InputError
 from .models import load
 from .objects.label_images import measure
+from .operators.denoising.training import train_denoiser
 from .operators.model import Operator
 from .operators.training.recipes import Design
 from .operators.training.session import Session
@@ -36,6 +37,7 @@ __all__ = [
     "registration",
     "sequences",
     "train",
+    "train_denoiser",
     "train_detector",
     "train_forecaster",
     "train_network",

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 # The rows and the columns of a rectangle.
 Tile = tuple[slice, slice]
+_Item = TypeVar("_Item")
 
 
 class Source(Protocol):
@@ -71,6 +72,18 @@ def spans(length: int, side: int) -> list[slice]:
     return [slice(start, min(start + side, length)) for start in range(0, length, side)]
 
 
+def spread_over(items: Sequence[_Item], most: int) -> list[_Item]:
+    """At most so many, evenly spread.
+
+    Examples
+    --------
+    >>> spread_over(range(10), 2)
+    [2, 7]
+    """
+    count = min(most, len(items))
+    return [items[(2 * number + 1) * len(items) // (2 * count)] for number in range(count)]
+
+
 def tiles(shape: Sequence[int], size: tuple[int, int]) -> Iterator[Tile]:
     """Tiles of at most ``size`` that cover an image, in reading order."""
     for rows in spans(shape[0], size[0]):
@@ -83,6 +96,13 @@ def span_with_halo(span: slice, halo: int, length: int) -> tuple[slice, slice]:
     outer = slice(max(0, span.start - halo), min(length, span.stop + halo))
     inner = slice(span.start - outer.start, span.stop - outer.start)
     return outer, inner
+
+
+def aligned_halo(span: slice, halo: int, alignment: int, length: int) -> tuple[slice, slice]:
+    """As `span_with_halo`, for a span that need not begin or end on a multiple of ``alignment``."""
+    aligned = slice(span.start // alignment * alignment, round_up(span.stop, alignment))
+    outer, _ = span_with_halo(aligned, halo, length)
+    return outer, slice(span.start - outer.start, span.stop - outer.start)
 
 
 def with_halo(tile: Tile, halo: int, shape: Sequence[int]) -> tuple[Tile, Tile]:

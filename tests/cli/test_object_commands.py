@@ -32,7 +32,7 @@ def plate(ommatid_command):
     write_image("plate/=a.png", Image(IMAGE, "YX", calibration=Calibration((72, 72))))
     write_image("plate/empty.png", photograph(0 * LABELS, 1))
     microns = Calibration((4, 4), 1, imagej={"unit": "um"})
-    write_image("plate/stack.tif", Image(np.array([IMAGE.T, photograph(0 * LABELS, 1)]), "ZYX", calibration=microns))
+    write_image("plate/stack.tif", Image(np.array([IMAGE.T, photograph(0 * LABELS, 1)]), "TYX", calibration=microns))
     return Path("plate")
 
 
@@ -41,7 +41,7 @@ def test_labels_table_counts_outlines_and_pictures(plate, ommatid_command):
     done = ommatid_command("apply", MODEL, plate, "-o", "found", *options)
     found, stack = read_image("found/=a.png").pixels, read_stack("found/stack.tif")
     count = int(found.max())
-    assert (done.status, found.dtype, stack.axes, count) == (0, np.uint16, "ZYX", pytest.approx(LABELS.max(), abs=1))
+    assert (done.status, found.dtype, stack.axes, count) == (0, np.uint16, "TYX", pytest.approx(LABELS.max(), abs=1))
     assert ["empty.png", "0"] in [line.split() for line in done.out.splitlines()]
     counts = [["'=a.png", 0, count], ["empty.png", 0, 0], ["stack.tif", 0, stack.pixels.max()], ["stack.tif", 1, 0]]
     assert pd.read_csv("c.csv").values.tolist() == counts
@@ -125,7 +125,7 @@ def test_counts_past_16_bits(ommatid_command):
 
 
 def test_a_png_that_cannot_hold_the_count_is_refused(plate, ommatid_command, monkeypatch):
-    monkeypatch.setattr("ommatid.operators.object_job.label_type", lambda count: np.dtype(np.uint32))
+    monkeypatch.setattr("ommatid.objects.labelling.label_type", lambda count: np.dtype(np.uint32))
     assert "add --format tif" in ommatid_command("apply", MODEL, "plate/=a.png", "-o", "f.png").err
     monkeypatch.setattr("ommatid.operators.batch._MOST_PNG_PIXELS", 1000)
     assert ommatid_command("apply", MODEL, "plate/=a.png", "-o", "found").status == 0

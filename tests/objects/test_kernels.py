@@ -22,12 +22,13 @@ from ommatid.objects.basins import BasinRule
 from ommatid.objects.distances import distances_within
 from ommatid.objects.fields import fields
 from ommatid.objects.flows import FlowRule
-from ommatid.objects.labelling import label_plane, shelf_on_disk
+from ommatid.objects.labelling import label_plane
 from ommatid.objects.matching import Overlaps, scores
 from ommatid.objects.pieces import PieceRule, objects_in, renumbered
 from ommatid.objects.resizing import read_resized
 from ommatid.objects.tracing import outlines
 from ommatid.operators.scores import mean_scores
+from ommatid.shelf import shelf_on_disk
 
 seeded = settings(max_examples=15, derandomize=True, deadline=None)
 SEEDS = st.integers(0, 10**6)

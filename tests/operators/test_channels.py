@@ -99,7 +99,8 @@ def test_three_planes_of_strokes_that_were_saved_as_colours(run):
     strokes[1, ::8] = 1 + MASK[::8]
     tifffile.imwrite("strokes.tif", strokes, photometric="rgb", planarconfig="separate")
     assert (
-        "3 pairs. Each target is 2 classes with values 1, 2" in run("train stack.tif strokes.tif --scribbles -o m").out
+        "1 plane of 1 volume. Each target is 2 classes with values 1, 2"
+        in run("train stack.tif strokes.tif --scribbles -o m").out
     )
 
 

@@ -11,14 +11,14 @@ from typing import Annotated, cast
 import typer
 
 from ommatid import __version__
-from ommatid.cli import apply, detect, forecast, info, measure, paint, register, reproduce, train
+from ommatid.cli import apply, denoise, detect, forecast, info, measure, paint, register, reproduce, train
 from ommatid.cli.terminal import NoteHandler, complain
 from ommatid.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (train.demo, paint.paint, train.train, apply.apply, measure.measure, apply.score, apply.export):
     app.command()(command)
-for other in (info.info, register.register, reproduce.reproduce):
+for other in (denoise.denoise, info.info, register.register, reproduce.reproduce):
     app.command()(other)
 app.add_typer(detect.app, name="detect")
 app.add_typer(forecast.app, name="forecast")

@@ -8,7 +8,7 @@ import typer
 
 from ommatid.cli import terminal
 from ommatid.cli.measure import Counts, Outlines, report_objects
-from ommatid.cli.terminal import Axes, Channel, Inputs, Json, Model, Overwrite, Targets, Threads, count
+from ommatid.cli.terminal import Axes, Channel, Inputs, Json, Model, Output, Overwrite, Targets, Threads, count
 from ommatid.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ Scale = Annotated[float, typer.Option(help="How many times larger the objects ar
 def apply(
     model: Model,
     inputs: Inputs,
-    output: Annotated[Path, typer.Option("--output", "-o", help="A folder, or for one image a file.", metavar="OUT")],
+    output: Output,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Write each class's probability.")] = False,
     pictures: Annotated[
         Path | None, typer.Option(help="Draw each result over its image, here.", metavar="FOLDER")
@@ -34,10 +34,10 @@ def apply(
     counts: Counts = None,
     outlines: Outlines = None,
     file_format: Annotated[
-        Literal["png", "tif", "zarr", "g4", "pdf"] | None,
+        Literal["png", "tif", "zarr", "nii.gz", "mrc", "g4", "pdf"] | None,
         typer.Option(
             "--format",
-            help="By default the input's for TIFF and Zarr, TIFF for floats and PDF, else PNG. "
+            help="By default the input's for TIFF, Zarr, NIfTI and MRC, TIFF for floats and PDF, else PNG. "
             "For masks there are also g4, which is 1-bit Group 4 TIFF, and pdf.",
             case_sensitive=False,
         ),

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -17,6 +17,11 @@ Inputs = Annotated[Path, typer.Argument(help="An image, or a folder of images.",
 Targets = Annotated[Path, typer.Argument(help="What they should become, under the same names.", metavar="TARGETS")]
 Model = Annotated[Path, typer.Argument(help="A model file that training wrote.", metavar="MODEL")]
 ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.", metavar="MODEL")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="A folder, or for one image a file.", metavar="OUT")]
+Effort = Annotated[
+    Literal["instant", "quick", "standard", "thorough"],
+    typer.Option(help="About 1, 10, 60 or 600 CPU-seconds.", case_sensitive=False),
+]
 Seed = Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="All cores by default. It never changes the result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

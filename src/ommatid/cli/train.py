@@ -1,22 +1,19 @@
 """``ommatid demo`` and ``train``."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ommatid.cli import terminal
-from ommatid.cli.terminal import Axes, Channel, Inputs, ModelOutput, Seed, Targets, Threads, count, note
+from ommatid.cli.terminal import Axes, Channel, Effort, Inputs, ModelOutput, Seed, Targets, Threads, count, note
 
 if TYPE_CHECKING:
     from ommatid.operators.model import Operator
     from ommatid.operators.pairs import Pair
     from ommatid.operators.training.base import Options, Training
 
-Effort = Annotated[
-    Literal["instant", "quick", "standard", "thorough"],
-    typer.Option(help="About 1, 10, 60 or 600 CPU-seconds.", case_sensitive=False),
-]
 Kind = Annotated[
     Literal["auto", "mask", "classes", "objects", "image"],
     typer.Option(help="What the targets are.", case_sensitive=False),
@@ -117,13 +114,20 @@ def train(
     if listings[1].is_folder and is_sparse and len(files) < len(listings[0].images):
         left_out = count(len(listings[0].images) - len(files), "image")
         note(f"Left out {left_out} without {'outlines' if partial else 'strokes'}.")
-    print(f"Training on {count(len(examples.pairs), 'pair')}. {_describe_truths(training, options)}")
+    print(f"Training on {_describe_pairs(training.pairs)}. {_describe_truths(training, options)}")
 
     model = remembering(_run(training), examples, options)
-    _save(model, output, picture, examples.pairs[0])
+    _save(model, output, picture, training.pairs[0])
     print(_describe_held_out(model, goes_on=earlier is not None))
+    if model.views and model.target.class_count:
+        print(f"It looks at a volume {model.views.describe()}.")
     if model.summary.stop == "interrupted":
         raise typer.Exit(terminal.INTERRUPTED)
+
+
+def _describe_pairs(pairs: Sequence["Pair"]) -> str:
+    volumes = {pair.layer.volume for pair in pairs if pair.layer}
+    return f"{count(len(pairs), 'plane')} of {count(len(volumes), 'volume')}" if volumes else count(len(pairs), "pair")
 
 
 def _describe_truths(training: "Training", options: "Options") -> str:

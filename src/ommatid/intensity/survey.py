@@ -14,6 +14,7 @@ from ommatid.intensity.canvas import Canvas, canvas_values
 from ommatid.intensity.planes import to_planes
 from ommatid.threads import Map
 from ommatid.tiles import Source, Tile, tiles
+from ommatid.volumes import Layer
 
 # Up to this many values, the sample is the whole image.
 MOST_VALUES = 2**21
@@ -44,9 +45,20 @@ class _TileSurvey(NamedTuple):
 
 
 def survey(image: Source, channels: int, name: str, parallel_map: Map = map) -> Survey:
-    """Pass over an image, as ``channels`` planes. Refuses NaN and infinity."""
+    """Pass over an image, as ``channels`` planes. Refuses NaN and infinity.
+
+    A plane of a volume gets the survey of the whole volume, which has no canvas.
+    """
+    if isinstance(image, Layer):
+        return Survey(survey(image.volume.montage, channels, image.volume.name, parallel_map).sample, None, None)
     surveyor = Surveyor(image.shape, channels, name, [image[corner] for corner in CORNERS])
     return surveyor.combine(parallel_map(lambda tile: surveyor.look(image[tile], tile), surveyor.tiles()))
+
+
+def check_finite(values: np.ndarray, name: str) -> None:
+    """Refuse NaN and infinity."""
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise InputError(f"{name} holds NaN or infinite values; replace them with numbers")
 
 
 class Surveyor:
@@ -104,6 +116,6 @@ class Surveyor:
         pixels = np.asarray(pixels)
         with np.errstate(over="ignore", invalid="ignore"):
             planes = to_planes(pixels, self._channels)
-        if pixels.dtype.kind == "f" and not np.isfinite(planes).all():
-            raise InputError(f"{self._name} holds NaN or infinite values; replace them with numbers")
+        if pixels.dtype.kind == "f":
+            check_finite(planes, self._name)
         return planes

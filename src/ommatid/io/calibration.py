@@ -1,7 +1,10 @@
 """The size of a pixel and the place of an image, as files state them."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
+
+from ommatid.volumes import Spacing
 
 # TIFF's codes for the unit of its resolution.
 NO_UNIT, INCH, CENTIMETRE = 1, 2, 3
@@ -29,6 +32,7 @@ _CENTIMETRES = {
     "meter": 100.0,
     "inch": 2.54,
 }
+_MICRONS = 1e4
 # Programs write the micro sign as a Greek letter too, and ImageJ escapes both.
 _UNITS = {symbol: unit for unit, symbol in SYMBOLS.items()} | {unit: unit for unit in SYMBOLS}
 _UNITS |= dict.fromkeys(("um", "micron", "microns", "\u03bcm", "\\u00B5m", "\\u03BCm"), "micrometer")
@@ -47,6 +51,14 @@ class Axis(NamedTuple):
     shift: float = 0.0
 
 
+class Geometry(NamedTuple):
+    """The ``header`` of a file in a ``format`` for volumes, and the ``directions`` of its axes in a body, as "RAS"."""
+
+    format: str
+    header: bytes
+    directions: str = ""
+
+
 @dataclass(frozen=True)
 class Calibration:
     """What a file says of its pixels' size, in its own terms.
@@ -61,6 +73,8 @@ class Calibration:
         The entries of those two dialects of TIFF, for a file that is written in one.
     map_tags : tuple
         A GeoTIFF's tags, as tifffile writes them.
+    geometry : Geometry or None
+        Of NIfTI or MRC.
     """
 
     resolution: tuple[float, float] | None = None
@@ -68,6 +82,7 @@ class Calibration:
     imagej: dict[str, Any] | None = None
     ome: dict[str, Any] | None = None
     map_tags: tuple[tuple[Any, ...], ...] = ()
+    geometry: Geometry | None = None
 
     @property
     def dpi(self) -> tuple[float, float] | None:
@@ -86,6 +101,23 @@ class Calibration:
         if across.unit not in _CENTIMETRES or down.unit not in _CENTIMETRES:
             return None
         return 1 / (across.scale * _CENTIMETRES[across.unit]), 1 / (down.scale * _CENTIMETRES[down.unit])
+
+    @property
+    def spacing(self) -> Spacing | None:
+        """A voxel's sides, if the step in depth is stated."""
+        axes = self.axes()
+        if "Z" not in axes:
+            return None
+        across = axes.get("X", Axis(axes["Z"].unit if self.imagej else None))
+        steps = [axes["Z"], axes.get("Y", across), across]
+        units = {step.unit for step in steps}
+        if not all(0 < abs(step.scale) < math.inf for step in steps):
+            return None
+        if units <= set(_CENTIMETRES):
+            deep, down, wide = (abs(step.scale) * _CENTIMETRES[str(step.unit)] * _MICRONS for step in steps)
+            return Spacing(deep, down, wide)
+        deep, down, wide = (abs(step.scale) for step in steps)
+        return Spacing(deep, down, wide, in_microns=False) if units == {None} else None
 
     def axes(self) -> dict[str, Axis]:
         """The step along each axis for which one is stated."""
@@ -120,7 +152,7 @@ class Calibration:
                 rows = [values[start : start + 4] for start in range(0, 16, 4)]
                 values = tuple(value for x, y, z, shift in rows for value in (x, y, z, shift + left * x + top * y))
             tags.append((code, dtype, count, values, once))
-        return replace(self, map_tags=tuple(tags))
+        return replace(self, map_tags=tuple(tags), geometry=None)
 
 
 def as_imagej(axes: dict[str, Axis], unit: str | None) -> dict[str, Any]:

@@ -80,6 +80,11 @@ class Chunked:
         pixels = np.broadcast_to(self.corner.pixels, self.outline.stack_shape + self.corner.pixels.shape)
         return replace(self.corner, pixels=pixels, axes=self.outline.stack_axes + self.corner.axes)
 
+    @property
+    def form(self) -> Image:
+        """The `outline`, with the names of the channels that it shows."""
+        return replace(self.outline, channel_names=self.corner.channel_names)
+
     def named(self, axes: str | None) -> "Chunked":
         """With the user's names for the axes that are longer than 1."""
         if axes is None:
@@ -105,12 +110,12 @@ class Chunked:
         indices = np.ndindex(*(self.array.shape[place] for place in stacked))
         return [Plane(self, dict(zip(stacked, index, strict=True))) for index in indices]
 
-    def read(self, plane: Mapping[int, int], tile: Tile) -> Image:
-        """One tile, as it is shown. ``plane`` gives the index along each axis of the stack, by that axis's place."""
+    def read(self, plane: Mapping[int, int | slice], tile: Tile) -> Image:
+        """One tile, as it is shown. ``plane`` gives an index or a span for each axis of the stack, by its place."""
         spans = {"Y": tile[0], "X": tile[1]}
         key = [spans.get(axis, slice(None)) for axis in self.axes]
         for place, index in plane.items():
-            key[place] = slice(index, index + 1)
+            key[place] = index if isinstance(index, slice) else slice(index, index + 1)
         with reading(self.path):
             pixels, axes = in_order(np.asarray(self.array[tuple(key)]), self.axes)
         image = Image(pixels, axes, channel_names=self.channel_names)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 from ommatid.errors import InputError
 from ommatid.io.formats import is_image_file
-from ommatid.io.paths import is_zarr
+from ommatid.io.paths import VOLUME_FORMATS, is_zarr, suffix_of
 from ommatid.io.record import RECORD_NAME
 
 SUFFIXES = {
@@ -17,6 +17,7 @@ SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".j2k", ".j2c", ".jpx"),
     *(".pbm", ".pgm", ".ppm", ".pnm"),
     *(".zarr", ".pdf"),
+    *VOLUME_FORMATS,
 }
 # Of files that may stand for a label image.
 OUTLINE_SUFFIXES = (".roi", ".zip", ".geojson")
@@ -51,7 +52,8 @@ class Listing:
     def stem(self, path: Path) -> PurePath:
         """Its `name` without the suffix."""
         below = PurePath(self.name(path))
-        return below.with_suffix("") if below.suffix.lower() in (*SUFFIXES, *OUTLINE_SUFFIXES) else below
+        suffix = suffix_of(below)
+        return below.with_name(below.name[: -len(suffix)]) if suffix in (*SUFFIXES, *OUTLINE_SUFFIXES) else below
 
 
 def find_images(root: Path, *leave_out: Path | None, pdf: bool = False, outlines: bool = False) -> Listing:
@@ -109,7 +111,7 @@ def _leads_back(path: Path) -> bool:
 
 def _counts_as_image(path: Path, pdf: bool) -> bool:
     """A file that is named as an image counts even if it is broken, so that it gets reported."""
-    suffix = path.suffix.lower()
+    suffix = suffix_of(path)
     if path.name.startswith(".") or _SET_ASIDE.search(path.name):
         return False
     if suffix == ".pdf":

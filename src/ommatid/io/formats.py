@@ -11,8 +11,10 @@ from ommatid.errors import InputError
 from ommatid.io.axes import in_order
 from ommatid.io.failures import check_size, reading
 from ommatid.io.image import Image
+from ommatid.io.mrc import read_mrc
+from ommatid.io.nifti import read_nifti
 from ommatid.io.ome_zarr import open_zarr
-from ommatid.io.paths import is_zarr
+from ommatid.io.paths import VOLUME_FORMATS, is_zarr, suffix_of
 from ommatid.io.pdf import is_pdf, read_pdf
 from ommatid.io.pictures import frame_count, open_picture, read_picture
 from ommatid.io.stored import Parts, Stored
@@ -42,6 +44,8 @@ def _open(path: Path, by_page: bool) -> Parts[Stored]:
         raise InputError(f"{path} is empty; copy or export it again")
     if imagecodecs.tiff_check(head):
         return read_tiff(path, by_page=by_page)
+    if suffix_of(path) in VOLUME_FORMATS:
+        return Parts(1, [{"NIFTI": read_nifti, "MRC": read_mrc}[VOLUME_FORMATS[suffix_of(path)]](path)])
     if is_pdf(head):
         return read_pdf(path)
     return Parts(1, [read_picture(path)])
@@ -83,7 +87,7 @@ def is_image_file(path: Path) -> bool:
 
 def needs_tiff(path: Path, most_pixels: int | None = None) -> bool:
     """Whether, by its header, a file may hold several planes or more pixels than that. A bad one does not."""
-    if is_zarr(path):
+    if is_zarr(path) or suffix_of(path) in VOLUME_FORMATS:
         return True
     try:
         head = _head(path)

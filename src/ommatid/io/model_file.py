@@ -15,7 +15,7 @@ from ommatid.errors import InputError
 from ommatid.io.atomic import replacing
 from ommatid.io.paths import PathLike
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _ENTRY = "ommatid"
 
 

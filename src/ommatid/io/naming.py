@@ -8,7 +8,7 @@ from ommatid.io.atomic import Result
 from ommatid.io.folders import Listing, name_key
 from ommatid.io.formats import needs_tiff
 from ommatid.io.outputs import Outputs
-from ommatid.io.paths import is_zarr
+from ommatid.io.paths import VOLUME_FORMATS, is_zarr, suffix_of
 from ommatid.io.writers import FORMATS, check_format, holds
 
 
@@ -33,7 +33,7 @@ def claim_results(
     """
     if output.exists() and output.samefile(inputs.root):
         raise InputError(f"{output} is also the input and would be overwritten; choose another output")
-    output_suffix = output.suffix.lower()
+    output_suffix = suffix_of(output)
     names_file = output_suffix == ".zarr" or (output_suffix in (*FORMATS, ".pdf") and not output.is_dir())
     if names_file and inputs.is_folder:
         raise InputError(f"{output} names one file but {inputs.root} is a folder; give a folder")
@@ -42,7 +42,7 @@ def claim_results(
     sources: dict[str, Path] = {}
     for source in inputs.images:
         path = output if names_file else Path(f"{output / inputs.stem(source)}{suffix or _lossless(source, form)}")
-        if path.suffix.lower() not in form.other_suffixes:
+        if suffix_of(path) not in form.other_suffixes:
             check_format(path, form.dtype, form.axes)
         other = sources.setdefault(name_key(path), source)
         if other != source:
@@ -63,6 +63,8 @@ def claim_outlines(outputs: Outputs, inputs: Listing, folder: Path | None) -> di
 def _lossless(source: Path, form: ResultForm) -> str:
     if FORMATS.get(source.suffix.lower()) == "TIFF":
         return source.suffix
+    if suffix_of(source) in VOLUME_FORMATS and holds(suffix_of(source), form.dtype, form.axes):
+        return suffix_of(source)
     if is_zarr(source) and ".zarr" in form.other_suffixes:
         return ".zarr"
     if holds(".png", form.dtype, form.axes) and not needs_tiff(source, form.most_png_pixels):

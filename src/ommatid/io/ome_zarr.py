@@ -114,4 +114,9 @@ def _calibration(frame: dict[str, Axis]) -> Calibration:
         if letter in OME_NAMES and axis.unit in SYMBOLS:
             entries[OME_NAMES[letter]] = axis.scale
             entries[f"{OME_NAMES[letter]}Unit"] = SYMBOLS[axis.unit]
+    # Without units, the scales still give a voxel's shape.
+    space = {letter: frame[letter] for letter in "XYZ" if letter in frame}
+    if len(space) == 3 and not any(axis.unit for axis in space.values()) and space["Z"].scale != space["X"].scale:
+        for letter, axis in space.items():
+            entries |= {OME_NAMES[letter]: axis.scale, f"{OME_NAMES[letter]}Unit": "pixel"}
     return Calibration(ome=entries)

@@ -3,9 +3,16 @@
 import hashlib
 import os
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 
 PathLike = str | os.PathLike[str]
+# These are told by their names, since not all such files say what they are.
+VOLUME_FORMATS = dict.fromkeys((".nii", ".nii.gz"), "NIFTI") | dict.fromkeys((".mrc", ".rec", ".mrcs", ".st"), "MRC")
+
+
+def suffix_of(path: PurePath) -> str:
+    """In lower case. That of packed NIfTI has two parts."""
+    return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
 
 
 def is_zarr(path: Path) -> bool:

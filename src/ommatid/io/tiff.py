@@ -13,7 +13,7 @@ from ommatid.io.axes import in_order
 from ommatid.io.failures import check_size, reading, truncated
 from ommatid.io.image import Image
 from ommatid.io.stored import Parts, Stored, upright
-from ommatid.io.tiff_metadata import Samples, orientation_of, read_calibration, read_channel_names
+from ommatid.io.tiff_metadata import Samples, axes_of, orientation_of, read_calibration, read_channel_names
 
 # The kinds of series that tifffile guesses from the pages alone.
 _PLAIN_KINDS = ("generic", "uniform")
@@ -50,7 +50,7 @@ def _read_stacked(file: Any, pieces: list[Any], path: Path) -> Stored:
     samples = Samples.of(file, page, path)
     if len(pieces) == 1:
         check_size(path, first.shape, first.dtype.itemsize)
-        pixels, axes = in_order(first.asarray(), first.axes)
+        pixels, axes = in_order(first.asarray(), axes_of(file, first))
     else:
         check_size(path, (len(pieces), *first.shape), first.dtype.itemsize)
         pixels = np.empty((len(pieces), *first.shape), first.dtype)

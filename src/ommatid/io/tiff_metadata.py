@@ -111,6 +111,13 @@ def _ycbcr_to_rgb(pixels: np.ndarray) -> np.ndarray:
     return np.rint(np.stack([red, green, blue], axis=-1)).clip(0, 255).astype(np.uint8)
 
 
+def axes_of(file: Any, piece: Any) -> str:
+    """ImageJ calls any stack's planes slices. Those that have an interval in time, and no spacing, are frames."""
+    entries = (file.imagej_metadata or {}) if file.is_imagej else {}
+    is_timed = "spacing" not in entries and not entries.keys().isdisjoint({"finterval", "fps"})
+    return piece.axes.replace("Z", "T") if is_timed and "T" not in piece.axes else piece.axes
+
+
 def orientation_of(page: Any) -> int:
     """The page's orientation tag. 1 is upright."""
     return int(page.tags.valueof("Orientation", 1))

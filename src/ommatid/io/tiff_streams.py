@@ -17,7 +17,7 @@ from ommatid.io.failures import MAX_BYTES, reading, truncated
 from ommatid.io.image import Image
 from ommatid.io.stored import Stored, shown
 from ommatid.io.tiff import main_pieces
-from ommatid.io.tiff_metadata import Samples, orientation_of, read_calibration, read_channel_names
+from ommatid.io.tiff_metadata import Samples, axes_of, orientation_of, read_calibration, read_channel_names
 
 # Smaller files are read whole, unless they are tiled.
 LARGE_BYTES = 2**26
@@ -53,7 +53,7 @@ def _open_piece(file: Any, piece: Any, path: Path, show: Callable[[Stored], Imag
         array = _Segments(path, series)
     else:
         return None
-    axes = "".join(axis if axis in AXES else "I" for axis in series.axes)
+    axes = "".join(axis if axis in AXES else "I" for axis in axes_of(file, series))
     names = read_channel_names(file, series.shape[axes.index("C")]) if "C" in axes else ()
     calibration = read_calibration(file, page)
     return Chunked(path, array, axes, calibration, names, lambda image: show(samples.interpret(image)), page.is_tiled)

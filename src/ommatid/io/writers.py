@@ -13,7 +13,9 @@ import PIL.PngImagePlugin
 from ommatid.errors import InputError
 from ommatid.io.atomic import replacing
 from ommatid.io.image import Image
-from ommatid.io.paths import PathLike
+from ommatid.io.mrc import write_mrc
+from ommatid.io.nifti import write_nifti
+from ommatid.io.paths import VOLUME_FORMATS, PathLike, suffix_of
 from ommatid.io.tiff_writer import write_tiff
 
 FORMATS = {
@@ -24,7 +26,7 @@ FORMATS = {
     ".webp": "WEBP",
     ".jpg": "JPEG",
     ".jpeg": "JPEG",
-}
+} | VOLUME_FORMATS
 _METRES_AN_INCH = 0.0254
 # A PNG's signature and header chunk, after which its pixel size may stand.
 _PNG_HEADER_BYTES = 33
@@ -50,14 +52,18 @@ def holds(suffix: str, dtype: np.dtype | str, axes: str) -> bool:
     file_format = FORMATS.get(suffix.lower())
     if file_format in _PICTURE_FORMATS:
         return np.dtype(dtype).name in _PICTURE_FORMATS[file_format].types and axes in ("YX", "YXS")
+    if file_format == "NIFTI":
+        return not ({"I", "Z"} <= set(axes) or {"C", "S"} <= set(axes))
+    if file_format == "MRC":
+        return len(axes) <= 4 and not {"C", "S"} & set(axes)
     return file_format == "TIFF"
 
 
 def check_format(path: Path, dtype: np.dtype | str, axes: str) -> None:
     """Refuse a name whose format is unknown or would lose something."""
-    if path.suffix.lower() not in FORMATS:
+    if suffix_of(path) not in FORMATS:
         raise InputError(f"{path} names no format that ommatid writes; end it with one of {', '.join(FORMATS)}")
-    if not holds(path.suffix, dtype, axes):
+    if not holds(suffix_of(path), dtype, axes):
         raise InputError(f"{path} cannot hold {np.dtype(dtype).name} values with axes {axes}; end it with .tif")
 
 
@@ -67,7 +73,7 @@ def write_image(path: PathLike, image: Image | np.ndarray) -> None:
     Parameters
     ----------
     path : str or path-like
-        Its suffix names the format: PNG, TIFF, BMP, WebP or JPEG. Missing folders are made.
+        Its suffix names the format: PNG, TIFF, BMP, WebP, JPEG, NIfTI or MRC. Missing folders are made.
     image : Image or ndarray
         An `Image` keeps its axes and its pixel size. An array of (rows, columns, 3) is RGB, and any
         other with three axes is a stack.
@@ -80,11 +86,11 @@ def write_image(path: PathLike, image: Image | np.ndarray) -> None:
     if not isinstance(image, Image):
         image = _named_by_shape(np.asarray(image))
     check_format(Path(path), image.pixels.dtype, image.axes)
-    file_format = FORMATS[Path(path).suffix.lower()]
-    if file_format == "TIFF":
-        write_tiff(path, image)
-    else:
+    file_format = FORMATS[suffix_of(Path(path))]
+    if file_format in _PICTURE_FORMATS:
         _write_picture(path, image, file_format)
+    else:
+        {"TIFF": write_tiff, "NIFTI": write_nifti, "MRC": write_mrc}[file_format](path, image)
 
 
 def _named_by_shape(pixels: np.ndarray) -> Image:

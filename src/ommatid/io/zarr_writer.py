@@ -14,10 +14,13 @@ from ommatid.io.calibration import Axis
 from ommatid.io.chunked import Chunked
 from ommatid.io.image import Image
 from ommatid.io.ome_zarr import AXIS_TYPES
+from ommatid.threads import Map
 from ommatid.tiles import Tile
 
-# The array's name in the group.
+# The name of the array at full size. Each further level has half the rows and columns, down to this side.
 _LEVEL = "0"
+_SMALLEST_SIDE = 128
+_REDUCED_CHUNK = 512
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,20 @@ class ZarrSink:
 
 
 @contextmanager
-def writing_zarr(result: Result, source: Chunked, outline: Image, side: int, *, resume: bool) -> Iterator[ZarrSink]:
+def writing_zarr(
+    result: Result,
+    source: Chunked,
+    outline: Image,
+    side: int,
+    *,
+    resume: bool,
+    are_labels: bool,
+    parallel_map: Map = map,
+) -> Iterator[ZarrSink]:
     """Fill a hidden store, which becomes an image of the form of ``outline`` once the block has succeeded.
 
     After a failure it stays. With ``resume``, one that was left for the same fingerprint is taken up again.
+    The image gets a pyramid. Its levels are means, or every other pixel if those ``are_labels``.
     """
     zarr = optional("zarr", "large", f"{result} would be a Zarr")
     lengths = _lengths(source, outline)
@@ -66,12 +79,18 @@ def writing_zarr(result: Result, source: Chunked, outline: Image, side: int, *, 
         job_file = partial / "job"
         if not (resume and job_file.is_file() and job_file.read_text() == job):
             group = zarr.create_group(partial, zarr_format=version, overwrite=True)
-            _create_array(group, lengths, outline.pixels.dtype, side, version)
+            _create_array(group, 0, lengths, outline.pixels.dtype, side, version)
             job_file.write_text(job)
         group = zarr.open_group(partial, mode="r+")
         yield ZarrSink(group[_LEVEL], axes, partial / _LEVEL)
 
-        image = _multiscale(axes, source.frame or source.calibration.axes())
+        levels = 1
+        while max(lengths["Y"], lengths["X"]) > _SMALLEST_SIDE:
+            lengths |= {axis: -(-lengths[axis] // 2) for axis in "YX"}
+            smaller = _create_array(group, levels, lengths, outline.pixels.dtype, _REDUCED_CHUNK, version)
+            _halve(group[str(levels - 1)], smaller, are_labels, parallel_map)
+            levels += 1
+        image = _multiscale(axes, source.frame or source.calibration.axes(), levels, are_labels)
         if version == 2:
             group.attrs["multiscales"] = [image | {"version": "0.4"}]
         else:
@@ -81,14 +100,36 @@ def writing_zarr(result: Result, source: Chunked, outline: Image, side: int, *, 
             leftover.unlink()
 
 
-def _create_array(group: Any, lengths: dict[str, int], dtype: np.dtype, side: int, version: int) -> None:
+def _halve(larger: Any, smaller: Any, are_labels: bool, parallel_map: Map) -> None:
+    """Fill the next level, a chunk at a time."""
+
+    def fill(chunk: tuple[int, ...]) -> None:
+        *others, rows, columns = (
+            slice(n * side, (n + 1) * side) for n, side in zip(chunk, smaller.chunks, strict=True)
+        )
+        pixels = larger[(*others, *(slice(2 * span.start, 2 * span.stop) for span in (rows, columns)))]
+        smaller[(*others, rows, columns)] = pixels[..., ::2, ::2] if are_labels else _means_of_four(pixels)
+
+    for _ in parallel_map(fill, np.ndindex(smaller.cdata_shape)):
+        pass
+
+
+def _means_of_four(pixels: np.ndarray) -> np.ndarray:
+    *others, rows, columns = pixels.shape
+    even = np.pad(pixels, [*[(0, 0)] * len(others), (0, rows % 2), (0, columns % 2)], "edge").astype(float)
+    means = (even[..., ::2, ::2] + even[..., 1::2, ::2] + even[..., ::2, 1::2] + even[..., 1::2, 1::2]) / 4
+    return (means if pixels.dtype.kind == "f" else np.rint(means)).astype(pixels.dtype)
+
+
+def _create_array(group: Any, level: int, lengths: dict[str, int], dtype: np.dtype, side: int, version: int) -> Any:
     chunks = [{"Y": side, "X": side, "C": length}.get(axis, 1) for axis, length in lengths.items()]
     options: dict[str, Any]
     if version == 2:
         options = {"chunk_key_encoding": {"name": "v2", "separator": "/"}}
     else:
         options = {"dimension_names": [axis.lower() for axis in lengths]}
-    group.create_array(_LEVEL, shape=tuple(lengths.values()), dtype=dtype, chunks=chunks, **options)
+    shape = tuple(lengths.values())
+    return group.create_array(str(level), shape=shape, dtype=dtype, chunks=chunks, overwrite=True, **options)
 
 
 def _lengths(source: Chunked, outline: Image) -> dict[str, int]:
@@ -103,13 +144,21 @@ def _lengths(source: Chunked, outline: Image) -> dict[str, int]:
     return {axis: lengths[axis] for axis in AXIS_TYPES if axis in lengths}
 
 
-def _multiscale(letters: str, frame: Mapping[str, Axis]) -> dict[str, Any]:
+def _multiscale(letters: str, frame: Mapping[str, Axis], levels: int, are_labels: bool) -> dict[str, Any]:
     axes = [frame.get(letter, Axis()) for letter in letters]
     entries = []
     for letter, axis in zip(letters, axes, strict=True):
         unit = {"unit": axis.unit} if axis.unit else {}
         entries.append({"name": letter.lower(), "type": AXIS_TYPES[letter]} | unit)
-    steps = [{"type": "scale", "scale": [axis.scale for axis in axes]}]
-    if any(axis.shift for axis in axes):
-        steps.append({"type": "translation", "translation": [axis.shift for axis in axes]})
-    return {"axes": entries, "datasets": [{"path": _LEVEL, "coordinateTransformations": steps}]}
+
+    datasets = []
+    for level in range(levels):
+        factors = np.array([2**level if letter in "YX" else 1 for letter in letters])
+        scales = np.array([axis.scale for axis in axes])
+        # A mean lies in the middle of its pixels.
+        shifts = np.array([axis.shift for axis in axes]) + (0 if are_labels else scales * (factors - 1) / 2)
+        steps = [{"type": "scale", "scale": (scales * factors).tolist()}]
+        if shifts.any():
+            steps.append({"type": "translation", "translation": shifts.tolist()})
+        datasets.append({"path": str(level), "coordinateTransformations": steps})
+    return {"axes": entries, "datasets": datasets}

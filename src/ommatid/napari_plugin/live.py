@@ -27,8 +27,8 @@ class LiveTraining:
         self._image = image
         self._plane_axes = "YXS" if is_rgb else "YX"
         # Whatever a stack's axes mean, its planes are learned one by one.
-        stack_axes = "ITZ"[: image.ndim - len(self._plane_axes)]
-        self._session = Session(image, axes=stack_axes + self._plane_axes)
+        planes = image.reshape(-1, *image.shape[-len(self._plane_axes) :])
+        self._session = Session(planes, axes="I" + self._plane_axes)
         self._offered: np.ndarray | None = None
         self._taken: np.ndarray | None = None
         self.is_stopped = False
@@ -46,8 +46,9 @@ class LiveTraining:
     def pictures(self) -> Iterator[Picture]:
         """Better and better ones, until training has settled on the last strokes."""
         while self.has_work:
-            self._taken = self._offered
-            self._session.set_labels(0, self._taken)
+            strokes = self._taken = self._offered
+            assert strokes is not None
+            self._session.set_labels(0, strokes.reshape(-1, *strokes.shape[-2:]))
             yield self._picture()
             shown_at = time.monotonic()
             while self._session.status.stop is None and not (self.has_work or self.is_stopped):

@@ -31,6 +31,11 @@ class BasinRule:
     """Takes a plane of outputs for each class. ``ground`` is the one that holds no objects."""
 
     ground: int
+    speck: float = _SPECK
+
+    def for_slices(self) -> "BasinRule":
+        """See `SplittingRule`."""
+        return BasinRule(self.ground, speck=0)
 
     @property
     def halo(self) -> int:
@@ -56,12 +61,12 @@ class BasinRule:
         areas = np.bincount(groups, facts["area"], len(facts))
         typical = np.zeros(len(facts))
         for kind in np.unique(facts["kind"]):
-            typical[facts["kind"] == kind] = _typical(areas[facts["kind"] == kind])
+            typical[facts["kind"] == kind] = typical_size(areas[facts["kind"] == kind])
         groups = merge_specks(meet, groups, areas, _PART * typical)
-        return np.where(areas[groups] >= _SPECK * typical, groups, -1)
+        return np.where(areas[groups] >= self.speck * typical, groups, -1)
 
 
-def _typical(areas: Array) -> float:
+def typical_size(areas: Array) -> float:
     """A median that neither many specks nor one large clump can sway: each object counts by its width."""
     areas = np.sort(areas)
     widths = np.cumsum(np.sqrt(areas))

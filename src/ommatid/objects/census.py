@@ -15,10 +15,11 @@ _ROWS_AT_A_TIME = 10_000
 
 
 class Tally(NamedTuple):
-    """One file's: for each plane its ``counts`` by class, and any ``tables``."""
+    """One file's: for each plane, or each frame of volumes, its ``counts`` by class, and any ``tables``."""
 
     counts: list[dict[str, int]]
     tables: list[Columns]
+    unit: str = "plane"
 
 
 class Census:
@@ -29,10 +30,13 @@ class Census:
         self._classes = list(classes)
         self._spooled: list[tuple[str, list[str]]] = []
         self._counts: list[tuple[str, int, dict[str, int]]] = []
+        self._unit = "plane"
 
     def add(self, name: str, tally: Tally) -> None:
         """Under the image's name."""
         self._counts += [(name, plane, counts) for plane, counts in enumerate(tally.counts)]
+        if len(tally.counts) > 1:
+            self._unit = tally.unit
         for table in tally.tables:
             self._spooled.append((name, list(table)))
             for values in table.values():
@@ -49,7 +53,7 @@ class Census:
         def cells(counts: np.ndarray) -> list[str]:
             return [str(number) for number in [counts.sum(), *counts][: len(counts) + 1 if len(counts) > 1 else 1]]
 
-        header = ["image", *["plane"] * by_plane, "count"]
+        header = ["image", *[self._unit] * by_plane, "count"]
         header += [f"class {kind}" for kind in self._classes] if len(self._classes) > 1 else []
         return [header, *([*key, *cells(counts)] for key, counts in totals.items())]
 

@@ -1,7 +1,7 @@
 """Objects from a network's planes: each pixel follows the flow to its object's middle."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,6 +56,10 @@ class FlowRule:
     @property
     def _mark_side(self) -> int:
         return max(2, round(2 * self.enlargement))
+
+    def for_slices(self) -> "FlowRule":
+        """See `SplittingRule`."""
+        return replace(self, least_area=0.0)
 
     def fragments(self, values: Array, window: Window) -> Fragments:
         """See `Rule`."""

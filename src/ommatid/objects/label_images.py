@@ -1,8 +1,9 @@
 """Measuring label images from any tool, in arrays or in files."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import repeat, zip_longest
+from itertools import groupby, repeat, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,20 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.io.arrays import as_pixels, guess_axes, to_image
 from ommatid.io.atomic import Result
-from ommatid.io.image import Image
-from ommatid.io.ome_zarr import open_zarr
-from ommatid.io.paths import is_zarr
+from ommatid.io.depth import with_spacing
+from ommatid.io.image import Image, with_axes
 from ommatid.io.readers import read_label_pages
-from ommatid.io.tiff_streams import open_tiff
+from ommatid.io.streams import open_stream
 from ommatid.objects.census import Tally
-from ommatid.objects.labelling import Shelf, shelf_on_disk
 from ommatid.objects.measuring import Columns
-from ommatid.objects.pieces import PieceRule, objects_in
-from ommatid.objects.stacks import FileObjects, Plane, open_planes, planes_of
-from ommatid.threads import thread_count, thread_map
+from ommatid.objects.pieces import CRUMB, PIECES_A_NUMBER, PieceRule, objects_in
+from ommatid.objects.stacks import FileObjects, Plane, Slices, open_planes, planes_of
+from ommatid.objects.stitching import numbered_by_plane, touching
+from ommatid.shelf import Shelf, shelf_on_disk
+from ommatid.threads import Map, thread_count, thread_map
+from ommatid.tiles import Source
+
+_log = logging.getLogger(__name__)
 
 
 def measure(
@@ -29,7 +33,9 @@ def measure(
     image: Any = None,
     *,
     pixel_size: float | tuple[float, float] | None = None,
+    spacing: tuple[float, float, float] | None = None,
     channel_axis: int | None = None,
+    axes: str | None = None,
     threads: int | None = None,
 ) -> Columns:
     """Measure each object of a label image. The values are those of scikit-image's ``regionprops``.
@@ -42,8 +48,12 @@ def measure(
         Of the same shape, with any channels last. It gives the intensities.
     pixel_size : float or (float, float), optional
         In micrometres, down and across. An `ommatid.io.Image` may bring its own.
+    spacing : (float, float, float), optional
+        A voxel's depth, height and width in micrometres. It makes a stack a volume, whose objects span its planes.
     channel_axis : int, optional
         Where the image's channels are, if they are not last.
+    axes : str, optional
+        A letter for each of the labels' axes. With Z, as in ``"ZYX"`` or ``"TZYX"``, they hold volumes.
     threads : int, optional
         All cores by default.
 
@@ -64,33 +74,45 @@ def measure(
     >>> table["label"], table["area"], table["intensity_sum"]
     (array([1, 7]), array([3, 1]), array([30., 70.]))
     """
-    if not isinstance(labels, Image):
+    if isinstance(labels, Image):
+        labels = with_axes(labels, axes, "labels")
+    else:
         values = as_pixels(labels, "labels")
-        if values.ndim not in (2, 3):
+        if axes is None and values.ndim not in (2, 3):
             raise InputError(f"labels has shape {values.shape}; give (rows, columns), with any planes first")
-        labels = to_image(values, "IYX"[-values.ndim :], "labels")
+        axes = guess_axes(values.shape, "labels", axes=axes or "IYX"[-values.ndim :])
+        labels = to_image(values, axes, "labels")
     if image is not None and not isinstance(image, Image):
-        pixels = as_pixels(image, "the image")
-        has_channels = pixels.ndim > labels.pixels.ndim
-        axes = (
-            guess_axes(pixels.shape, "the image", -1 if channel_axis is None else channel_axis)
-            if has_channels
-            else None
-        )
-        image = to_image(pixels, axes or "IYX"[-pixels.ndim :], "the image")
+        image = _named_like(as_pixels(image, "the image"), axes or labels.axes, channel_axis)
+    if spacing is not None:
+        labels = with_spacing(labels, spacing, "labels")
+        image = image and replace(image, calibration=labels.calibration)
 
-    label_planes = planes_of(labels, "labels")
+    planes = planes_of(labels, "labels")
     if pixel_size is not None:
         down, across = np.broadcast_to(pixel_size, 2).tolist()
         if not min(down, across) > 0:
             raise InputError(f"pixel_size is {pixel_size}; give micrometres, above 0")
-        label_planes = [plane._replace(microns=(down, across)) for plane in label_planes]
+        planes = [plane._replace(microns=(down, across)) for plane in planes]
     image_planes = None if image is None else planes_of(image, "the image")
     if image_planes and pixel_size is not None:
         image_planes = [plane._replace(microns=None) for plane in image_planes]
     with thread_map(thread_count(threads)) as parallel_map:
-        table = _gathered(FileObjects(True, parallel_map), label_planes, image_planes, None).table
+        table = _gathered(FileObjects(True, parallel_map), planes, image_planes, None).table
     return {key: np.array(values) for key, values in table.items()}
+
+
+def _named_like(pixels: np.ndarray, axes: str, channel_axis: int | None) -> Image:
+    """An image with the ``axes`` of its labels, and perhaps channels."""
+    if pixels.ndim != len(axes) + 1:
+        return to_image(
+            pixels, axes if pixels.ndim == len(axes) else guess_axes(pixels.shape, "the image"), "the image"
+        )
+    place = -1 if channel_axis is None else channel_axis
+    if not -pixels.ndim <= place < pixels.ndim:
+        raise InputError(f"channel_axis is {channel_axis} but the image has shape {pixels.shape}; leave it out")
+    place %= pixels.ndim
+    return to_image(pixels, axes[:place] + ("S" if pixels.shape[place] == 3 else "C") + axes[place:], "the image")
 
 
 def measure_file(
@@ -108,21 +130,22 @@ def measure_file(
     """
     with shelf_on_disk() as shelf, thread_map(thread_count(threads)) as parallel_map:
         images = open_planes(image, axes) if image else None
-        found = _gathered(FileObjects(True, parallel_map), _label_planes(labels), images, shelf, as_numbered)
+        planes = label_planes(labels, None if image else axes)
+        found = _gathered(FileObjects(True, parallel_map), planes, images, shelf, as_numbered)
         if outlines:
             found.write_outlines(*outlines)
-        return Tally(found.counts, found.tables)
+        return found.tally
 
 
-def _label_planes(path: Path) -> Iterator[Plane]:
-    """With their stored numbers, whatever colours they are shown in."""
-    stream = open_zarr(path) if is_zarr(path) else open_tiff(path, lambda stored: replace(stored.image, palette=None))
-    if stream:
+def label_planes(path: Path, axes: str | None = None) -> Iterator[Plane]:
+    """With their stored numbers, whatever colours they are shown in. ``axes`` may be those of their image."""
+    axes = axes and axes.upper().replace("C", "").replace("S", "")
+    if stream := open_stream(path, axes, lambda stored: replace(stored.image, palette=None)):
         yield from planes_of(stream, path)
         return
     pages = read_label_pages(path)
     for number, page in enumerate(pages.items):
-        yield from planes_of(page, path, number if pages.length > 1 else None)
+        yield from planes_of(with_axes(page, axes, path), path, number if pages.length > 1 else None)
 
 
 def _gathered(
@@ -132,23 +155,72 @@ def _gathered(
     shelf: Shelf | None,
     as_numbered: bool = False,
 ) -> FileObjects:
-    pairs = zip(labels, repeat(None)) if images is None else zip_longest(labels, images)
-    for plane, image in pairs:
-        if plane is None or (image is None and images is not None):
-            alone = plane or image
-            assert alone is not None
-            raise InputError(f"{alone.name} has no partner; give labels for each plane, or name the image's axes")
-        if image and image.pixels.shape[:2] != plane.pixels.shape[:2]:
+    for volume, pairs in groupby(_paired(labels, images), lambda pair: _volume_of(pair[0])):
+        if volume is not None:
+            found.add_volume(_slices(list(pairs), shelf, found.parallel_map, as_numbered))
+            continue
+        for plane, image in pairs:
+            rule = PieceRule(plane.name, as_numbered)
+            labelling = objects_in(plane.pixels, plane.name, rule, shelf, found.parallel_map)
+            numbers = labelling.facts["kind"]
+            # A mask's pieces all have one number.
+            if len(numbers) > 1 and (numbers == numbers[0]).all():
+                numbers = np.arange(1, len(numbers) + 1)
+            found.add(labelling, plane, image, numbers, None)
+    return found
+
+
+def _paired(labels: Iterable[Plane], images: Iterable[Plane] | None) -> Iterator[tuple[Plane, Source | None]]:
+    """Each plane of labels with all that its image tells of it, and that image's pixels."""
+    if images is None:
+        yield from zip(labels, repeat(None))
+        return
+    for plane, image in zip_longest(labels, images):
+        if plane is None or image is None:
+            raise InputError(
+                f"{(plane or image).name} has no partner; give labels for each plane, or name the image's axes"
+            )
+        if image.pixels.shape[:2] != plane.pixels.shape[:2]:
             sizes = ["x".join(map(str, own.pixels.shape[1::-1])) for own in (plane, image)]
             raise InputError(
                 f"{plane.name} is {sizes[0]} but {image.name} is {sizes[1]}; give the image that it labels"
             )
-        labelling = objects_in(plane.pixels, plane.name, PieceRule(plane.name, as_numbered), shelf, found.parallel_map)
-        numbers = labelling.facts["kind"]
-        # A mask's pieces all have one number.
-        if len(numbers) > 1 and (numbers == numbers[0]).all():
-            numbers = np.arange(1, len(numbers) + 1)
-        if image:
-            plane = plane._replace(channels=image.channels, microns=image.microns or plane.microns)
-        found.add(labelling, plane, image and image.pixels, numbers, None)
-    return found
+        plane = plane._replace(microns=image.microns or plane.microns, spacing=image.spacing or plane.spacing)
+        # The image says whether its planes are times or depths, if it says anything.
+        place = image.place if image.place.keys() - {"I"} else plane.place
+        yield plane._replace(channels=image.channels, place=place), image.pixels
+
+
+def renumbered_volume(keys: np.ndarray, name: str) -> np.ndarray:
+    """From (depths, rows, columns) of any values, with 0 for the background: a number from 1 for each object."""
+    labels = np.where(keys == 0, 0, 1 + np.searchsorted(np.unique(keys), keys))
+    planes = planes_of(Image(labels, "ZYX"), name)
+    slices = _slices([(plane, None) for plane in planes], None, map, as_numbered=False)
+    return np.stack([own.labelling.renumbered(own.labels)[:, :] for own in slices])
+
+
+def _volume_of(plane: Plane) -> dict[str, int] | None:
+    """What the planes of one volume have in common. None for any other plane."""
+    return plane.place | {"Z": 0} if "Z" in plane.place else None
+
+
+def _slices(
+    pairs: list[tuple[Plane, Source | None]], shelf: Shelf | None, parallel_map: Map, as_numbered: bool
+) -> list[Slices]:
+    """A number is one object through the volume, unless this is a mask, or its planes were numbered one by one."""
+    rule = PieceRule(as_numbered=as_numbered)
+    labellings = [objects_in(plane.pixels, plane.name, rule, shelf, parallel_map) for plane, _ in pairs]
+    labels = [labelling.facts["kind"] for labelling in labellings]
+    numbers = np.concatenate(labels)
+    if len(numbers) and not as_numbered:
+        pieces = touching(labellings, parallel_map)
+        sizes = np.bincount(pieces, np.concatenate([labelling.facts["area"] for labelling in labellings]))
+        distinct, of_slice = np.unique(numbers, return_inverse=True)
+        largest = np.zeros(len(distinct))
+        np.maximum.at(largest, of_slice, sizes[pieces])
+        counted = np.unique(pieces[sizes[pieces] >= CRUMB * largest[of_slice]])
+        if (len(distinct) == 1 and len(sizes) > 1) or len(counted) > PIECES_A_NUMBER * len(distinct):
+            cause = "is a mask" if len(distinct) == 1 else "gives one number to pieces that lie apart"
+            _log.info("%s %s, so each such piece counts as an object.", pairs[0][0].name.rsplit(" (plane")[0], cause)
+            labels = numbered_by_plane(pieces, labellings)
+    return [Slices(own, *pair, its) for own, pair, its in zip(labellings, pairs, labels, strict=True)]

@@ -1,16 +1,15 @@
 """Joining all tiles' fragments into numbered objects, which can then be read like any label image."""
 
-import tempfile
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import IO, NamedTuple, Protocol
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import imagecodecs
 import numpy as np
 
 from ommatid.objects.fragments import FACTS, LINKS, Fragments, Window
+from ommatid.shelf import Shelf, assembled
 from ommatid.threads import Map, Progress
 from ommatid.tiles import Tile, tiles, with_halo
 
@@ -39,40 +38,11 @@ class Rule(Protocol):
         """For each part, a number that it shares with the rest of its object, or -1 to drop it."""
 
 
-class Shelf:
-    """Keeps tiles' fragments, in a ``file`` if it has one and ``packs`` their labels. Any thread may fetch them."""
+class SplittingRule(Rule, Protocol):
+    """A way to tell objects apart in a network's outputs."""
 
-    def __init__(self, file: IO[bytes] | None = None, *, packs: bool = False) -> None:
-        self.packs = packs
-        self._file = file
-        self._items: list[Array | bytes | tuple[int, int]] = []
-        self._lock = threading.Lock()
-
-    def put(self, item: Array | bytes) -> int:
-        """Gives the number by which to `fetch` it."""
-        with self._lock:
-            if self._file and isinstance(item, bytes):
-                self._items.append((self._file.seek(0, 2), self._file.write(item)))
-            else:
-                self._items.append(item)
-            return len(self._items) - 1
-
-    def fetch(self, number: int) -> Array | bytes:
-        """As it was put."""
-        item = self._items[number]
-        if not isinstance(item, tuple):
-            return item
-        assert self._file is not None
-        with self._lock:
-            self._file.seek(item[0])
-            return self._file.read(item[1])
-
-
-@contextmanager
-def shelf_on_disk() -> Iterator[Shelf]:
-    """Its file is gone afterwards, even if the run is killed."""
-    with tempfile.TemporaryFile() as file:
-        yield Shelf(file, packs=True)
+    def for_slices(self) -> "SplittingRule":
+        """The same for the planes of a volume, where a speck may be the end of an object, and so is kept."""
 
 
 def packed(fragments: Fragments) -> Fragments:
@@ -121,32 +91,26 @@ class Labelling:
     _tiles: list[_Shelved]
     _numbers: Array
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype:
-        """One that holds its count."""
-        return label_type(len(self.facts))
+        """One that holds its numbers."""
+        return label_type(int(self._numbers.max(initial=0)))
 
     def __getitem__(self, window: Tile, /) -> Array:
-        (top, bottom, _), (left, right, _) = (span.indices(n) for span, n in zip(window, self.shape, strict=True))
-        result = np.empty((bottom - top, right - left), self.dtype)
-        across = -(-self.shape[1] // self.side[1])
-        for row in range(top // self.side[0], -(-bottom // self.side[0])):
-            for column in range(left // self.side[1], -(-right // self.side[1])):
-                tile, labels, numbers = self.stored(row * across + column)
-                rows = slice(max(top, tile[0].start), min(bottom, tile[0].stop))
-                columns = slice(max(left, tile[1].start), min(right, tile[1].stop))
-                shared = unpacked(labels, tile)[_from(rows, tile[0].start), _from(columns, tile[1].start)]
-                result[_from(rows, top), _from(columns, left)] = numbers.take(shared)
-        return result
+        def read(index: int, part: Tile) -> Array:
+            tile, labels, numbers = self.stored(index)
+            return numbers.take(unpacked(labels, tile)[part])
+
+        return assembled(window, self.shape, self.side, self.dtype, read)
+
+    def renumbered(self, numbers: Array) -> "Labelling":
+        """One that reads as these numbers, of which 0 drops an object. Its ``facts`` keep their order."""
+        return replace(self, _numbers=np.append(0, numbers)[self._numbers])
 
     def stored(self, index: int) -> tuple[Tile, Array | bytes, Array]:
         """A tile, its fragments' labels, and the object's number for each of those labels."""
         own = self._tiles[index]
         return own.tile, self._shelf.fetch(own.labels), np.append(0, self._numbers[own.fragments]).astype(self.dtype)
-
-
-def _from(span: slice, origin: int) -> slice:
-    return slice(span.start - origin, span.stop - origin)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The columns of a table with a row for each object of a plane."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,15 +28,27 @@ def microns_a_pixel(calibration: Calibration) -> tuple[float, float] | None:
     return _MICRONS_A_CENTIMETRE / density[1], _MICRONS_A_CENTIMETRE / density[0]
 
 
-def measure_plane(
-    labelling: Labelling,
-    name: str,
-    image: Source | None,
-    channel_names: Sequence[str],
-    microns: tuple[float, float] | None,
-    parallel_map: Map = map,
-) -> Columns:
-    """In the order of the labelling's numbers. The ``image`` gives the intensities, and ``microns`` are a pixel's."""
+class Measures(NamedTuple):
+    """Of a plane's objects, in the order of their numbers.
+
+    Attributes
+    ----------
+    area, touches_border : ndarray
+        As in the table.
+    shape : dict
+        `SHAPE_VALUES`, with the centroid in the plane.
+    intensities : ndarray of shape (channels, objects, 3)
+        The sum, the least and the greatest.
+    """
+
+    area: np.ndarray
+    touches_border: np.ndarray
+    shape: Columns
+    intensities: np.ndarray
+
+
+def measure_plane(labelling: Labelling, name: str, image: Source | None, parallel_map: Map = map) -> Measures:
+    """The ``image`` gives the intensities."""
     facts = labelling.facts
     channels = 0 if image is None else channel_count(image)
     shapes = np.empty((len(facts), len(SHAPE_VALUES)))
@@ -53,15 +66,26 @@ def measure_plane(
     shape = dict(zip(SHAPE_VALUES, shapes.T, strict=True))
     shape["row"] += facts["top"]
     shape["column"] += facts["left"]
-    area = facts["area"].copy()
     rows, columns = labelling.shape
     is_inside = (facts["top"] > 0) & (facts["left"] > 0) & (facts["bottom"] < rows) & (facts["right"] < columns)
-    table = _sizes(shape, area, (1, 1)) | {"solidity": area / shape["convex_area"], "touches_border": ~is_inside}
+    return Measures(facts["area"].copy(), ~is_inside, shape, intensities)
+
+
+def plane_columns(measures: Measures, channel_names: Sequence[str], microns: tuple[float, float] | None) -> Columns:
+    """``microns`` are a pixel's."""
+    area, touches_border, shape, intensities = measures
+    table = _sizes(shape, area, (1, 1)) | {"solidity": area / shape["convex_area"], "touches_border": touches_border}
     if microns:
         physical = _sizes(shape, area, microns)
         table |= {f"{key}_um2" if key == "area" else f"{key}_um": values for key, values in physical.items()}
-    for ending, (total, least, greatest) in zip(_endings(channels, channel_names), intensities.mT, strict=True):
-        statistics = {"mean": total / area, "min": least, "max": greatest, "sum": total}
+    return table | intensity_columns(intensities, area, channel_names)
+
+
+def intensity_columns(intensities: np.ndarray, pixels: np.ndarray, channel_names: Sequence[str]) -> Columns:
+    """From those of `Measures`, for objects of so many ``pixels``."""
+    table: Columns = {}
+    for ending, (total, least, greatest) in zip(_endings(len(intensities), channel_names), intensities.mT, strict=True):
+        statistics = {"mean": total / pixels, "min": least, "max": greatest, "sum": total}
         table |= {f"intensity_{key}{ending}": values for key, values in statistics.items()}
     return table
 

@@ -8,16 +8,17 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.objects.fragments import NO_ENDS, Fragments, Window, join_pixels
-from ommatid.objects.labelling import Labelling, Parts, Shelf, connected, label_plane
+from ommatid.objects.labelling import Labelling, Parts, connected, label_plane
+from ommatid.shelf import Shelf
 from ommatid.threads import Map
 from ommatid.tiles import Source, Tile
 
 Array = np.ndarray
 _TILE = (1024, 1024)
 # With more than so many pieces to a number, the numbers do not stand for objects.
-_PIECES_A_NUMBER = 1.5
+PIECES_A_NUMBER = 1.5
 # A piece under this share of its number's largest is a crumb, and no evidence of that.
-_CRUMB = 0.1
+CRUMB = 0.1
 _MANY_PIXELS = 2000
 _log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ class PieceRule:
         own, main = facts[by_size], facts[largest]
 
         is_mask = len(numbers) == 1
-        if is_mask or np.count_nonzero(own["area"] >= _CRUMB * main["area"]) > _PIECES_A_NUMBER * len(numbers):
+        if is_mask or np.count_nonzero(own["area"] >= CRUMB * main["area"]) > PIECES_A_NUMBER * len(numbers):
             is_near = largest == by_size
         else:
             gaps = [own["top"] - main["bottom"], main["top"] - own["bottom"]]

@@ -1,5 +1,6 @@
 """What Python callers hand over: arrays, stacks, lists of them, masked arrays and Pillow's pictures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import PIL.Image
 from ommatid.errors import InputError
 from ommatid.io.arrays import as_pixels, as_rgba, from_pillow, guess_axes, is_picture, to_image
 from ommatid.io.channels import count_channels
+from ommatid.io.depth import as_depth, with_spacing
 from ommatid.io.image import Image, with_axes
 from ommatid.io.stored import shown
 from ommatid.io.truths import as_truth
@@ -22,15 +24,19 @@ _RGBA = 4
 
 @dataclass(frozen=True)
 class AxisOptions:
-    """The caller's word on an array's axes, and how many channels the images that a model has ``seen`` had."""
+    """The caller's word on an array's axes and ``spacing``, and how many channels a model has ``seen``."""
 
     channel_axis: int | None = None
     axes: str | None = None
     seen: int | None = None
+    spacing: Sequence[float] | None = None
 
     def axes_of(self, shape: tuple[int, ...], name: str) -> str:
         """A letter for each axis. Refuses what could be either a stack or channels that come first."""
         is_given = self.channel_axis is not None or self.axes is not None
+        if self.spacing is not None:
+            plain = "ZYX" if len(shape) == 3 and not is_given else self.axes
+            return as_depth(guess_axes(shape, name, self.channel_axis, plain), name)
         if not is_given and len(shape) in (3, 4) and shape[-1] == self.seen:
             return guess_axes(shape, name, -1)
         axes = guess_axes(shape, name, self.channel_axis, self.axes)
@@ -46,11 +52,12 @@ class AxisOptions:
         if isinstance(value, PIL.Image.Image):
             value = shown(from_pillow(value))
         if isinstance(value, Image):
-            image = with_axes(value, self.axes, name)
+            image = with_spacing(with_axes(value, self.axes, name), self.spacing, name)
             return image, image.axes, image.pixels.shape
         pixels = as_pixels(value, name)
         axes = self.axes_of(pixels.shape, name)
-        return to_image(pixels, axes, name), axes, pixels.shape
+        image = to_image(pixels, axes, name)
+        return with_spacing(image, self.spacing if image.stack_axes else None, name), axes, pixels.shape
 
 
 def is_list(images: Images) -> bool:

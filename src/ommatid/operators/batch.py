@@ -63,8 +63,10 @@ def plan_tasks(
     suffix: str | None,
     pictures: Path | None,
     outlines: Path | None = None,
+    only: Sequence[Path] | None = None,
 ) -> list[Task]:
-    """Claim a result for each input. Refuses names that collide, or under which something would be lost."""
+    """Claim a result for each input, or ``only`` for some. Refuses names that collide, or would lose something."""
+    inputs = replace(inputs, images=list(only or inputs.images))
     if not isinstance(job, FileJob):
         form = ResultForm("uint16", "YX", (".zarr",), _MOST_PNG_PIXELS)
     elif job.bilevel:
@@ -130,7 +132,9 @@ def _do(job: "FileJob | ObjectJob", task: Task, cluster: Map | None = None, prog
         else:
             tally = job.reread(task.path, result, task.outlines)
         if picture and needs_picture:
-            draw_overlay(_file_job(job), task.path, picture, None if isinstance(job, FileJob) else job.finder)
+            draw_overlay(
+                _file_job(job), task.path, result.path, picture, None if isinstance(job, FileJob) else job.finder
+            )
     return Done(needs_result or needs_picture, tally)
 
 

@@ -11,18 +11,23 @@ from ommatid.intensity.survey import CORNERS, Surveyor
 from ommatid.io.arrays import arrange, to_image
 from ommatid.io.axes import STACK_AXES
 from ommatid.io.channels import count_channels
+from ommatid.io.depth import checked_spacing
 from ommatid.io.image import plane_names
-from ommatid.operators.dask_objects import label_lazily
+from ommatid.operators.arrays import AxisOptions
+from ommatid.operators.dask_objects import Lazy, label_lazily, label_volume_lazily
 from ommatid.operators.engine import Engine
 from ommatid.operators.finding import ObjectFinder
 from ommatid.operators.inputs import Intake
+from ommatid.operators.views import VolumePass
 from ommatid.tiles import span_with_halo, spans
+from ommatid.volumes import Volume
 
 
 def apply_lazily(
-    engine: Engine | ObjectFinder, array: Any, axes: str, intake: Intake, name: str, tile: int | None
+    engine: Engine | ObjectFinder, array: Any, options: AxisOptions, intake: Intake, name: str, tile: int | None
 ) -> Any:
-    """The result for a Dask array with these axes, in chunks of about ``tile`` pixels a side."""
+    """The result for a Dask array, in chunks of about ``tile`` pixels a side."""
+    axes = options.axes_of(array.shape, name)
     # A blank pixel stands in for the image, to choose the channels.
     one_pixel = [length if axis in "CS" else 1 for axis, length in zip(axes, array.shape, strict=True)]
     outline = to_image(np.zeros(one_pixel, array.dtype), axes, name)
@@ -33,13 +38,33 @@ def apply_lazily(
     stack_axes = sum(axis in STACK_AXES for axis in axes)
     ordered = array.transpose(order)
     ordered = ordered.reshape(*ordered.shape[: stack_axes + 2], count_channels(outline))
-    planes = [ordered[index][..., numbers] for index in np.ndindex(ordered.shape[:stack_axes])]
+    if "Z" in axes and ordered.shape[stack_axes - 1] > 1 and (not isinstance(engine, Engine) or engine.views):
+        spacing = None if options.spacing is None else checked_spacing(options.spacing)
+        arrays = [ordered[index][..., numbers] for index in np.ndindex(ordered.shape[: stack_axes - 1])]
+        volumes = [Volume([Lazy(plane) for plane in own], name, spacing, Lazy(own).__getitem__) for own in arrays]
+        on_volume: Any = _apply_to_volume if isinstance(engine, Engine) else label_volume_lazily
+        return arrange([plane for volume in volumes for plane in on_volume(engine, volume, tile)], axes, array.shape)
 
+    planes = [ordered[index][..., numbers] for index in np.ndindex(ordered.shape[:stack_axes])]
     side = engine.tile_side(1, tile)
     names = plane_names(name, len(planes))
     apply: Any = _apply_to_plane if isinstance(engine, Engine) else label_lazily
     results = [apply(engine, plane, own, side) for plane, own in zip(planes, names, strict=True)]
     return arrange(results, axes, array.shape)
+
+
+def _apply_to_volume(engine: Engine, volume: Volume, tile: int | None) -> Any:
+    work = VolumePass.of(engine, volume)
+
+    def lazily(*block: slice) -> Any:
+        shape = [span.stop - span.start for span in block]
+        result = dask.delayed(work.results, pure=False)(dask.delayed(block, traverse=False))
+        lazy = dask.array.from_delayed(result, (*shape, *engine.channel_shape), engine.decoder.dtype)
+        return lazy if engine.channel_shape else lazy[..., None]
+
+    depths, rows, columns = map(spans, volume.shape, work.block_size(1, tile))
+    result = dask.array.block([[[[lazily(z, y, x)] for x in columns] for y in rows] for z in depths])
+    return result if engine.channel_shape else result[..., 0]
 
 
 def _apply_to_plane(engine: Engine, image: Any, name: str, side: int) -> Any:

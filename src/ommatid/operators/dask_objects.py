@@ -7,15 +7,18 @@ import dask
 import dask.array
 import numpy as np
 
-from ommatid.objects.labelling import Shelf, unpacked
+from ommatid.objects.labelling import Labelling, unpacked
 from ommatid.operators.finding import ObjectFinder
+from ommatid.operators.views import Workers
+from ommatid.shelf import Shelf
 from ommatid.tiles import Tile, spans
+from ommatid.volumes import Volume
 
 _TILES_AT_A_TIME = 256
 
 
 @dataclass(frozen=True)
-class _Lazy:
+class Lazy:
     """A Dask array as a `Source`. Each task reads its own window, so that no chunks pile up in memory."""
 
     array: Any
@@ -28,7 +31,7 @@ class _Lazy:
     def dtype(self) -> np.dtype:
         return self.array.dtype
 
-    def __getitem__(self, tile: Tile, /) -> np.ndarray:
+    def __getitem__(self, tile: tuple[slice, ...], /) -> np.ndarray:
         return self.array[tile].compute(scheduler="synchronous")
 
 
@@ -48,10 +51,20 @@ def _numbered(tile: Tile, labels: bytes, numbers: np.ndarray) -> np.ndarray:
 
 def label_lazily(finder: ObjectFinder, image: Any, name: str, side: int) -> Any:
     """One plane's labels, in chunks of this side."""
-    labelling = finder.label(_Lazy(image), name, (side, side), Shelf(packs=True), _dask_map)
-    across = len(spans(image.shape[1], side))
+    return _as_array(finder.label(Lazy(image), name, (side, side), Shelf(packs=True), _dask_map))
+
+
+def label_volume_lazily(finder: ObjectFinder, volume: Volume, tile: int | None) -> list[Any]:
+    """The labels of each of its planes."""
+    side = finder.tile_side(1, tile)
+    labellings, numbers = finder.label_volume(volume, (side, side), Shelf(packs=True), Workers(cluster=_dask_map))
+    return [_as_array(own.renumbered(its)) for own, its in zip(labellings, numbers, strict=True)]
+
+
+def _as_array(labelling: Labelling) -> Any:
+    down, across = (len(spans(*both)) for both in zip(labelling.shape, labelling.side, strict=True))
     blocks = []
-    for index in range(across * len(spans(image.shape[0], side))):
+    for index in range(down * across):
         tile, labels, numbers = labelling.stored(index)
         shape = [span.stop - span.start for span in tile]
         blocks.append(dask.array.from_delayed(dask.delayed(_numbered)(tile, labels, numbers), shape, labelling.dtype))

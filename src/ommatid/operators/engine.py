@@ -45,13 +45,38 @@ class _Job(NamedTuple):
     tile: Tile
 
 
+class Views(NamedTuple):
+    """How a model that has learned from volumes looks at one.
+
+    Attributes
+    ----------
+    axes : {1, 3}
+        Along how many it looks.
+    aspect : float
+        How many pixels apart the planes were in training.
+    reason : str
+        Why training chose so, in words.
+    """
+
+    axes: int
+    aspect: float
+    reason: str = ""
+
+    def describe(self) -> str:
+        """In words."""
+        return ("along all three axes" if self.axes == 3 else "plane by plane") + f", since {self.reason}" * bool(
+            self.reason
+        )
+
+
 @dataclass(frozen=True)
 class Engine:
-    """The three stages that turn stored pixels into a result."""
+    """The three stages that turn stored pixels into a result. Without ``views``, a volume is just its planes."""
 
     standardisation: Standardisation
     runner: Runner
     decoder: Decoder
+    views: Views | None = None
 
     @property
     def channel_shape(self) -> tuple[int, ...]:
@@ -164,11 +189,15 @@ class Engine:
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `process`, but the network's outputs and its inputs."""
         planes = self.standardisation.apply(pixels, statistics, outer)
-        outputs = self.runner(_padded(planes, self.runner.padding), inner)
+        outputs = self.run(planes, inner)
         if statistics.canvas and self.decoder.canvas_class is not None:
             on_canvas = statistics.canvas.covers(*outer)[inner]
             outputs[self.decoder.canvas_class][on_canvas] += CANVAS_CERTAINTY
         return outputs, planes[:, *inner]
+
+    def run(self, planes: np.ndarray, inner: Tile) -> np.ndarray:
+        """The network's outputs on the part ``inner`` of standardised planes."""
+        return self.runner(_padded(planes, self.runner.padding), inner)
 
 
 def _padded(planes: np.ndarray, alignment: int) -> np.ndarray:

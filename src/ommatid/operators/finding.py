@@ -1,26 +1,32 @@
 """From an image to its numbered objects: a network's outputs, at the right size, under a rule that separates them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.intensity.standardisation import Standardisation, Statistics
+from ommatid.io.image import plane_names
 from ommatid.objects.basins import BasinRule
-from ommatid.objects.labelling import Labelling, Rule, Shelf, label_plane
+from ommatid.objects.labelling import Labelling, SplittingRule, label_plane
 from ommatid.objects.resizing import Resized, read_resized, zoomed_size
+from ommatid.objects.stitching import stitch
 from ommatid.operators.engine import Engine
 from ommatid.operators.targets import ClassTarget, ObjectTarget
+from ommatid.operators.views import VolumePass, Workers, spooled_planes
+from ommatid.shelf import Shelf
 from ommatid.threads import Map, Progress, thread_count, thread_map
-from ommatid.tiles import Source, Tile, round_up, with_halo
+from ommatid.tiles import Source, Tile, aligned_halo, round_up
+from ommatid.volumes import Block, Layer, Volume
 
 # Beyond these, images would be enlarged past all use, or objects reduced to nothing.
 _SCALES = (0.2, 20.0)
 _SMALLEST_SIDE = 256
 # The rule's halo comes on top of the network's, so tiles are larger than the engine's.
 _WIDER = 1.35
+_LEAST_ODDS = -6.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class ObjectFinder:
     """
 
     engine: Engine
-    rule: Rule
+    rule: SplittingRule
     zoom: float
 
     @classmethod
@@ -72,14 +78,11 @@ class ObjectFinder:
 
     def _outputs(self, seen: Source, statistics: Statistics, window: Tile) -> np.ndarray:
         engine = self.engine
-        step = engine.runner.alignment
-        rows, columns = (slice(span.start // step * step, round_up(span.stop, step)) for span in window)
-        outer, _ = with_halo((rows, columns), engine.runner.halo, seen.shape)
-        rows, columns = (
-            slice(span.start - around.start, span.stop - around.start)
-            for span, around in zip(window, outer, strict=True)
+        (rows, inner_rows), (columns, inner_columns) = (
+            aligned_halo(span, engine.runner.halo, engine.runner.alignment, length)
+            for span, length in zip(window, seen.shape, strict=False)
         )
-        outputs, _ = engine.outputs(seen[outer], statistics, outer, (rows, columns))
+        outputs, _ = engine.outputs(seen[rows, columns], statistics, (rows, columns), (inner_rows, inner_columns))
         if not isinstance(engine.decoder, ObjectTarget):
             return outputs
         outputs[1] -= outputs[0]
@@ -96,9 +99,52 @@ class ObjectFinder:
     ) -> Labelling:
         """One plane's objects, by tiles of this ``side``."""
         self.standardisation.check_form(image, name)
-        statistics = self.standardisation.measure(self.seen(image), name, parallel_map)
+        # A volume has its statistics at any zoom.
+        statistics = self.standardisation.measure(
+            image if isinstance(image, Layer) else self.seen(image), name, parallel_map
+        )
         read = partial(self.values, image, statistics)
         return label_plane(read, self.rule, image.shape[:2], side, shelf, parallel_map, progress)
+
+    def label_volume(
+        self,
+        volume: Volume,
+        side: tuple[int, int],
+        shelf: Shelf | None,
+        workers: Workers,
+        progress: Progress | None = None,
+    ) -> tuple[list[Labelling], list[np.ndarray]]:
+        """Each plane's slices of objects, and the number of each slice's object, or 0 for a speck."""
+        finder = replace(self, rule=self.rule.for_slices())
+        on_tiles = workers.cluster or workers.local
+        work = VolumePass.of(self.engine, volume, on_tiles) if self.engine.views else None
+        reads: Iterable[Callable[[Tile], np.ndarray]]
+        if work is None:
+            seen = map(self.seen, volume.planes)
+            measured = map(self.standardisation.measure, seen, plane_names(volume.name, len(volume.planes)))
+            reads = map(partial(partial, self.values), volume.planes, measured)
+        elif work.aspect and self.zoom == 1:
+            form = np.broadcast_to(np.float16(0), (*volume.shape[:3], self.engine.decoder.outputs))
+            spooled = spooled_planes(partial(_odds, work), form, work.block_size(1), workers)
+            reads, on_tiles = (partial(_as_planes, plane) for plane in spooled), workers.local
+        else:
+            reads = (partial(self.values, plane, work.statistics) for plane in volume.planes)
+
+        labellings: list[Labelling] = []
+        for read in reads:
+            if progress:
+                progress(len(labellings), len(volume.planes))
+            labellings.append(label_plane(read, finder.rule, volume.shape[1:3], side, shelf, on_tiles))
+        known = volume.spacing or self.engine.views
+        return labellings, stitch(labellings, known.aspect if known else 1.0, workers.local)
+
+    def apply_to_volume(self, volume: Volume, threads: int | None, side: int | None = None) -> np.ndarray:
+        """All its labels, in memory."""
+        threads = thread_count(threads)
+        with thread_map(threads) as parallel_map:
+            sides = self.even_side(volume.shape[1:], threads, side)
+            labellings, numbers = self.label_volume(volume, sides, None, Workers(parallel_map))
+        return np.stack([own.renumbered(its)[:, :] for own, its in zip(labellings, numbers, strict=True)])
 
     def even_side(self, shape: tuple[int, ...], threads: int, side: int | None = None) -> tuple[int, int]:
         """Of tiles that share a plane evenly among the threads."""
@@ -119,3 +165,16 @@ class ObjectFinder:
         top, left = (max(0, min(int(at) - side // 2, n - side)) for at, n in zip(centre, image.shape, strict=False))
         part = np.s_[top : top + side, left : left + side]
         return self.apply(image[part], name, threads), part
+
+
+def _odds(work: VolumePass, block: Block, parallel_map: Map) -> np.ndarray:
+    """The log odds of each class against the likeliest, with the classes last. Cut off so, they compress well."""
+    shape = [span.stop - span.start for span in block]
+    odds = np.empty((*shape, work.engine.decoder.outputs), np.float16)
+    for plane, (outputs, _) in zip(odds, work.outputs(block, parallel_map), strict=True):
+        plane[...] = np.moveaxis((outputs - outputs.max(axis=0)).clip(_LEAST_ODDS), 0, 2)
+    return odds
+
+
+def _as_planes(odds: Source, window: Tile) -> np.ndarray:
+    return np.moveaxis(odds[window], 2, 0)

@@ -9,6 +9,7 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.intensity.planes import filled
 from ommatid.io.channels import Channels, Wanted, take_channels
+from ommatid.io.depth import layers_of
 from ommatid.io.image import Image, may_be_rgb, plane_names
 from ommatid.operators.pairs import Pair
 
@@ -80,6 +81,10 @@ class Examples:
                 "give a target for each plane, or name the input's axes with --axes"
             )
 
+        _check_directions(image, truth)
+        layers = [
+            own for page in image.pages for own in layers_of(page, self.intake.numbers(page, image.name), image.name)
+        ]
         names = zip(plane_names(image.name, len(images)), plane_names(truth.name, len(truths)), strict=True)
         for number, (image_name, truth_name) in enumerate(names):
             pixels, image_is_rgb = images[number]
@@ -88,12 +93,21 @@ class Examples:
             if known is None or known.any():
                 # What lies under a mask must not pass for a class.
                 values = values if known is None else filled(values, ~known)
-                self.pairs.append(Pair(pixels, values, image_name, truth_name, image_is_rgb, truth_is_rgb, known))
+                forms = image_is_rgb, truth_is_rgb
+                self.pairs.append(Pair(pixels, values, image_name, truth_name, *forms, known, layer=layers[number]))
 
     def _settle_channels(self, image: Side) -> Channels:
         if self.intake.wanted is None and self.intake.remembered:
             return self.intake.remembered
         return Channels.choose(image.pages[0], self.intake.wanted, image.name)
+
+
+def _check_directions(image: Side, truth: Side) -> None:
+    """Two files of a body may store it in other orders, and their voxels then do not lie on each other."""
+    geometries = [side.pages[0].calibration.geometry for side in (image, truth)]
+    own, other = (geometry.directions if geometry else "" for geometry in geometries)
+    if own and other and own != other:
+        raise InputError(f"{truth.name} is stored as {other} but {image.name} as {own}; reorient one to the other")
 
 
 def _planes(pages: Sequence[Image]) -> list[tuple[np.ndarray, bool]]:

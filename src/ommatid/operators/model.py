@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,14 +19,15 @@ from ommatid.io.model_file import ModelFile, opened
 from ommatid.io.paths import PathLike
 from ommatid.network import Network
 from ommatid.network.settings import network_from_settings, network_to_settings
-from ommatid.operators.applying import apply_to
+from ommatid.operators.applying import apply_to, takes_volumes, volume_result
 from ommatid.operators.arrays import AxisOptions, Images, examples_from_arrays
-from ommatid.operators.engine import Engine
+from ommatid.operators.engine import Engine, Views
 from ommatid.operators.export import to_onnx
 from ommatid.operators.inputs import Intake
 from ommatid.operators.pairs import Pair
 from ommatid.operators.scores import describe_scores, mean_scores
 from ommatid.operators.targets import ObjectTarget, Piece, Target, target_from_settings
+from ommatid.operators.targets.classes import value_keys
 
 if TYPE_CHECKING:
     from ommatid.operators.finding import ObjectFinder
@@ -46,6 +49,8 @@ class Summary:
         The flips and turns that the task proved indifferent to.
     held_out : dict
         The scores on pixels that were not trained on. It is empty if none could be spared.
+    noise : str
+        For a denoiser that had no clean images, the noise that it found, in words.
     """
 
     effort: str = ""
@@ -55,10 +60,11 @@ class Summary:
     stop: str = "budget"
     symmetries: list[int] = field(default_factory=list)
     held_out: dict[str, float] = field(default_factory=dict)
+    noise: str = ""
 
     def to_settings(self) -> dict[str, Any]:
         """Plain values under the keys of the model format."""
-        return {
+        settings = {
             "effort": self.effort,
             "seed": self.seed,
             "pairs": self.pairs,
@@ -67,6 +73,7 @@ class Summary:
             "turns": self.symmetries,
             "held_out": self.held_out,
         }
+        return settings | {"noise": self.noise} if self.noise else settings
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "Summary":
@@ -79,6 +86,7 @@ class Summary:
             stop=settings["stop"],
             symmetries=settings["turns"],
             held_out=settings["held_out"],
+            noise=settings.get("noise", ""),
         )
 
 
@@ -104,6 +112,8 @@ class Operator:
         The colours in which the targets' files showed their values, if they had any.
     channels : Channels or None
         Those of the training images that it takes. A model of format 1 did not note them.
+    views : Views or None
+        If it has learned from volumes: along how many ``axes`` it looks at one, and the ``reason``.
     """
 
     network: Network
@@ -114,6 +124,7 @@ class Operator:
     losses: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
     palette: np.ndarray | None = None
     channels: Channels | None = None
+    views: Views | None = None
 
     def apply(
         self,
@@ -122,6 +133,7 @@ class Operator:
         channel: Wanted | None = None,
         channel_axis: int | None = None,
         axes: str | None = None,
+        spacing: Sequence[float] | None = None,
         threads: int | None = None,
         tile: int | None = None,
         device: Any = "cpu",
@@ -140,7 +152,9 @@ class Operator:
         channel_axis : int, optional
             Where the channels are, if they are not last.
         axes : str, optional
-            A letter for each axis, such as ``"TCYX"``. C is for channels, and S for RGB.
+            A letter for each axis, such as ``"TCYX"``. C is for channels, S for RGB, and Z for a volume's depth.
+        spacing : (float, float, float), optional
+            A voxel's depth, height and width. It makes a stack a volume. By default it is as in training.
         threads : int, optional
             All cores by default.
         tile : int, optional
@@ -157,7 +171,7 @@ class Operator:
         -------
         ndarray, or list of ndarray
             Laid out like the image, with the targets' type, values and channels. A Dask array gives a Dask array.
-            Objects are numbered from 1 in each plane, in 16 bits, or in 32 if there are more than those hold.
+            Objects are numbered from 1 in each plane or volume, in 16 bits, or in 32 if there are more.
 
         Raises
         ------
@@ -165,7 +179,7 @@ class Operator:
             If the image has other channels than the model, values on another scale, NaN or masked pixels;
             or if the device is missing.
         """
-        options = _axis_options(self, channel_axis, axes)
+        options = _axis_options(self, channel_axis, axes, spacing)
         return apply_to(
             make_applier(self, device=device, split=split, scale=scale),
             image,
@@ -182,6 +196,7 @@ class Operator:
         channel: Wanted | None = None,
         channel_axis: int | None = None,
         axes: str | None = None,
+        spacing: Sequence[float] | None = None,
         threads: int | None = None,
         tile: int | None = None,
         device: Any = "cpu",
@@ -192,7 +207,7 @@ class Operator:
         ----------
         image : array_like, or list of array_like
             As for `apply`.
-        channel, channel_axis, axes, threads, tile, device : optional
+        channel, channel_axis, axes, spacing, threads, tile, device : optional
             As for `apply`.
 
         Returns
@@ -206,7 +221,7 @@ class Operator:
         InputError
             If the model gives images, or `apply` would refuse this one.
         """
-        options = _axis_options(self, channel_axis, axes)
+        options = _axis_options(self, channel_axis, axes, spacing)
         engine = make_engine(self, probabilities=True, device=device)
         return apply_to(engine, image, intake_of(self, channel), options, threads, tile)
 
@@ -218,6 +233,7 @@ class Operator:
         channel: Wanted | None = None,
         channel_axis: int | None = None,
         axes: str | None = None,
+        spacing: Sequence[float] | None = None,
         threads: int | None = None,
         split: bool = False,
         scale: float = 1.0,
@@ -228,7 +244,7 @@ class Operator:
         ----------
         image, target : array_like, or list of array_like
             As `ommatid.train` takes them. The scores of several are averaged.
-        channel, channel_axis, axes, threads, split, scale : optional
+        channel, channel_axis, axes, spacing, threads, split, scale : optional
             As for `apply`.
 
         Returns
@@ -243,7 +259,7 @@ class Operator:
         InputError
             If the two differ in size, the target holds what the model cannot give, or `apply` refuses the image.
         """
-        options = _axis_options(self, channel_axis, axes)
+        options = _axis_options(self, channel_axis, axes, spacing)
         examples = examples_from_arrays(image, target, self.target.kind_option, intake_of(self, channel), options)
         return score_pairs(self, examples.pairs, threads, split=split, scale=scale)
 
@@ -277,7 +293,7 @@ class Operator:
         if self.channels and (not self.channels.are_all or self.standardisation.colour is False):
             inputs = self.channels.describe()
         summary = self.summary
-        return {
+        facts = {
             "Kind": "image operator",
             "Inputs": f"{inputs}, trained on {' and '.join(self.standardisation.types)}",
             "Brightness": "relative to each image" if self.standardisation.relative else "absolute",
@@ -289,6 +305,12 @@ class Operator:
             "Flips and turns": f"{len(summary.symmetries)} of 8 used",
             "Held-out score": describe_scores(summary.held_out) or "none; no pixels could be held out",
         }
+        if self.views:
+            facts["Volumes"] = self.views.describe()
+        if summary.noise:
+            facts |= {"Training": facts["Training"].replace("pairs", "noisy images"), "Found": summary.noise}
+            del facts["Held-out score"]
+        return facts
 
     def save(self, path: PathLike) -> None:
         """Write the model as one safetensors file, which `ommatid.load` opens.
@@ -317,11 +339,15 @@ def operator_to_file(model: Operator) -> ModelFile:
     arrays = {"weights": model.weights, "losses": model.losses}
     if model.palette is not None:
         arrays["palette"] = model.palette
-    if model.channels is None:
-        return ModelFile("operator", settings, arrays, max(model.standardisation.format, model.target.format))
-    return ModelFile(
-        "operator", settings | {"channels": model.channels.to_settings()}, arrays, max(2, model.target.format)
-    )
+    formats = [model.standardisation.format, model.target.format]
+    if model.channels:
+        settings["channels"] = model.channels.to_settings()
+        formats.append(2)
+    if model.views:
+        settings["views"] = model.views._asdict()
+    if model.views or model.summary.noise:
+        formats.append(5)
+    return ModelFile("operator", settings, arrays, max(formats))
 
 
 def operator_from_file(file: ModelFile) -> Operator:
@@ -336,6 +362,7 @@ def operator_from_file(file: ModelFile) -> Operator:
         losses=file.arrays["losses"],
         palette=file.arrays.get("palette"),
         channels=channels and Channels.from_settings(channels),
+        views=Views(**file.settings["views"]) if "views" in file.settings else None,
     )
 
 
@@ -351,10 +378,11 @@ def make_engine(model: Operator, *, probabilities: bool = False, device: Any = "
     """The engine that gives a model's results, or its classes' probabilities."""
     decoder = model.target.probabilities() if probabilities else model.target
     if str(device).lower() == "cpu":
-        return Engine(model.standardisation, CpuRunner(model.network, model.weights), decoder)
+        return Engine(model.standardisation, CpuRunner(model.network, model.weights), decoder, model.views)
     # Float16 is too coarse for an image's values, and inputs that are not clipped could overflow it.
     half = model.target.class_count > 0 and model.standardisation.relative
-    return Engine(model.standardisation, DeviceRunner(model.network.program, model.weights, str(device), half), decoder)
+    runner = DeviceRunner(model.network.program, model.weights, str(device), half)
+    return Engine(model.standardisation, runner, decoder, model.views)
 
 
 def gives_objects(model: Operator, split: bool = False) -> bool:
@@ -387,9 +415,11 @@ def intake_of(model: Operator, wanted: Wanted | None) -> Intake:
     return Intake(wanted, model.channels, is_grey)
 
 
-def _axis_options(model: Operator, channel_axis: int | None, axes: str | None) -> AxisOptions:
+def _axis_options(
+    model: Operator, channel_axis: int | None, axes: str | None, spacing: Sequence[float] | None
+) -> AxisOptions:
     seen = model.channels.total if model.channels else model.standardisation.channels
-    return AxisOptions(channel_axis, axes, seen)
+    return AxisOptions(channel_axis, axes, seen, spacing)
 
 
 def score_pairs(
@@ -399,12 +429,34 @@ def score_pairs(
     engine = make_applier(model, split=split, scale=scale)
     target = ObjectTarget() if split else model.target
     scores = []
-    for pair in pairs:
-        result = engine.apply(pair.image, pair.image_name, threads)
-        if not model.target.class_count:
-            check_truth_scale(result, pair)
-        scores.append(target.score([Piece(result, target.for_score(pair.truth, pair.truth_name), pair.known)]))
+    for volume, group in groupby(
+        pairs, lambda pair: pair.layer.volume if pair.layer and takes_volumes(engine) else None
+    ):
+        if volume:
+            scores.append(_score_volume(target, volume_result(engine, volume, threads, None), list(group)))
+            continue
+        for pair in group:
+            result = engine.apply(pair.image, pair.image_name, threads)
+            scores.append(target.score([_piece(target, result, pair)]))
     return mean_scores(scores)
+
+
+def _piece(target: Target, result: np.ndarray, pair: Pair) -> Piece:
+    if not target.class_count:
+        check_truth_scale(result, pair)
+    return Piece(result, target.for_score(pair.truth, pair.truth_name), pair.known)
+
+
+def _score_volume(target: Target, result: np.ndarray, pairs: Sequence[Pair]) -> dict[str, float]:
+    """Over all its labelled voxels together."""
+    results = result[[pair.layer.depth for pair in pairs if pair.layer]]
+    if not isinstance(target, ObjectTarget):
+        return target.score(map(partial(_piece, target), results, pairs))
+    from ommatid.objects.label_images import renumbered_volume
+
+    truth = renumbered_volume(np.stack([value_keys(pair.truth) for pair in pairs]), pairs[0].truth_name)
+    counted = np.stack([np.ones(truth.shape[1:], bool) if pair.known is None else pair.known for pair in pairs])
+    return target.score([Piece(results, truth, counted)])
 
 
 def check_truth_scale(result: np.ndarray, pair: Pair) -> None:

@@ -1,6 +1,6 @@
 """Finding the objects in one file: its label image, its table and its outlines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -12,19 +12,23 @@ from ommatid.errors import InputError
 from ommatid.io import Image, write_image
 from ommatid.io.atomic import Result
 from ommatid.io.chunked import Chunked
-from ommatid.io.chunked import Plane as StoredPlane
+from ommatid.io.depth import volumes_of
+from ommatid.io.paths import suffix_of
 from ommatid.io.readers import read_pages
 from ommatid.io.tiff_writer import write_tiff_pages, write_tiff_pieces
 from ommatid.io.writers import FORMATS, holds
 from ommatid.io.zarr_writer import writing_zarr
 from ommatid.objects.census import Tally
 from ommatid.objects.label_images import measure_file
-from ommatid.objects.labelling import Labelling, Shelf, label_type, shelf_on_disk
-from ommatid.objects.stacks import FileObjects, Plane, open_planes, planes_of
+from ommatid.objects.labelling import Labelling
+from ommatid.objects.stacks import FileObjects, Plane, Slices, open_planes, planes_of
+from ommatid.operators.applying import note_if_unnamed
 from ommatid.operators.file_job import WHOLE_PLANE_BYTES, FileJob
 from ommatid.operators.finding import ObjectFinder
 from ommatid.operators.model import intake_of, make_finder
 from ommatid.operators.targets import ClassTarget, ObjectTarget
+from ommatid.operators.views import Workers
+from ommatid.shelf import Shelf, shelf_on_disk
 from ommatid.threads import Map, Progress, progress_within, thread_count, thread_map
 from ommatid.tiles import Source, round_up, tiles
 
@@ -86,14 +90,15 @@ class ObjectJob:
             found = FileObjects(self.measures, local_map)
             stream = self.job.stream(path)
             if stream:
-                self._label_stream(stream, path, found, shelf, cluster or local_map, progress)
+                planes = list(open_planes(path, self.job.axes))
+                self._label(stream, path, planes, found, shelf, Workers(local_map, cluster), progress)
                 forms = [stream.outline]
             else:
                 forms = list(self._label_pages(path, found, shelf, progress))
             _write_labels(result, found.labellings, forms, stream, path, local_map)
             if outlines:
                 found.write_outlines(*outlines)
-            return Tally(found.counts, found.tables)
+            return found.tally
 
     @property
     def can_reread(self) -> bool:
@@ -105,46 +110,47 @@ class ObjectJob:
         image = path if self.measures else None
         return measure_file(result.path, image, self.job.axes, self.job.threads, outlines, as_numbered=True)
 
-    def _label_stream(
-        self,
-        stream: Chunked,
-        path: Path,
-        found: FileObjects,
-        shelf: Shelf,
-        parallel_map: Map,
-        progress: Progress | None,
-    ) -> None:
-        sources = stream.planes()
-        for number, (source, plane) in enumerate(zip(sources, open_planes(path, self.job.axes), strict=True)):
-            within = progress and partial(progress_within, progress, number, len(sources))
-            self._add(found, self._label(source, plane.name, shelf, parallel_map, within), plane)
-
     def _label_pages(self, path: Path, found: FileObjects, shelf: Shelf, progress: Progress | None) -> Iterator[Image]:
         """Yields each page's form."""
         pages = read_pages(path, self.job.axes)
         intake = intake_of(self.job.model, self.job.channel)
         for number, page in enumerate(pages.items):
             planes = planes_of(page, path, number if pages.length > 1 else None)
-            for done, (source, plane) in enumerate(zip(intake.take(page, path).planes(), planes, strict=True)):
-                within = progress and partial(
-                    progress_within, progress, number * len(planes) + done, pages.length * len(planes)
-                )
-                self._add(found, self._label(source, plane.name, shelf, found.parallel_map, within), plane)
+            within = progress and partial(progress_within, progress, number, pages.length)
+            self._label(intake.take(page, path), path, planes, found, shelf, Workers(found.parallel_map), within)
             yield replace(page, pixels=np.broadcast_to(np.uint8(0), page.pixels.shape))
 
     def _label(
-        self, source: Source, name: str, shelf: Shelf, parallel_map: Map, progress: Progress | None
-    ) -> Labelling:
+        self,
+        taken: Image | Chunked,
+        path: Path,
+        planes: list[Plane],
+        found: FileObjects,
+        shelf: Shelf,
+        workers: Workers,
+        progress: Progress | None,
+    ) -> None:
+        """``taken`` has the model's channels, and the ``planes`` have all that are measured."""
         threads = thread_count(self.job.threads)
         # A slide needs its memory for its objects.
-        wanted = self.finder.tile_side(2 * threads) if isinstance(source, StoredPlane) else None
-        side = self.finder.even_side(source.shape, threads, wanted)
-        return self.finder.label(source, name, side, shelf, parallel_map, progress)
+        wanted = self.finder.tile_side(2 * threads) if isinstance(taken, Chunked) else None
+        side = self.finder.even_side(planes[0].pixels.shape, threads, wanted)
+        note_if_unnamed(self.finder, taken.outline if isinstance(taken, Chunked) else taken, path)
 
-    def _add(self, found: FileObjects, labelling: Labelling, plane: Plane) -> None:
-        kinds = labelling.facts["kind"]
-        classes = np.array(self.class_names)[kinds - 1] if len(self.classes) > 1 else None
-        found.add(labelling, plane, plane.pixels, np.arange(1, len(kinds) + 1), classes)
+        volumes = volumes_of(taken, path)
+        for number, volume in enumerate(volumes):
+            within = progress and partial(progress_within, progress, number, len(volumes))
+            labellings, labels = self.finder.label_volume(volume, side, shelf, workers, within)
+            parts = zip(labellings, planes[number * len(labellings) :], labels, strict=False)
+            found.add_volume([Slices(own, plane, plane.pixels, its, self._classes(own)) for own, plane, its in parts])
+        sources: Sequence[Source] = [] if volumes else taken.planes()
+        for number, (source, plane) in enumerate(zip(sources, planes, strict=False)):
+            within = progress and partial(progress_within, progress, number, len(planes))
+            labelling = self.finder.label(source, plane.name, side, shelf, workers.cluster or workers.local, within)
+            found.add(labelling, plane, plane.pixels, np.arange(1, len(labelling.facts) + 1), self._classes(labelling))
+
+    def _classes(self, labelling: Labelling) -> np.ndarray | None:
+        return np.array(self.class_names)[labelling.facts["kind"] - 1] if len(self.classes) > 1 else None
 
 
 def _write_labels(
@@ -156,14 +162,13 @@ def _write_labels(
     parallel_map: Map,
 ) -> None:
     """In the layout of the input, whose pages have these ``forms``."""
-    most = max(len(own.facts) for own in labellings)
-    dtype = label_type(most)
+    dtype = np.result_type(*{own.dtype for own in labellings})
     blanks = [_blank(form, dtype) for form in forms]
-    suffix = result.path.suffix.lower()
+    suffix = suffix_of(result.path)
     if suffix != ".zarr" and (
         not holds(suffix, dtype, blanks[0].axes) or (len(forms) > 1 and FORMATS[suffix] != "TIFF")
     ):
-        planes = f"{len(labellings)} planes" if len(labellings) > 1 else f"{most:,} objects"
+        planes = f"{len(labellings)} planes" if len(labellings) > 1 else f"{len(labellings[0].facts):,} objects"
         raise InputError(f"{result} cannot hold the {planes} of {path}; end it with .tif, or add --format tif")
 
     def read(place: tuple[Labelling, tuple[slice, slice]]) -> np.ndarray:
@@ -175,7 +180,9 @@ def _write_labels(
         if len(forms) > 1:
             raise InputError(f"{path} holds images that differ in size or type; write a TIFF")
         source = stream or Chunked(path, blank.pixels, blank.axes, blank.calibration)
-        with writing_zarr(result, source, blank, side, resume=False) as sink:
+        with writing_zarr(
+            result, source, blank, side, resume=False, are_labels=True, parallel_map=parallel_map
+        ) as sink:
             places = [(number, tile) for number in range(len(labellings)) for tile in tiles(blank.size, (side, side))]
             for _ in parallel_map(lambda at: sink.write(at[0], at[1], read((labellings[at[0]], at[1]))), places):
                 pass

@@ -6,6 +6,8 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.intensity.planes import check_image
+from ommatid.tiles import Source
+from ommatid.volumes import Layer
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Pair:
         Where the truth counts, if that is not everywhere.
     corrected : ndarray of bool, or None
         Where the user has painted over an earlier model's result, which is then the rest of the truth.
+    layer : Layer or None
+        The image within its volume, if it is a plane of one.
     """
 
     image: np.ndarray
@@ -30,6 +34,17 @@ class Pair:
     truth_is_rgb: bool = True
     known: np.ndarray | None = None
     corrected: np.ndarray | None = None
+    layer: Layer | None = None
+
+    @property
+    def source(self) -> Source:
+        """The image, in the form that gets the right statistics."""
+        return self.layer or self.image
+
+    @property
+    def measured_as(self) -> str:
+        """A name that it shares with all pairs that have the same statistics."""
+        return self.layer.volume.name if self.layer else self.image_name
 
     def __post_init__(self) -> None:
         check_image(self.image, self.image_name)

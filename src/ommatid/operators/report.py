@@ -21,7 +21,7 @@ def draw_report(model: Operator, pair: Pair, path: Path, title: str) -> None:
     parts = tiles(encoded.shape, (_LARGEST_SIDE, _LARGEST_SIDE))
     busiest = max(parts, key=lambda part: encoded[part].var() * encoded[part].size)
     centre = [(span.start + span.stop) / 2 for span in busiest]
-    result, shown = make_applier(model).apply_around(pair.image, centre, _LARGEST_SIDE, pair.image_name, None)
+    result, shown = make_applier(model).apply_around(pair.source, centre, _LARGEST_SIDE, pair.image_name, None)
     illustration = model.target.illustrate(result, encoded[shown])
     panels = {
         "Input": viewable(pair.image[shown]),

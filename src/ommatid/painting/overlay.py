@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ommatid.intensity.standardisation import Measurement, Statistics
+from ommatid.io.depth import SomeChannels, layers_of
 from ommatid.io.image import Image
 from ommatid.operators.model import Operator, intake_of, make_engine
 from ommatid.operators.targets import Decoder, Target
@@ -56,34 +57,21 @@ class Overlays:
     def measured(self, model: Operator, plane: Image) -> tuple[Source, Statistics]:
         """The channels that the model takes, and how to standardise them. Refuses what `apply` would."""
         name = plane.name
-        pixels = _Channels(np.atleast_3d(plane.planes()[0]), list(intake_of(model, None).numbers(plane, name)))
+        pixels = SomeChannels(np.atleast_3d(plane.planes()[0]), list(intake_of(model, None).numbers(plane, name)))
         standardisation = model.standardisation
         standardisation.check_form(pixels, name)
-        key = (name, tuple(pixels.numbers), standardisation.channels, standardisation.limit)
+        (layer,) = layers_of(plane, pixels.numbers, name) if model.views else (None,)
+        key = (
+            layer.volume.name if layer else name,
+            tuple(pixels.numbers),
+            standardisation.channels,
+            standardisation.limit,
+        )
         with self._lock:
             if key not in self._measurements:
-                self._measurements[key] = standardisation.inspect(pixels, name)
+                self._measurements[key] = standardisation.inspect(layer or pixels, name)
             measurement = self._measurements[key]
             if len(self._measurements) > _REMEMBERED_PLANES:
                 self._measurements.popitem(last=False)
         standardisation.check_scale(measurement, pixels.dtype, name)
         return pixels, standardisation.statistics(measurement)
-
-
-@dataclass(frozen=True)
-class _Channels:
-    """Some of an image's channels as a `Source`, without a copy of the whole."""
-
-    pixels: np.ndarray
-    numbers: list[int]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (*self.pixels.shape[:2], len(self.numbers))
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.pixels.dtype
-
-    def __getitem__(self, tile: Tile, /) -> np.ndarray:
-        return self.pixels[tile][..., self.numbers]

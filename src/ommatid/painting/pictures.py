@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.io.depth import StackedImage
 from ommatid.io.failures import check_size
 from ommatid.io.folders import Listing, name_key
 from ommatid.io.image import Image
@@ -28,10 +29,12 @@ class Picture:
     @cached_property
     def planes(self) -> list[Image]:
         """Each time and depth of each page, with its channels."""
-        planes = []
+        planes: list[Image] = []
         for page in self.pages:
+            stacked = StackedImage(**vars(page), stack=page)
             axes = page.axes.removeprefix(page.stack_axes)
-            planes += [replace(page, pixels=page.pixels[index], axes=axes) for index in np.ndindex(page.stack_shape)]
+            for number, index in enumerate(np.ndindex(page.stack_shape)):
+                planes.append(replace(stacked, pixels=page.pixels[index], axes=axes, number=number))
         if len(planes) == 1:
             return planes
         return [replace(plane, name=f"{plane.name} (plane {number})") for number, plane in enumerate(planes, 1)]

@@ -15,6 +15,18 @@ from ommatid.operators.targets.base import Batch, Decoder, Illustration, Piece, 
 from ommatid.threads import one_blas_thread
 
 
+def _bayer_matrix(side: int) -> np.ndarray:
+    """The numbers below ``side`` squared, laid out so that any range of them is evenly spread."""
+    if side == 1:
+        return np.zeros((1, 1), int)
+    quarter = 4 * _bayer_matrix(side // 2)
+    return np.block([[quarter, quarter + 2], [quarter + 3, quarter + 1]])
+
+
+# Tiles begin on multiples of its side, so they do not change the pattern.
+_DITHER = ((_bayer_matrix(8) + 0.5) / 64 - 0.5).astype(np.float32)
+
+
 @dataclass(frozen=True)
 class ImageTarget(Target):
     """On the 0..1 scale, the result is ``baseline @ [planes, 1] + spread * outputs``. Truths stay as they are stored.
@@ -25,20 +37,23 @@ class ImageTarget(Target):
         In which the truths were stored.
     baseline : list of list of float
         The best pixel-by-pixel linear guess, with a row for each channel. The network learns only what is left.
-    spread : float
-        The deviation of what is left, so that the network's outputs are about 1 in size.
+    spread : float, or list of float
+        The deviation of what is left, in all channels or in each, so that the network's outputs are about 1 in size.
     peak : float
         The range of the values, for the PSNR.
     is_rgb : bool
         See `Decoder`.
+    dithers : bool
+        Whether integers are rounded by a fixed pattern, which keeps the mean of an area.
     """
 
     dtype: str
     baseline: Sequence[Sequence[float]]
-    spread: float
+    spread: float | Sequence[float]
     peak: float
     is_rgb: bool = True
     kind: str = "image"
+    dithers: bool = False
 
     @classmethod
     def for_truths(cls, truths: Sequence[np.ndarray], names: Sequence[str]) -> "ImageTarget":
@@ -60,6 +75,15 @@ class ImageTarget(Target):
     def channels(self) -> int:
         return len(self.baseline)
 
+    @property
+    def spreads(self) -> np.ndarray:
+        """Of shape (channels, 1, 1)."""
+        return np.broadcast_to(np.array(self.spread, np.float32), self.channels)[:, None, None]
+
+    @property
+    def format(self) -> int:
+        return 5 if self.dithers or np.ndim(self.spread) else 1
+
     def describe(self) -> str:
         what = {"YX": "grey", "YXS": "colour"}.get(self.axes, f"{self.channels}-channel")
         return f"a {what} image of {self.dtype}"
@@ -72,14 +96,15 @@ class ImageTarget(Target):
             "spread": self.spread,
             "peak": self.peak,
         }
+        if self.dithers:
+            settings["dithers"] = True
         return settings if self.is_rgb else settings | {"rgb": False}
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "ImageTarget":
         """The inverse of `to_settings`."""
-        return cls(
-            settings["dtype"], settings["linear"], settings["spread"], settings["peak"], settings.get("rgb", True)
-        )
+        target = cls(settings["dtype"], settings["linear"], settings["spread"], settings["peak"])
+        return replace(target, is_rgb=settings.get("rgb", True), dithers=settings.get("dithers", False))
 
     def encode(self, truth: np.ndarray, name: str) -> np.ndarray:
         if not self.covers(truth):
@@ -116,7 +141,7 @@ class ImageTarget(Target):
     def _image(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
         """The result on the 0..1 scale, of the outputs' shape. There may be a batch axis."""
         baseline = np.array(self.baseline, np.float32)[..., None, None]
-        image = np.float32(self.spread) * outputs + baseline[:, -1]
+        image = self.spreads * outputs + baseline[:, -1]
         # A loop, since a matrix product's rounding would depend on the tile's size.
         for plane in range(planes.shape[-3]):
             image += baseline[:, plane] * planes[..., plane : plane + 1, :, :]
@@ -125,19 +150,22 @@ class ImageTarget(Target):
     def loss(self, outputs: np.ndarray, batch: Batch) -> tuple[float, np.ndarray]:
         """The mean squared error, in units of ``spread``."""
         differences = self._image(outputs, batch.planes) - batch.truth
-        residuals = differences / np.float32(self.spread) * batch.counted
+        residuals = differences / self.spreads * batch.counted
         count = max(1, int(batch.counted.sum()) * self.channels)
         loss = np.square(residuals).sum(dtype=np.float64) / count
         return float(loss), residuals * np.float32(2 / count)
 
     def ideal_outputs(self, batch: Batch) -> np.ndarray:
         baseline_alone = self._image(np.zeros_like(batch.truth), batch.planes)
-        return (batch.truth - baseline_alone) / np.float32(self.spread)
+        return (batch.truth - baseline_alone) / self.spreads
 
     def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
         """Integers are rounded, and clipped to their type."""
         dtype = np.dtype(self.dtype)
         values = self._image(outputs, planes) * np.float32(full_scale(dtype))
+        if self.dithers:
+            _, rows, columns = values.shape
+            values += np.tile(_DITHER, (rows // len(_DITHER) + 1, columns // len(_DITHER) + 1))[:rows, :columns]
         if dtype.kind in "iu":
             # Float32 cannot hold the limits of wider integers.
             values = np.rint(values, dtype=np.float64 if dtype.itemsize > 2 else None)
@@ -171,10 +199,14 @@ class ImageTarget(Target):
     def overlay(self, result: np.ndarray, image: np.ndarray) -> np.ndarray:
         return np.hstack([viewable(image), viewable(result)])
 
+    @property
+    def about_export(self) -> str:
+        return super().about_export + " They are rounded without dithering." * self.dithers
+
     def export(self, graph: OnnxGraph, outputs: str, planes: str) -> dict[str, int]:
         dtype = np.dtype(self.dtype)
         baseline = np.array(self.baseline) * full_scale(dtype)
-        added = graph.add("Mul", outputs, self.spread * full_scale(dtype))
+        added = graph.add("Mul", outputs, self.spreads * full_scale(dtype))
         values = graph.add("Add", added, graph.mix(planes, baseline[:, :-1], baseline[:, -1]))
         if dtype.kind in "iu":
             limits = np.iinfo(dtype)

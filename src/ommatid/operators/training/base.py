@@ -72,6 +72,20 @@ class Training(ABC):
     """One training. Making it checks the pairs and tells what their truths are; `step` does the long work."""
 
     _pairs: list[Pair]
+    _options: Options
+
+    @abstractmethod
+    def __init__(self, pairs: Sequence[Pair], options: Options) -> None: ...
+
+    @property
+    def pairs(self) -> Sequence[Pair]:
+        """As it was given them."""
+        return self._pairs
+
+    @property
+    def options(self) -> Options:
+        """As it was given them."""
+        return self._options
 
     @property
     @abstractmethod

@@ -107,7 +107,7 @@ def resumed_model(start: Operator, dataset: Dataset, recipe: Recipe) -> Operator
         raise InputError("the model to go on from has its own cell; leave out the core and the sizes")
     check_size(recipe.trainer, len(start.weights), "start afresh")
     for pair in dataset.pairs:
-        start.standardisation.measure(pair.image, pair.image_name)
+        start.standardisation.measure(pair.source, pair.image_name)
     check_keeps_outputs(start, dataset.target)
     first = dataset.pairs[0]
     if first.truth.dtype != start.target.dtype and not start.target.class_count:

@@ -28,7 +28,7 @@ def as_corrections(pairs: Sequence[Pair], start: Operator, threads: int, rng: np
     for pair, (strokes, painted) in zip(pairs, classes, strict=True):
         if pair.known is not None:
             painted &= pair.known
-        truth = engine.apply(pair.image, pair.image_name, threads)
+        truth = engine.apply(pair.source, pair.image_name, threads)
         truth[painted] = strokes[painted]
         near = ndimage.maximum_filter(painted, 2 * _CLEAR_PIXELS + 1)
         kept = (rng.random(painted.shape, np.float32) < _KEPT_SHARE) & ~near

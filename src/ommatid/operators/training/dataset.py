@@ -11,6 +11,7 @@ from ommatid.intensity.standardisation import LEAST_LIMIT, Measurement, Standard
 from ommatid.intensity.survey import survey
 from ommatid.operators.pairs import Pair
 from ommatid.operators.targets import Target
+from ommatid.operators.training.coverage import are_filled
 from ommatid.operators.training.hold_out import choose_blocks
 from ommatid.operators.training.noise import WhiteNoise, find_white_noise
 from ommatid.tiles import Tile
@@ -97,8 +98,10 @@ class Dataset:
     def measurements(self, channels: int, limit: float) -> list[Measurement]:
         """Each input's, as so many planes, and with this limit for outliers."""
         if (channels, limit) not in self._measurements:
-            surveys = (survey(pair.image, channels, pair.image_name) for pair in self.pairs)
-            self._measurements[channels, limit] = [Measurement.of(found, limit) for found in surveys]
+            # The planes of a volume share one.
+            sources = {pair.measured_as: pair.source for pair in self.pairs}
+            found = {name: Measurement.of(survey(source, channels, name), limit) for name, source in sources.items()}
+            self._measurements[channels, limit] = [found[pair.measured_as] for pair in self.pairs]
         return self._measurements[channels, limit]
 
     def statistics(self, standardisation: Standardisation) -> list[Statistics]:
@@ -115,6 +118,11 @@ class Dataset:
         if self.target.class_count:
             return len(self.class_pixels) >= 2
         return bool(self.cumulative_shares[-1])
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether a crop anywhere would mostly have nothing to learn from."""
+        return self.target.sparse and not are_filled(self.pairs)
 
     @cached_property
     def class_pixels(self) -> list[np.ndarray]:

@@ -145,6 +145,14 @@ FOR_IMAGES = {
     "standard": Recipe(steps=4300, trainer=_bptt(0.012), spacings=_FINE, crop=48, nodes=32),
     "thorough": Recipe(steps=10000, trainer=_bptt(0.009), spacings=_FINE, crop=48, nodes=64),
 }
+# Heavy noise needs more context than other images do.
+_WIDE = (1, 1, 2, 4, 8, 4, 2, 1, 1)
+FOR_NOISE = {
+    "instant": Recipe(steps=260, trainer=_bptt(0.025), spacings=_WIDE),
+    "quick": Recipe(steps=1300, trainer=_bptt(0.02), spacings=_WIDE),
+    "standard": Recipe(steps=4000, trainer=_bptt(0.012), spacings=_WIDE, nodes=32),
+    "thorough": Recipe(steps=10000, trainer=_bptt(0.009), spacings=_WIDE, nodes=64),
+}
 STEPS_FOR_STROKES = {"instant": 250, "quick": 1250, "standard": 5000, "thorough": 12000}
 
 

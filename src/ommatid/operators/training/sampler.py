@@ -78,8 +78,7 @@ class CropSampler:
         return Batch(np.stack(planes), np.stack(truth), np.stack(counted))
 
     def _crop(self, number: int) -> Batch:
-        # With few strokes, a crop anywhere would mostly have nothing to learn from.
-        seek = number % _SEEK_ONE_IN == 0 or self._target.sparse or self._is_on_landmark(number)
+        seek = number % _SEEK_ONE_IN == 0 or self._dataset.is_sparse or self._is_on_landmark(number)
         index, tile = self._place(self._sought(number) if seek else None)
         noise = self._dataset.noise
         if noise and self._standardisation.channels == self._dataset.channels:

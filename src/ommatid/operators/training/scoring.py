@@ -21,7 +21,7 @@ def score_held_out(model: Operator, dataset: Dataset, threads: int) -> dict[str,
     chosen = _choose_tiles(dataset)
     if not chosen:
         return {}
-    planes = [Plane(dataset.pairs[index].image, dataset.pairs[index].image_name, chosen[index]) for index in chosen]
+    planes = [Plane(dataset.pairs[index].source, dataset.pairs[index].image_name, chosen[index]) for index in chosen]
     places = [(index, tile) for index in chosen for tile in chosen[index]]
     with thread_map(threads) as parallel_map:
         results = make_engine(model).results(planes, parallel_map)

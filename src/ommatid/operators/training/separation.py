@@ -53,7 +53,7 @@ def partly_known(pairs: Sequence[Pair], threads: int) -> list[Pair]:
     for pair in pairs:
         inside = numbered(pair.truth, pair.truth_name) > 0
         near = ndimage.maximum_filter(inside, 2 * _RING + 1)
-        strokes.append(replace(pair, truth=near.astype(np.uint8) + inside))
+        strokes.append(replace(pair, truth=near.astype(np.uint8) + inside, layer=None))
     training = StrokeTraining(strokes, Options(kind="scribbles", effort="instant"))
     if training.step(10**6).stop == "waiting":
         return list(pairs)

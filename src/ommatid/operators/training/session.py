@@ -1,5 +1,6 @@
 """A training that can be paused, looked at and given new labels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ommatid.errors import InputError
@@ -11,7 +12,8 @@ from ommatid.operators.inputs import Examples, Intake
 from ommatid.operators.model import Operator, intake_of, open_operator
 from ommatid.operators.pairs import Pair
 from ommatid.operators.training.base import Options, Status
-from ommatid.operators.training.train import begin, remembering
+from ommatid.operators.training.train import begin_session, remembering
+from ommatid.operators.training.viewing import untried_views
 
 
 class Session:
@@ -28,8 +30,8 @@ class Session:
         The budget of steps. Each change of the strokes gets a new one.
     kind : {"scribbles", "auto", "mask", "classes", "objects", "image"}
         What the labels are. In scribbles, 0 means unlabelled.
-    channel, channel_axis, axes, seed, threads, start : optional
-        As for `ommatid.train`.
+    channel, channel_axis, axes, spacing, seed, threads, start : optional
+        As for `ommatid.train`. A volume is standardised as a whole, and looked at plane by plane.
 
     Raises
     ------
@@ -63,13 +65,14 @@ class Session:
         channel: Wanted | None = None,
         channel_axis: int | None = None,
         axes: str | None = None,
+        spacing: Sequence[float] | None = None,
         seed: int = 0,
         threads: int | None = None,
         start: Operator | PathLike | None = None,
     ) -> None:
         earlier = start if start is None or isinstance(start, Operator) else open_operator(start)
         self._options = Options(effort=effort, kind=kind, seed=seed, threads=threads, start=earlier)
-        self._axes = AxisOptions(channel_axis, axes)
+        self._axes = AxisOptions(channel_axis, axes, spacing=spacing)
         self._examples = Examples(intake_of(earlier, channel) if earlier else Intake(channel))
         if not is_list(images):
             images, labels = [images], [labels]
@@ -79,7 +82,7 @@ class Session:
 
         self._images = list(images)
         self._pairs = [self._read(number, *both) for number, both in enumerate(zip(images, labels, strict=True))]
-        self._training = begin([pair for own in self._pairs for pair in own], self._options)
+        self._training = begin_session([pair for own in self._pairs for pair in own], self._options)
 
     @property
     def status(self) -> Status:
@@ -162,7 +165,8 @@ class Session:
         InputError
             While the labels have fewer than two classes.
         """
-        return remembering(self._training.snapshot(), self._examples, self._options)
+        model = replace(self._training.snapshot(), views=untried_views(self._training))
+        return remembering(model, self._examples, self._options)
 
     def _read(self, number: int, image: Images, labels: Images | None) -> list[Pair]:
         """The pairs of one image's planes."""

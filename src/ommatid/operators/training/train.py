@@ -11,9 +11,11 @@ from ommatid.operators.inputs import Examples, Intake
 from ommatid.operators.model import Operator, gives_objects, intake_of, open_operator
 from ommatid.operators.pairs import Pair
 from ommatid.operators.training.base import Options, Training
+from ommatid.operators.training.coverage import are_filled, labelled_pairs
 from ommatid.operators.training.paired import PairTraining
 from ommatid.operators.training.recipes import Design
 from ommatid.operators.training.strokes.training import StrokeTraining
+from ommatid.operators.training.viewing import choose_views
 from ommatid.threads import Progress, one_blas_thread
 
 
@@ -27,6 +29,7 @@ def train(
     channel: Wanted | None = None,
     channel_axis: int | None = None,
     axes: str | None = None,
+    spacing: Sequence[float] | None = None,
     seed: int = 0,
     threads: int | None = None,
     start: Operator | PathLike | None = None,
@@ -52,7 +55,9 @@ def train(
     channel_axis : int, optional
         Where the inputs' channels are, if they are not last. The targets' are in the same place.
     axes : str, optional
-        A letter for each of the inputs' axes, such as ``"TCYX"``. C is for channels, and S for RGB.
+        A letter for each of the inputs' axes, such as ``"TCYX"``. C is for channels, S for RGB, and Z for depth.
+    spacing : (float, float, float), optional
+        A voxel's depth, height and width. It makes a stack a volume, of which a few labelled planes are enough.
     seed : int
         The same data and seed give the same model on one machine.
     threads : int, optional
@@ -87,12 +92,22 @@ def train(
         effort=effort, kind=kind, seed=seed, threads=threads, start=earlier, design=design or Design(), partial=partial
     )
     intake = intake_of(earlier, channel) if earlier else Intake(channel)
-    examples = examples_from_arrays(inputs, targets, options.truth_kind, intake, AxisOptions(channel_axis, axes))
+    examples = examples_from_arrays(
+        inputs, targets, options.truth_kind, intake, AxisOptions(channel_axis, axes, spacing=spacing)
+    )
     return remembering(finish(begin(examples.pairs, options), progress), examples, options)
 
 
 def begin(pairs: Sequence[Pair], options: Options) -> Training:
-    """The training that suits the options. Strokes start from the pretrained cell, unless another one is designed."""
+    """The training for labels that will not change. Planes that are painted all over are learned as masks are."""
+    pairs = labelled_pairs(pairs, options.truth_kind)
+    if options.truth_kind == "scribbles" and not options.corrects and are_filled(pairs):
+        return PairTraining([pair for pair in pairs if pair.truth.any()], options)
+    return begin_session(pairs, options)
+
+
+def begin_session(pairs: Sequence[Pair], options: Options) -> Training:
+    """The training for labels that may change. Strokes start from the pretrained cell, unless another is designed."""
     if options.truth_kind == "scribbles" and not options.corrects and options.design == Design():
         return StrokeTraining(pairs, options)
     return PairTraining(pairs, options)
@@ -114,4 +129,5 @@ def finish(training: Training, progress: Progress | None = None) -> Operator:
             status = training.step()
             if progress:
                 progress(status.steps, status.planned)
-    return training.snapshot(scored=True)
+    model = training.snapshot(scored=True)
+    return replace(model, views=choose_views(model, training))

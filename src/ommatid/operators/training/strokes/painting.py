@@ -23,9 +23,9 @@ class Measurements:
 
     def of(self, pair: Pair, channels: int, limit: float) -> Measurement:
         """As so many planes, and with this limit for outliers. Refuses NaN."""
-        name = pair.image_name
+        name = pair.measured_as
         if (name, channels, limit) not in self._known:
-            found = survey(pair.image, channels, name)
+            found = survey(pair.source, channels, name)
             for each in {limit, LEAST_LIMIT, WIDEST_LIMIT}:
                 self._known[name, channels, each] = Measurement.of(found, each)
         return self._known[name, channels, limit]

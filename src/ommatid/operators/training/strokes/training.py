@@ -97,7 +97,7 @@ class StrokeTraining(Training):
             name = pair.image_name
             found[name] = self._found[name] if id(pair) in unchanged else Strokes.of(pair)
             if self._options.start and name not in self._found:
-                self._options.start.standardisation.measure(pair.image, name)
+                self._options.start.standardisation.measure(pair.source, name)
         strokes = {name: own for name, own in found.items() if len(own.places)}
         painting = Painting(
             [pair for pair in pairs if pair.image_name in strokes], strokes, self._painting.measurements

@@ -1,0 +1,17 @@
+"""Opening whichever file can be read a tile at a time."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ommatid.io.chunked import Chunked
+from ommatid.io.image import Image
+from ommatid.io.ome_zarr import open_zarr
+from ommatid.io.paths import is_zarr
+from ommatid.io.stored import Stored, shown
+from ommatid.io.tiff_streams import open_tiff
+
+
+def open_stream(path: Path, axes: str | None, show: Callable[[Stored], Image] = shown) -> Chunked | None:
+    """A Zarr, or a tiled or large TIFF, under any names that the user gives its axes. Any other file gives None."""
+    stream = open_zarr(path) if is_zarr(path) else open_tiff(path, show)
+    return stream and stream.named(axes)

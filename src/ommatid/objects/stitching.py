@@ -1,0 +1,154 @@
+"""Joining the objects of a volume's planes into objects in three dimensions.
+
+A plane's object is a *slice*. Slices that overlap are joined as basins are in a plane: from the widest passage to the
+narrowest, unless the passage is a neck. Only two planes' tiles are read at a time.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ommatid.compiled.compiler import kernel
+from ommatid.objects.basins import typical_size
+from ommatid.objects.contacts import merge_specks
+from ommatid.objects.distances import distances_within
+from ommatid.objects.fragments import find_root
+from ommatid.objects.labelling import Labelling, connected
+from ommatid.threads import Map
+from ommatid.tiles import Tile, tiles, with_halo
+
+Array = np.ndarray
+# Two slices by their numbers in the volume, the pixels that they share, and the radius of the widest circle in both.
+_OVERLAPS = np.dtype([("one", "i8"), ("other", "i8"), ("area", "i8"), ("width", "f4")])
+_TILE = (1024, 1024)
+_MOST_RADIUS = 64
+# A passage is a neck if it is narrower than this share of the thinner side. In a long object it takes a deeper one.
+_NECK = 0.8
+_LONG_NECK = 0.6
+_LONG = 2.5
+# Slices with this intersection over union are joined first, so that one that spans two objects cannot join those.
+_ALIKE = 0.6
+# Shares of a class's typical volume: a smaller part joins what it touches, and a speck on its own is dropped.
+_PART = 0.15
+_SPECK = 0.05
+
+
+def stitch(planes: Sequence[Labelling], aspect: float, parallel_map: Map = map) -> list[Array]:
+    """For each plane, its slices' objects, numbered from 1 by their first voxels. Specks get 0."""
+    facts = np.concatenate([plane.facts for plane in planes])
+    depths = np.repeat(np.arange(len(planes)), [len(plane.facts) for plane in planes])
+    overlaps, radii = _overlaps(planes, parallel_map, reach=2)
+    overlaps = overlaps[facts["kind"][overlaps["one"]] == facts["kind"][overlaps["other"]]]
+
+    areas = facts["area"].astype(float)
+    one, other = overlaps["one"], overlaps["other"]
+    is_alike = overlaps["area"] > _ALIKE * (areas[one] + areas[other] - overlaps["area"])
+    # An object that leans loses some width from one plane to the next.
+    widths = np.minimum(overlaps["width"] + aspect / 2, np.minimum(radii[one], radii[other]))
+    order = np.lexsort((-widths, ~is_alike, depths[other] - depths[one]))
+    meet = np.column_stack([one, other])[order]
+
+    volumes = areas * aspect
+    groups = _merge_unless_necked(meet, widths[order], radii.astype(float), volumes, depths, depths.copy())
+    volumes = np.bincount(groups, areas, len(areas)).astype(float)
+    typical = np.zeros(len(facts))
+    for kind in np.unique(facts["kind"]):
+        typical[facts["kind"] == kind] = typical_size(volumes[facts["kind"] == kind])
+    groups = merge_specks(meet, groups, volumes, _PART * typical)
+    return numbered_by_plane(np.where(volumes[groups] >= _SPECK * typical, groups, -1), planes)
+
+
+def touching(planes: Sequence[Labelling], parallel_map: Map = map) -> Array:
+    """For each slice of the volume, a number that it shares with all of its kind that a chain of overlaps reaches."""
+    kinds = np.concatenate([plane.facts["kind"] for plane in planes])
+    overlaps, _ = _overlaps(planes, parallel_map, reach=1)
+    pairs = np.column_stack([overlaps["one"], overlaps["other"]])
+    return connected(len(kinds), pairs[kinds[pairs[:, 0]] == kinds[pairs[:, 1]]])
+
+
+def numbered_by_plane(groups: Array, planes: Sequence[Labelling]) -> list[Array]:
+    """The slices' groups, numbered from 1 in the order in which they first come. The group -1 becomes 0."""
+    is_kept = groups >= 0
+    _, firsts, inverse = np.unique(groups[is_kept], return_index=True, return_inverse=True)
+    numbers = np.zeros(len(groups), np.int64)
+    numbers[is_kept] = 1 + np.argsort(np.argsort(firsts))[inverse]
+    return np.split(numbers, np.cumsum([len(plane.facts) for plane in planes])[:-1])
+
+
+def _overlaps(planes: Sequence[Labelling], parallel_map: Map, reach: int) -> tuple[Array, Array]:
+    """Each pair of slices once, and every slice's inscribed radius."""
+    starts = np.cumsum([0, *(len(plane.facts) for plane in planes)])
+    radii = np.zeros(starts[-1], np.float32)
+    found = [np.zeros(0, _OVERLAPS)]
+    for overlaps, widest in parallel_map(partial(_in_column, planes, starts, reach), tiles(planes[0].shape, _TILE)):
+        found += overlaps
+        for own in widest:
+            np.maximum.at(radii, own["one"], own["width"])
+    return _merged(np.concatenate(found)), radii
+
+
+def _in_column(planes: Sequence[Labelling], starts: Array, reach: int, tile: Tile) -> tuple[list[Array], list[Array]]:
+    """Through all planes under one tile: the overlaps, and each slice's overlap with itself."""
+    outer, inner = with_halo(tile, _MOST_RADIUS, planes[0].shape)
+    overlaps, widest = [], []
+    earlier: list[tuple[Array, Array]] = []
+    for plane, start in zip(planes, starts, strict=False):
+        labels = plane[outer].astype(np.int64)
+        widths = distances_within(labels, _MOST_RADIUS)[inner]
+        slices = np.where(labels[inner] > 0, labels[inner] + start - 1, -1)
+        widest.append(_merged(_runs(slices, slices, widths)))
+        narrowest = widths
+        # Across two planes, the passage is that of the plane between too.
+        for before, its_widths in earlier:
+            narrowest = np.minimum(narrowest, its_widths)
+            overlaps.append(_merged(_runs(before, slices, narrowest)))
+        earlier = [(slices, widths), *earlier][:reach]
+    return overlaps, widest
+
+
+def _runs(ones: Array, others: Array, widths: Array) -> Array:
+    """An overlap for each run of pixels in reading order that has a width and the same two slices."""
+    places = np.flatnonzero(widths.ravel() > 0)
+    ones, others, widths = ones.ravel()[places], others.ravel()[places], widths.ravel()[places]
+    starts = np.flatnonzero((np.diff(ones, prepend=-1) != 0) | (np.diff(others, prepend=-1) != 0))
+    runs = np.empty(len(starts), _OVERLAPS)
+    runs["one"], runs["other"], runs["area"] = ones[starts], others[starts], np.diff(starts, append=len(places))
+    runs["width"] = np.maximum.reduceat(widths, starts)
+    return runs
+
+
+def _merged(overlaps: Array) -> Array:
+    """With one entry for each pair, in rising order."""
+    overlaps = overlaps[np.lexsort((overlaps["other"], overlaps["one"]))]
+    starts = np.flatnonzero((np.diff(overlaps["one"], prepend=-1) != 0) | (np.diff(overlaps["other"], prepend=-1) != 0))
+    merged = overlaps[starts]
+    merged["area"] = np.add.reduceat(overlaps["area"], starts)
+    merged["width"] = np.maximum.reduceat(overlaps["width"], starts)
+    return merged
+
+
+@kernel
+def _merge_unless_necked(
+    meet: Array, widths: Array, radii: Array, volumes: Array, firsts: Array, lasts: Array
+) -> Array:
+    """Go through the passages in order. Gives each slice's group, as one of its members.
+
+    ``firsts`` and ``lasts`` are the groups' planes. Two that lie side by side in most of them are two objects.
+    """
+    parents = np.arange(len(radii))
+    firsts = firsts.copy()
+    for index in range(len(meet)):
+        one, other = find_root(parents, meet[index, 0]), find_root(parents, meet[index, 1])
+        shared_planes = min(lasts[one], lasts[other]) - max(firsts[one], firsts[other]) + 1
+        shorter = min(lasts[one] - firsts[one], lasts[other] - firsts[other]) + 1
+        if one == other or (shared_planes >= 2 and 2 * shared_planes > shorter):
+            continue
+        is_long = volumes[one] + volumes[other] > _LONG * 4 / 3 * np.pi * (radii[one] ** 3 + radii[other] ** 3)
+        thinner = min(radii[one], radii[other])
+        if widths[index] >= min((_LONG_NECK if is_long else _NECK) * thinner, thinner - 1):
+            parents[other] = one
+            volumes[one] += volumes[other]
+            radii[one] = max(radii[one], radii[other])
+            firsts[one], lasts[one] = min(firsts[one], firsts[other]), max(lasts[one], lasts[other])
+    return np.array([find_root(parents, item) for item in range(len(parents))], np.int64)

@@ -10,7 +10,7 @@ from ommatid.operators.training import recipes
 @pytest.fixture
 def brief(monkeypatch):
     """Cut every effort to a few steps, for tests of everything but accuracy."""
-    for table in (recipes.FOR_CLASSES, recipes.FOR_IMAGES):
+    for table in (recipes.FOR_CLASSES, recipes.FOR_IMAGES, recipes.FOR_NOISE):
         for effort, recipe in table.items():
             monkeypatch.setitem(table, effort, replace(recipe, steps=60, trial_steps=25, crop=24, nodes=16))
     for effort in recipes.STEPS_FOR_STROKES:

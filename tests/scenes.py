@@ -86,3 +86,17 @@ def pairs_of_discs(seed, side=192):
             place = centre + rng.integers(-1, 2) + along * np.array([np.sin(angle), np.cos(angle)])
             labels[draw.disk(place, 8, shape=labels.shape)] = labels.max() + 1
     return labels
+
+
+def balls(centres, shape, radius=7, aspect=1):
+    """Numbered balls in a volume whose planes are ``aspect`` pixels apart. Centres are in pixels."""
+    places = np.moveaxis(np.indices(shape), 0, -1) * [aspect, 1, 1]
+    distances = np.linalg.norm(places[..., None, :] - np.array(centres), axis=-1)
+    return np.where(distances.min(axis=-1) < radius, 1 + distances.argmin(axis=-1), 0).astype(np.uint16)
+
+
+def foam(seed, shape=(40, 64, 64), noise=0.12):
+    """A volume with thin dark walls in all directions, and their mask."""
+    walls = np.abs(clouds(seed, shape, 4) - 0.5) < 0.035
+    grey = 0.6 - 0.25 * ndimage.gaussian_filter(1.0 * walls, 0.6) + np.random.default_rng(seed).normal(0, noise, shape)
+    return as_bytes(grey), walls

@@ -19,6 +19,8 @@ OPERATORS = [
     "operator-nuclei",
     "operator-channels",
     "operator-instances",
+    "operator-volume",
+    "operator-denoiser",
 ]
 RESULTS = {
     "detector": lambda model, image: np.array(sorted(model.apply(image).boxes.round(2).tolist())),
@@ -48,7 +50,9 @@ def content(path):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_operators(name):
     expected = np.load(SAVED / f"{name}.npz")
-    result = ommatid.load(SAVED / f"{name}.safetensors").apply(expected["input"])
+    result = ommatid.load(SAVED / f"{name}.safetensors").apply(
+        expected["input"], axes="ZYX" if "volume" in name else None
+    )
     assert result.dtype == expected["output"].dtype
     assert np.mean(result != expected["output"]) < 0.002  # Processors round differently.
 

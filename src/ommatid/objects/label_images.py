@@ -208,7 +208,7 @@ def _slices(
     pairs: list[tuple[Plane, Source | None]], shelf: Shelf | None, parallel_map: Map, as_numbered: bool
 ) -> list[Slices]:
     """A number is one object through the volume, unless this is a mask, or its planes were numbered one by one."""
-    rule = PieceRule(as_numbered=as_numbered)
+    rule = PieceRule(apart=True)
     labellings = [objects_in(plane.pixels, plane.name, rule, shelf, parallel_map) for plane, _ in pairs]
     labels = [labelling.facts["kind"] for labelling in labellings]
     numbers = np.concatenate(labels)

@@ -28,11 +28,12 @@ class PieceRule:
     """Takes labels. The pieces of one number are one object, as when another lies across it, unless they are far apart.
 
     ``name`` is for a note that a number stands for several objects. Without one there is no note.
-    With ``as_numbered``, all pieces of a number are one object.
+    With ``as_numbered``, all pieces of a number are one object, and with ``apart`` none are.
     """
 
     name: str = ""
     as_numbered: bool = False
+    apart: bool = False
     halo: int = 1
 
     def fragments(self, values: Array, window: Window) -> Fragments:
@@ -42,6 +43,8 @@ class PieceRule:
     def objects(self, parts: Parts) -> Array:
         """See `Rule`."""
         facts = parts.facts
+        if self.apart:
+            return np.arange(len(facts))
         if self.as_numbered:
             return facts["kind"]
         by_size = np.lexsort((-facts["area"], facts["kind"]))

@@ -46,7 +46,7 @@ def stitch(planes: Sequence[Labelling], aspect: float, parallel_map: Map = map) 
     is_alike = overlaps["area"] > _ALIKE * (areas[one] + areas[other] - overlaps["area"])
     # An object that leans loses some width from one plane to the next.
     widths = np.minimum(overlaps["width"] + aspect / 2, np.minimum(radii[one], radii[other]))
-    order = np.lexsort((-widths, ~is_alike, depths[other] - depths[one]))
+    order = np.lexsort((-widths, depths[other] - depths[one], ~is_alike))
     meet = np.column_stack([one, other])[order]
 
     volumes = areas * aspect

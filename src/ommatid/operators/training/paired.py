@@ -134,6 +134,8 @@ class PairTraining(Training):
         recipe = find_recipe(options.effort, self.target, options.design)
         if self._corrected:
             recipe = recipe.for_correction()
+        elif self.target.class_count and any(pair.layer for pair in self._pairs):
+            recipe = recipe.for_volumes()
         earlier = self._start
         # Unfinished trials are run again, as is everything if the truths have become something else.
         if earlier and earlier.symmetries is not None and self.target.inherit(earlier.model.target)[1]:

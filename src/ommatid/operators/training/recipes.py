@@ -120,6 +120,10 @@ class Recipe:
             return self
         return replace(FOR_CLASSES["quick"], design=self.design, trainer=_bptt(0.001))
 
+    def for_volumes(self) -> "Recipe":
+        """Applying to a volume takes far longer than a quick training, so that gets more steps."""
+        return replace(self, steps=self.steps * 7 // 4) if self == FOR_CLASSES["quick"] else self
+
     def for_trial(self) -> "Recipe":
         """The recipe for a short run: small, plain crops and a high rate."""
         trainer = _bptt(0.02) if isinstance(self.trainer, BPTT) else self.trainer

@@ -21,6 +21,9 @@ BENCHMARKS = {
     "objects": "objects.accuracy",
     "objects-speed": "objects.speed",
     "objects-slide": "objects.slide",
+    "volumes": "volumes.accuracy",
+    "volumes-streaming": "volumes.streaming",
+    "denoising": "denoising.accuracy",
     "streaming": "streaming.compare",
     "registration": "alignment.accuracy",
     "registration-photographs": "alignment.photographs",
@@ -57,7 +60,7 @@ def rewrite(name, figures):
     text = figures if isinstance(figures, str) else as_markdown(figures)
     text += f"\n`python benchmarks/run.py {name}`, on an {processor()}."
     print(text, flush=True)
-    for page in DOCS.glob("*.md"):
+    for page in DOCS.rglob("*.md"):
         before, marker, rest = page.read_text(encoding="utf-8").partition(f"<!-- figures: {name} -->")
         if marker:
             page.write_text(f"{before}{marker}\n{text}\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8")

@@ -38,7 +38,7 @@ def stitch(planes: Sequence[Labelling], aspect: float, parallel_map: Map = map) 
     """For each plane, its slices' objects, numbered from 1 by their first voxels. Specks get 0."""
     facts = np.concatenate([plane.facts for plane in planes])
     depths = np.repeat(np.arange(len(planes)), [len(plane.facts) for plane in planes])
-    overlaps, radii = _overlaps(planes, parallel_map, reach=2)
+    overlaps, radii = _overlaps(planes, parallel_map, bridges=True)
     overlaps = overlaps[facts["kind"][overlaps["one"]] == facts["kind"][overlaps["other"]]]
 
     areas = facts["area"].astype(float)
@@ -62,7 +62,7 @@ def stitch(planes: Sequence[Labelling], aspect: float, parallel_map: Map = map) 
 def touching(planes: Sequence[Labelling], parallel_map: Map = map) -> Array:
     """For each slice of the volume, a number that it shares with all of its kind that a chain of overlaps reaches."""
     kinds = np.concatenate([plane.facts["kind"] for plane in planes])
-    overlaps, _ = _overlaps(planes, parallel_map, reach=1)
+    overlaps, _ = _overlaps(planes, parallel_map, bridges=False)
     pairs = np.column_stack([overlaps["one"], overlaps["other"]])
     return connected(len(kinds), pairs[kinds[pairs[:, 0]] == kinds[pairs[:, 1]]])
 
@@ -76,34 +76,37 @@ def numbered_by_plane(groups: Array, planes: Sequence[Labelling]) -> list[Array]
     return np.split(numbers, np.cumsum([len(plane.facts) for plane in planes])[:-1])
 
 
-def _overlaps(planes: Sequence[Labelling], parallel_map: Map, reach: int) -> tuple[Array, Array]:
-    """Each pair of slices once, and every slice's inscribed radius."""
+def _overlaps(planes: Sequence[Labelling], parallel_map: Map, bridges: bool) -> tuple[Array, Array]:
+    """Each pair of slices in adjacent planes, or with ``bridges`` two apart; and every slice's inscribed radius."""
     starts = np.cumsum([0, *(len(plane.facts) for plane in planes)])
     radii = np.zeros(starts[-1], np.float32)
     found = [np.zeros(0, _OVERLAPS)]
-    for overlaps, widest in parallel_map(partial(_in_column, planes, starts, reach), tiles(planes[0].shape, _TILE)):
+    for overlaps, widest in parallel_map(partial(_in_column, planes, starts, bridges), tiles(planes[0].shape, _TILE)):
         found += overlaps
         for own in widest:
             np.maximum.at(radii, own["one"], own["width"])
     return _merged(np.concatenate(found)), radii
 
 
-def _in_column(planes: Sequence[Labelling], starts: Array, reach: int, tile: Tile) -> tuple[list[Array], list[Array]]:
+def _in_column(
+    planes: Sequence[Labelling], starts: Array, bridges: bool, tile: Tile
+) -> tuple[list[Array], list[Array]]:
     """Through all planes under one tile: the overlaps, and each slice's overlap with itself."""
     outer, inner = with_halo(tile, _MOST_RADIUS, planes[0].shape)
     overlaps, widest = [], []
-    earlier: list[tuple[Array, Array]] = []
+    last = before_last = None
     for plane, start in zip(planes, starts, strict=False):
         labels = plane[outer].astype(np.int64)
         widths = distances_within(labels, _MOST_RADIUS)[inner]
         slices = np.where(labels[inner] > 0, labels[inner] + start - 1, -1)
         widest.append(_merged(_runs(slices, slices, widths)))
-        narrowest = widths
-        # Across two planes, the passage is that of the plane between too.
-        for before, its_widths in earlier:
-            narrowest = np.minimum(narrowest, its_widths)
-            overlaps.append(_merged(_runs(before, slices, narrowest)))
-        earlier = [(slices, widths), *earlier][:reach]
+        for earlier, its_widths in filter(None, (last, before_last)):
+            overlaps.append(_merged(_runs(earlier, slices, np.minimum(widths, its_widths))))
+        if last and bridges:
+            # A bridge over this plane is as wide as all its slices together, in case it was split wrongly.
+            together = distances_within(labels.clip(0, 1), _MOST_RADIUS)[inner]
+            before_last = last[0], np.minimum(last[1], together)
+        last = slices, widths
     return overlaps, widest
 
 

@@ -69,7 +69,7 @@ def rewrite(name, figures):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=[*BENCHMARKS, "all"])
-    parser.add_argument("--data", type=Path, required=True, help="the folder that benchmarks/README.md describes")
+    parser.add_argument("--data", type=Path, required=True, help="the folder that docs/methods/benchmarks.md describes")
     arguments = parser.parse_args()
     for name in BENCHMARKS if "all" in arguments.names else arguments.names:
         module, function = BENCHMARKS[name].split(".")

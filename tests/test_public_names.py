@@ -14,7 +14,7 @@ from numpydoc.validate import validate
 import ommatid
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # Numpydoc's checks for sections and a style that are optional here.
 OPTIONAL = {"ES01", "EX01", "SA01", "SS05"}
 

@@ -79,7 +79,7 @@ def seen_by(node, cell, outside, last, new):
 
 
 class Weights:
-    """The flat weights as docs/model-files.md orders them. Each part ends in an axis of weights."""
+    """The flat weights as docs/reference/model-files.md orders them. Each part ends in an axis of weights."""
 
     def __init__(self, network, weights):
         cell, lattice = network.cell, network.lattice

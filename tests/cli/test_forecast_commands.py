@@ -19,7 +19,7 @@ def test_the_whole_job(ommatid_command):
     ratios = json.loads(ommatid_command("forecast", "score", "model", "reversed.csv", "--json").out)["ratio"]
     assert len(ratios) == 2
     assert max(ratios) < 0.8
-    ommatid_command("forecast", "apply", "model", "reversed.csv", "-o", "next.csv", "--plot", "next.png")
+    ommatid_command("forecast", "apply", "model", "reversed.csv", "-o", "next.csv", "--picture", "next.png")
     assert Path("next.csv").read_text().startswith("c,'=b,a,time\n")
     expected = np.column_stack([ommatid.load("model").apply(series)[:, ::-1], [2000, 2005]])
     np.testing.assert_allclose(np.loadtxt("next.csv", delimiter=",", skiprows=1), expected, atol=1e-6)

@@ -42,7 +42,9 @@ def test_a_damaged_or_full_cache_only_costs_a_compilation(tmp_path):
     def result_and_cache_hits(before=""):
         return subprocess.check_output([sys.executable, "-B", "-c", before + call], cwd=tmp_path, text=True).split()
 
-    assert result_and_cache_hits("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)); ") == ["6", "0"]
+    if sys.platform != "win32":
+        full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)); "
+        assert result_and_cache_hits(full_disk) == ["6", "0"]
     assert result_and_cache_hits() == ["6", "0"]
     for file in tmp_path.rglob("*.nbi"):
         file.write_bytes(b"")

@@ -1,18 +1,33 @@
 """``ommatid apply``, ``export`` and ``score``."""
 
-from contextlib import ExitStack
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ommatid.cli import terminal
-from ommatid.cli.measure import Counts, Outlines, report_objects
-from ommatid.cli.terminal import Axes, Channel, Inputs, Json, Model, Output, Overwrite, Targets, Threads, count
+from ommatid.cli.measure import report_objects
+from ommatid.cli.terminal import (
+    Axes,
+    Channel,
+    Counts,
+    Inputs,
+    Json,
+    Model,
+    Outlines,
+    Output,
+    Overwrite,
+    Pictures,
+    Targets,
+    Threads,
+    count,
+)
 from ommatid.errors import InputError
 
 if TYPE_CHECKING:
-    from ommatid.objects.census import Census
+    from ommatid.io.folders import Listing
+    from ommatid.operators.batch import Done, Task
     from ommatid.operators.file_job import FileJob
     from ommatid.operators.object_job import ObjectJob
 
@@ -25,9 +40,7 @@ def apply(
     inputs: Inputs,
     output: Output,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Write each class's probability.")] = False,
-    pictures: Annotated[
-        Path | None, typer.Option(help="Draw each result over its image, here.", metavar="FOLDER")
-    ] = None,
+    pictures: Pictures = None,
     split: Split = False,
     scale: Scale = 1.0,
     table: Annotated[Path | None, typer.Option(help="Write a row for each object here.", metavar="OBJECTS.csv")] = None,
@@ -80,19 +93,12 @@ def apply(
     tasks = plan_tasks(objects or job, outputs, listing, output, suffix, pictures, outlines)
     terminal.note_skipped(listing)
 
-    done = {}
-    with ExitStack() as stack:
-        census = objects and _begin_census(objects, stack)
-        with terminal.progress_bar("Applying") as advance:
-            for task, outcome in apply_files(objects or job, tasks, scheduler, advance):
-                if isinstance(outcome, InputError):
-                    terminal.complain(str(outcome))
-                    continue
-                done[task] = outcome.is_new
-                if census and outcome.tally:
-                    census.add(listing.name(task.path), outcome.tally)
-        if census and done:
-            report_objects(census, table, counts, outlines)
+    with terminal.progress_bar("Applying") as advance:
+        outcomes = terminal.each_success(apply_files(objects or job, tasks, scheduler, advance))
+        if objects is None:
+            done = {task: outcome.is_new for task, outcome in outcomes}
+        else:
+            done = _take_census(outcomes, objects, listing, (table, counts, outlines))
 
     written = sum(done.values())
     if written < len(done):
@@ -117,10 +123,24 @@ def _object_job(job: "FileJob", split: bool, scale: float, wanted: dict[str, Pat
     return None
 
 
-def _begin_census(job: "ObjectJob", stack: ExitStack) -> "Census":
+def _take_census(
+    outcomes: Iterable[tuple["Task", "Done"]],
+    job: "ObjectJob",
+    listing: "Listing",
+    wanted: tuple[Path | None, Path | None, Path | None],
+) -> dict["Task", bool]:
+    """Report the objects as the table, the counts and the outlines are ``wanted``. Gives which tasks needed work."""
     from ommatid.objects.census import taking_census
 
-    return stack.enter_context(taking_census(job.classes))
+    done = {}
+    with taking_census(job.classes) as census:
+        for task, outcome in outcomes:
+            assert outcome.tally is not None
+            census.add(listing.name(task.path), outcome.tally)
+            done[task] = outcome.is_new
+        if done:
+            report_objects(census, *wanted)
+    return done
 
 
 def export(

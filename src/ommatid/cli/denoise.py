@@ -17,7 +17,7 @@ def denoise(
     model_out: Annotated[
         Path | None, typer.Option(help="Save what it has learned, for ommatid apply.", metavar="MODEL")
     ] = None,
-    picture: Annotated[Path | None, typer.Option(help="Draw before, after and what was removed here.")] = None,
+    picture: Annotated[Path | None, terminal.picture_option("before, after and what was removed")] = None,
     effort: Effort = "standard",
     channel: Channel = None,
     axes: Axes = None,
@@ -68,7 +68,7 @@ def denoise(
         if picture and group is sorter.groups[0]:
             draw_removed(model, group.patches[0], picture)
         with terminal.progress_bar("Denoising") as advance:
-            done |= terminal.successes(apply_files(replace(job, model=model), tasks, None, advance))
+            done.update(terminal.each_success(apply_files(replace(job, model=model), tasks, None, advance)))
 
     if done:
         images = f"{count(len(done), 'image')} to {output}" if listing.is_folder else next(iter(done)).result

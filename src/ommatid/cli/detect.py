@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ommatid.cli import terminal
-from ommatid.cli.terminal import Json, Model, ModelOutput, Overwrite, Seed, Threads, count
+from ommatid.cli.help import RESEARCH
+from ommatid.cli.terminal import Counts, Json, Model, ModelOutput, Outlines, Overwrite, Pictures, Seed, Threads, count
 from ommatid.errors import InputError
 
 if TYPE_CHECKING:
     from ommatid.detection import Detector
     from ommatid.io import Boxes
-
-app = typer.Typer(no_args_is_help=True, help="Find objects from a few marked examples.")
 
 Images = Annotated[Path, typer.Argument(help="An image, or a folder of images.", metavar="IMAGES")]
 Marks = Annotated[
@@ -22,7 +21,6 @@ Marks = Annotated[
 ]
 
 
-@app.command()
 def train(
     images: Images,
     boxes: Marks,
@@ -31,10 +29,12 @@ def train(
     rotate: Annotated[bool, typer.Option("--rotate", help="Objects lie at any angle. This is slower.")] = False,
     seed: Seed = 0,
     method: Annotated[
-        Literal["trained", "paper"], typer.Option(help="Research: the paper's own network.", case_sensitive=False)
+        Literal["trained", "paper"],
+        typer.Option(help="The paper's own network.", rich_help_panel=RESEARCH, case_sensitive=False),
     ] = "trained",
     clustering: Annotated[
-        Literal["forel", "peaks", "c-means"], typer.Option(help="Research: the clustering of --method paper.")
+        Literal["forel", "peaks", "c-means"],
+        typer.Option(help="The clustering of --method paper.", rich_help_panel=RESEARCH),
     ] = "forel",
 ) -> None:
     """Learn the objects that BOXES marks in IMAGES. A box labelled 'background' marks a false alarm."""
@@ -79,19 +79,14 @@ def _report(model: "Detector", all_marked: bool) -> None:
             terminal.note(f"That is weak. Mark more of {label}, and mark false alarms as 'background'.")
 
 
-@app.command()
 def apply(
     model: Model,
     images: Images,
     output: Annotated[Path, typer.Option("--output", "-o", help="The table to write.", metavar="FOUND.csv")],
-    pictures: Annotated[Path | None, typer.Option(help="Draw the boxes on the images, here.", metavar="FOLDER")] = None,
-    counts: Annotated[
-        Path | None, typer.Option(help="Write each image's count of each class here.", metavar="COUNTS.csv")
-    ] = None,
+    pictures: Pictures = None,
+    counts: Counts = None,
     coco: Annotated[Path | None, typer.Option(help="Write the boxes as COCO too.", metavar="FOUND.json")] = None,
-    outlines: Annotated[
-        Path | None, typer.Option(help="Write a set of ImageJ regions for each image, here.", metavar="FOLDER")
-    ] = None,
+    outlines: Outlines = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -145,7 +140,6 @@ def apply(
     terminal.exit_if_any_failed(done, listing.images)
 
 
-@app.command()
 def score(model: Model, images: Images, boxes: Marks, as_json: Json = False, threads: Threads = None) -> None:
     """Compare what MODEL finds in IMAGES with BOXES, which must mark every object."""
     from ommatid.detection.detector import score_finds

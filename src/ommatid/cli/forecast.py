@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ommatid.cli import terminal
+from ommatid.cli.help import RESEARCH
 from ommatid.cli.terminal import Json, Model, ModelOutput, Seed, count
 from ommatid.errors import naming
 
@@ -13,12 +14,9 @@ if TYPE_CHECKING:
     from ommatid.io.series import Series
     from ommatid.sequences import Forecaster
 
-app = typer.Typer(no_args_is_help=True, help="Forecast values on the nodes of a graph.")
-
 Table = Annotated[Path, typer.Argument(help="A time column, and a column for each node.", metavar="SERIES.csv")]
 
 
-@app.command()
 def train(
     series: Table,
     output: ModelOutput,
@@ -28,7 +26,9 @@ def train(
     ] = None,
     horizon: Annotated[int, typer.Option(min=1, max=100, help="How many steps ahead to forecast.")] = 5,
     seed: Seed = 0,
-    trainer: Annotated[str, typer.Option(help="Research: bptt, ekf, sppso, or another trainer.")] = "bptt",
+    trainer: Annotated[
+        str, typer.Option(help="bptt, ekf, sppso, or another trainer.", rich_help_panel=RESEARCH)
+    ] = "bptt",
 ) -> None:
     """Learn to forecast each node from its own past, its cycles and any neighbours."""
     from ommatid.io.edges import read_graph
@@ -59,12 +59,11 @@ def _open(model: Path, series: Path) -> tuple["Forecaster", "Series"]:
     return forecaster, read_series(series, forecaster.names, only=True, like=forecaster.step)
 
 
-@app.command()
 def apply(
     model: Model,
     series: Table,
     output: Annotated[Path, typer.Option("--output", "-o", help="The table to write.", metavar="FORECAST.csv")],
-    plot: Annotated[Path | None, typer.Option(help="Draw the forecast here.", metavar="FILE")] = None,
+    picture: Annotated[Path | None, terminal.picture_option("the forecast")] = None,
     intervals: Annotated[
         bool, typer.Option("--intervals", help="Add the columns 'NAME low' and 'NAME high': the 80% interval.")
     ] = False,
@@ -74,20 +73,19 @@ def apply(
     from ommatid.io.outputs import Outputs, check_table_name
     from ommatid.sequences.report import draw_forecast
 
-    Outputs([model, series]).claim(check_table_name(output), check_figure(plot))
+    Outputs([model, series]).claim(check_table_name(output), check_figure(picture))
     forecaster, table = _open(model, series)
     with naming(series):
         forecast = forecaster.apply(table)
     with naming(model):
-        bounds = forecaster.bounds(table) if intervals or (plot and forecaster.baseline) else None
+        bounds = forecaster.bounds(table) if intervals or (picture and forecaster.baseline) else None
     table.write_following(output, forecast, bounds if intervals else None)
     print(f"Wrote {count(len(forecast), 'step')} to {output}.")
-    if plot:
-        draw_forecast(plot, table.values, forecast, bounds, table.names)
-        print(f"Wrote {plot}.")
+    if picture:
+        draw_forecast(picture, table.values, forecast, bounds, table.names)
+        print(f"Wrote {picture}.")
 
 
-@app.command()
 def score(model: Model, series: Table, as_json: Json = False) -> None:
     """Forecast from each row of SERIES, and compare the RMSE with that of repeating the last value."""
     forecaster, table = _open(model, series)

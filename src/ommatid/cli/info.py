@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from ommatid.cli.terminal import Model, print_table
+from ommatid.cli.terminal import Model, picture_option, print_table
 
 
 def info(
     model: Model,
-    picture: Annotated[Path | None, typer.Option(help="For a detector: draw its learned prototypes here.")] = None,
+    picture: Annotated[Path | None, picture_option("a detector's learned prototypes")] = None,
 ) -> None:
     """Describe a model."""
     from ommatid.errors import InputError

@@ -1,4 +1,4 @@
-"""``ommatid measure``, and the options and the summary that it shares with ``apply``."""
+"""``ommatid measure``, and the summary that it shares with ``apply``."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,15 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ommatid.cli import terminal
-from ommatid.cli.terminal import Axes, Overwrite, Threads
+from ommatid.cli.terminal import Axes, Counts, Outlines, Overwrite, Threads
 
 if TYPE_CHECKING:
     from ommatid.objects.census import Census
-
-Counts = Annotated[Path | None, typer.Option(help="Write each image's count of objects here.", metavar="COUNTS.csv")]
-Outlines = Annotated[
-    Path | None, typer.Option(help="Write the objects' outlines for Fiji and QuPath, here.", metavar="FOLDER")
-]
 
 
 def measure(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ommatid.cli import terminal
+from ommatid.cli.help import RESEARCH
 from ommatid.cli.terminal import Axes, Overwrite, Threads, count
 from ommatid.errors import InputError
 
@@ -42,19 +43,22 @@ def register(
         ),
     ] = None,
     channel: Annotated[
-        str | None, typer.Option(help="Measure on this channel, by name or by number from 0, not on the mean of all.")
+        str | None,
+        typer.Option(
+            help="Measure on this channel, by name or by number from 0, not on the mean of all.", metavar="CHANNEL"
+        ),
     ] = None,
     crop: Annotated[bool, typer.Option("--crop", help="Keep only the area that all frames cover.")] = False,
-    transforms: Annotated[Path | None, typer.Option(help="Write the transforms to this CSV file.")] = None,
+    transforms: Annotated[Path | None, typer.Option(help="Write the transforms here.", metavar="TABLE.csv")] = None,
     saved: Annotated[
-        Path | None, typer.Option("--apply", help="Measure nothing; apply the transforms in this CSV file.")
+        Path | None, typer.Option("--apply", help="Measure nothing; apply these saved transforms.", metavar="TABLE.csv")
     ] = None,
     picture: Annotated[
-        Path | None, typer.Option(help="Draw a pair's overlay, or a stack's mean and its drift, before and after.")
+        Path | None, terminal.picture_option("a pair's overlay, or a stack's mean and its drift,")
     ] = None,
     nearest: Annotated[bool, typer.Option("--nearest", help="Do not interpolate: for labels and masks.")] = False,
     votes: Annotated[
-        Literal["lucas-kanade", "cell"], typer.Option(help="Who votes at the coarse levels.")
+        Literal["lucas-kanade", "cell"], typer.Option(help="What gives the coarse matches.", rich_help_panel=RESEARCH)
     ] = "lucas-kanade",
     axes: Axes = None,
     threads: Threads = None,

@@ -25,7 +25,7 @@ def reproduce(
         Path, typer.Option("--output", "-o", help="The folder for the tables, values and figures.")
     ] = Path("ommatid-results"),
     images: Annotated[
-        Path | None, typer.Option(help="A folder of your pictures, in place of the bundled ones.")
+        Path | None, typer.Option(help="A folder of your pictures, in place of the bundled ones.", metavar="IMAGES")
     ] = None,
     data: Annotated[Path | None, typer.Option(help="The data folder of voltage, faces or pads.")] = None,
     threads: Threads = None,

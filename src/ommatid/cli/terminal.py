@@ -18,6 +18,11 @@ Targets = Annotated[Path, typer.Argument(help="What they should become, under th
 Model = Annotated[Path, typer.Argument(help="A model file that training wrote.", metavar="MODEL")]
 ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.", metavar="MODEL")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="A folder, or for one image a file.", metavar="OUT")]
+Counts = Annotated[Path | None, typer.Option(help="Write each image's count of objects here.", metavar="COUNTS.csv")]
+Outlines = Annotated[
+    Path | None, typer.Option(help="Write each image's objects as regions for other programs, here.", metavar="FOLDER")
+]
+Pictures = Annotated[Path | None, typer.Option(help="Draw each result over its image, here.", metavar="FOLDER")]
 Effort = Annotated[
     Literal["instant", "quick", "standard", "thorough"],
     typer.Option(help="About 1, 10, 60 or 600 CPU-seconds.", case_sensitive=False),
@@ -26,17 +31,26 @@ Seed = Annotated[int, typer.Option(min=0, help="The same data and seed give the 
 Threads = Annotated[int | None, typer.Option(min=1, help="All cores by default. It never changes the result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Axes = Annotated[
-    str | None, typer.Option(help="The inputs' axes, such as TYX or CYX, where the files do not name them.")
+    str | None,
+    typer.Option(help="The inputs' axes, such as ZYX, TYX or CYX, where the files do not name them.", metavar="AXES"),
 ]
 Channel = Annotated[
     str | None,
-    typer.Option(help="Take this channel, by name or by number from 0; or several, as 0,2. A model remembers it."),
+    typer.Option(
+        help="Take this channel, by name or by number from 0; or several, as 0,2. A model remembers it.",
+        metavar="CHANNEL",
+    ),
 ]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Let results replace files in their folder that ommatid did not write.")
 ]
 
 INTERRUPTED = 130
+
+
+def picture_option(shows: str) -> Any:
+    """The option ``--picture``, for a command whose picture ``shows`` this."""
+    return typer.Option(help=f"Draw {shows} here.", metavar="FILE.png")
 
 
 def note(text: str) -> None:
@@ -85,24 +99,22 @@ def progress_bar(label: str) -> Iterator[Progress]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def successes(outcomes: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
-    """Each item's result. One whose outcome is an error is reported and left out."""
-    results = {}
+def each_success(outcomes: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+    """Each item with its result. One whose outcome is an error is reported and left out."""
     for item, outcome in outcomes:
         if isinstance(outcome, InputError):
             complain(str(outcome))
         else:
-            results[item] = outcome
-    return results
+            yield item, outcome
 
 
 def each_file(label: str, items: Sequence[Any], work: Callable[[Any], Any]) -> dict[Any, Any]:
-    """The `successes` of ``work`` on each item, under a progress bar."""
+    """The result of ``work`` on each item for which it succeeds, under a progress bar."""
     results: dict[Any, Any] = {}
     with progress_bar(label) as advance:
         for done, item in enumerate(items):
             advance(done, len(items))
-            results |= successes([(item, attempt(work, item))])
+            results.update(each_success([(item, attempt(work, item))]))
     return results
 
 

@@ -1,4 +1,4 @@
-"""``ommatid demo`` and ``train``."""
+"""``ommatid train``."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ommatid.cli import terminal
+from ommatid.cli.help import RESEARCH
 from ommatid.cli.terminal import Axes, Channel, Effort, Inputs, ModelOutput, Seed, Targets, Threads, count, note
 
 if TYPE_CHECKING:
@@ -20,29 +21,6 @@ Kind = Annotated[
 ]
 
 
-def demo(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The picture to write.")] = Path("ommatid-demo.png"),
-    threads: Threads = None,
-) -> None:
-    """Learn to draw the edges of noisy photographs, and try that on another one."""
-    from ommatid.io.figures import check_figure
-    from ommatid.io.outputs import Outputs
-    from ommatid.operators.demo import demo_pairs
-    from ommatid.operators.model import score_pairs
-    from ommatid.operators.report import draw_report
-    from ommatid.operators.scores import describe_scores
-    from ommatid.operators.training.base import Options
-    from ommatid.operators.training.train import begin
-
-    Outputs([]).claim(check_figure(output))
-    pairs, unseen = demo_pairs()
-    print(f"Learning to turn noisy photographs into clean edge drawings, from {count(len(pairs), 'pair')}.")
-    model = _run(begin(pairs, Options(effort="quick", threads=threads)))
-    score = describe_scores(score_pairs(model, [unseen], threads))
-    draw_report(model, unseen, output, f"A photograph that it has not seen: {score}")
-    print(f"On a photograph that it has not seen: {score}.\nWrote {output}.")
-
-
 def train(
     inputs: Inputs,
     targets: Targets,
@@ -54,24 +32,30 @@ def train(
     ] = False,
     partial: Annotated[bool, typer.Option("--partial", help="The targets number only some of the objects.")] = False,
     start: Annotated[Path | None, typer.Option("--from", help="A model to go on from.", metavar="MODEL")] = None,
-    picture: Annotated[
-        Path | None, typer.Option(help="Draw the first pair's result and the learning curve here.")
-    ] = None,
+    picture: Annotated[Path | None, terminal.picture_option("the first pair's result and the learning curve")] = None,
     channel: Channel = None,
     axes: Axes = None,
     seed: Seed = 0,
     threads: Threads = None,
     core: Annotated[
-        Literal["elman", "gmlp", "elman-feedback"], typer.Option(help="Research: the cell's core.")
+        Literal["elman", "gmlp", "elman-feedback"],
+        typer.Option(help="The core of the network's units.", rich_help_panel=RESEARCH),
     ] = "elman",
     trainer: Annotated[
-        str, typer.Option(help="Research: bptt, ekf, ekf-sequential, ekf-groups, ekf-inputs, ukf, pso or sppso.")
+        str,
+        typer.Option(
+            help="bptt, ekf, ekf-sequential, ekf-groups, ekf-inputs, ukf, pso or sppso.", rich_help_panel=RESEARCH
+        ),
     ] = "bptt",
-    nodes: Annotated[int | None, typer.Option(help="Research: nodes in a cell.")] = None,
-    connectors: Annotated[int | None, typer.Option(help="Research: how many of them the neighbours see.")] = None,
-    neighbours: Annotated[int, typer.Option(help="Research: 0, 4 or 8 neighbouring cells.")] = 8,
-    window: Annotated[int, typer.Option(help="Research: 0, 4 or 8 neighbouring pixels.")] = 8,
-    iterations: Annotated[int | None, typer.Option(help="Research: iterate on a plain grid, not the pyramid.")] = None,
+    nodes: Annotated[int | None, typer.Option(help="Nodes in a unit.", rich_help_panel=RESEARCH)] = None,
+    connectors: Annotated[
+        int | None, typer.Option(help="How many of them the neighbours see.", rich_help_panel=RESEARCH)
+    ] = None,
+    neighbours: Annotated[int, typer.Option(help="0, 4 or 8 neighbouring units.", rich_help_panel=RESEARCH)] = 8,
+    window: Annotated[int, typer.Option(help="0, 4 or 8 neighbouring pixels.", rich_help_panel=RESEARCH)] = 8,
+    iterations: Annotated[
+        int | None, typer.Option(help="Iterate on a plain grid, not the pyramid.", rich_help_panel=RESEARCH)
+    ] = None,
 ) -> None:
     """Learn to turn INPUTS into TARGETS. Ctrl-C keeps the model so far."""
     from ommatid.io.figures import check_figure
@@ -116,7 +100,7 @@ def train(
         note(f"Left out {left_out} without {'outlines' if partial else 'strokes'}.")
     print(f"Training on {_describe_pairs(training.pairs)}. {_describe_truths(training, options)}")
 
-    model = remembering(_run(training), examples, options)
+    model = remembering(run_training(training), examples, options)
     _save(model, output, picture, training.pairs[0])
     print(_describe_held_out(model, goes_on=earlier is not None))
     if model.views and model.target.class_count:
@@ -171,7 +155,8 @@ def _describe_held_out(model: "Operator", *, goes_on: bool) -> str:
     return "There were too few pixels to hold any out for a score."
 
 
-def _run(training: "Training") -> "Operator":
+def run_training(training: "Training") -> "Operator":
+    """Under a progress bar, and with a note if it ends early."""
     from ommatid.operators.training.train import finish
 
     with terminal.progress_bar("Training") as advance:

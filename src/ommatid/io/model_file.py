@@ -1,4 +1,4 @@
-"""Model files: safetensors with one JSON entry. docs/model-files.md has the format."""
+"""Model files: safetensors with one JSON entry. docs/reference/model-files.md has the format."""
 
 import hashlib
 import json

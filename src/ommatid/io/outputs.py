@@ -90,7 +90,8 @@ def _real(path: Path) -> Path:
 
 def _identity(path: Path) -> object:
     """Equal for two names of one file, through links and on disks that ignore letter case."""
-    if not path.exists():
-        return _real(path)
-    status = path.stat()
+    status = path.stat() if path.exists() else None
+    # Some of Windows's network disks number no files.
+    if status is None or status.st_ino == 0:
+        return os.fspath(_real(path)).casefold()
     return status.st_dev, status.st_ino

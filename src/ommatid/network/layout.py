@@ -42,7 +42,7 @@ class Layout:
 
         Parameters
         ----------
-        weights : ndarray of shape (size,)
+        weights : ndarray of shape (weights,)
             The free entries.
 
         Returns
@@ -66,7 +66,7 @@ class Layout:
 
         Returns
         -------
-        ndarray of shape (size,)
+        ndarray of shape (weights,)
             The free entries.
         """
         return np.concatenate([matrices[name][mask] for name, mask in self.masks.items()])

@@ -94,7 +94,8 @@ def _in_column(
     """Through all planes under one tile: the overlaps, and each slice's overlap with itself."""
     outer, inner = with_halo(tile, _MOST_RADIUS, planes[0].shape)
     overlaps, widest = [], []
-    last = before_last = None
+    last: tuple[Array, Array] | None = None
+    before_last: tuple[Array, Array] | None = None
     for plane, start in zip(planes, starts, strict=False):
         labels = plane[outer].astype(np.int64)
         widths = distances_within(labels, _MOST_RADIUS)[inner]

@@ -1,4 +1,4 @@
-"""The only tile loop. Arrays, files, Dask and the held-out score all go through it.
+"""The tile loop for planes. Arrays, files, Dask and the held-out score all go through it.
 
 An image is passed over once for its statistics. Then each tile is read with its halo, standardised,
 padded, run, trimmed and decoded. How an image is tiled never changes its result.

@@ -1,4 +1,4 @@
-"""Whether two images agree better than chance would make them. docs/registration.md has the calibration."""
+"""Whether two images agree better than chance would make them. docs/methods/registration.md has the figures."""
 
 import numpy as np
 from scipy import fft

@@ -1,4 +1,4 @@
-"""The table of transforms, which applies one stack's registration to another. docs/registration.md has its columns."""
+"""The table of transforms, to apply a registration again. docs/guides/registration.md has its columns."""
 
 import base64
 from collections.abc import Sequence

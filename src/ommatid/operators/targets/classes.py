@@ -306,6 +306,9 @@ class ClassTarget(Target):
         return Illustration(colours[encoded], colours[found], errors, "Errors (red)")
 
     def is_white(self, result: np.ndarray, palette: np.ndarray | None) -> np.ndarray:
+        # Strokes' small numbers are no tones, and the paper is painted first.
+        if self.sparse and self.label_colours and palette is None:
+            return self._look_up(result) == self.ground
         shown = self._table() if palette is None else palette[self._table()[:, 0]]
         return self._look_up(result) == shown.sum(axis=1).argmax()
 

@@ -101,8 +101,10 @@ def train(
 def begin(pairs: Sequence[Pair], options: Options) -> Training:
     """The training for labels that will not change. Planes that are painted all over are learned as masks are."""
     pairs = labelled_pairs(pairs, options.truth_kind)
-    if options.truth_kind == "scribbles" and not options.corrects and are_filled(pairs):
-        return PairTraining([pair for pair in pairs if pair.truth.any()], options)
+    if options.truth_kind == "scribbles" and not options.corrects:
+        pairs = [pair for pair in pairs if pair.truth.any()] or pairs
+        if are_filled(pairs):
+            return PairTraining(pairs, options)
     return begin_session(pairs, options)
 
 

@@ -1,0 +1,61 @@
+"""Follow the tutorials, and put their pictures into docs/pictures:  python scripts/draw_pictures.py"""
+
+import contextlib
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import PIL.Image
+import pypdfium2
+
+from ommatid.io import read_stack
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+
+
+def follow(tutorial):
+    """In the current folder, without the painting page."""
+    names = {}
+    text = (DOCS / "tutorials" / f"{tutorial}.md").read_text(encoding="utf-8")
+    for language, code in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(code, names)
+            continue
+        for line in code.splitlines():
+            if not line.startswith("ommatid paint"):
+                subprocess.run([sys.executable, "-m", *shlex.split(line)], check=True)
+
+
+def save(picture, name):
+    picture = picture.convert("RGB")
+    picture.thumbnail((1100, 1100))
+    picture.save(DOCS / "pictures" / name, quality=85, optimize=True)
+
+
+def half_cleaned():
+    """The top of the third page: as it was scanned, above its result."""
+    before = PIL.Image.fromarray(read_stack("book.tif").pixels[2])
+    with pypdfium2.PdfDocument("clean.pdf") as book:
+        after = book[2].render(scale=150 / 72).to_pil()
+    sheet = PIL.Image.new("RGB", (before.width, 380))
+    for top, page in ((0, before), (190, after)):
+        sheet.paste(page.crop((0, 55, before.width, 245)), (0, top))
+    return sheet
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        follow("nuclei")
+        save(PIL.Image.open("drawn/well-4.png").crop((0, 0, 400, 270)).resize((800, 540), 0), "counted.jpg")
+        follow("book")
+        save(half_cleaned(), "cleaned.jpg")
+        follow("time-lapse")
+        save(PIL.Image.open("noise.png"), "noise.jpg")
+        save(PIL.Image.open("drift.png"), "drift.jpg")
+        follow("parts")
+        save(PIL.Image.open("drawn/tray-1.png"), "parts.jpg")
+        follow("network")
+        save(PIL.Image.open("states.png"), "states.png")

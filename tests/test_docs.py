@@ -82,9 +82,7 @@ def check_other_program(words):
 def affordable(words, stack):
     """With a cluster of the test's own, and with the shortest experiment in place of those that take minutes."""
     if "--scheduler" in words:
-        cluster = stack.enter_context(
-            LocalCluster(n_workers=1, processes=False, dashboard_address="127.0.0.1:0")
-        )
+        cluster = stack.enter_context(LocalCluster(n_workers=1, processes=False, dashboard_address="127.0.0.1:0"))
         return [*words[:-1], cluster.scheduler_address]
     if words[0] == "reproduce":
         return ["reproduce", "load", *(word for word in words[1:] if word not in EXPERIMENTS), "--threads", "1"]

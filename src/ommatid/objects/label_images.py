@@ -1,6 +1,5 @@
 """Measuring label images from any tool, in arrays or in files."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, repeat, zip_longest
@@ -17,15 +16,13 @@ from ommatid.io.image import Image, with_axes
 from ommatid.io.readers import read_label_pages
 from ommatid.io.streams import open_stream
 from ommatid.objects.census import Tally
+from ommatid.objects.label_volumes import slices_in
 from ommatid.objects.measuring import Columns
-from ommatid.objects.pieces import CRUMB, PIECES_A_NUMBER, PieceRule, objects_in
-from ommatid.objects.stacks import FileObjects, Plane, Slices, open_planes, planes_of
-from ommatid.objects.stitching import numbered_by_plane, touching
+from ommatid.objects.pieces import PieceRule, objects_in
+from ommatid.objects.stacks import FileObjects, Plane, open_planes, planes_of
 from ommatid.shelf import Shelf, shelf_on_disk
-from ommatid.threads import Map, thread_count, thread_map
+from ommatid.threads import thread_count, thread_map
 from ommatid.tiles import Source
-
-_log = logging.getLogger(__name__)
 
 
 def measure(
@@ -157,7 +154,7 @@ def _gathered(
 ) -> FileObjects:
     for volume, pairs in groupby(_paired(labels, images), lambda pair: _volume_of(pair[0])):
         if volume is not None:
-            found.add_volume(_slices(list(pairs), shelf, found.parallel_map, as_numbered))
+            found.add_volume(slices_in(list(pairs), shelf, found.parallel_map, as_numbered))
             continue
         for plane, image in pairs:
             rule = PieceRule(plane.name, as_numbered)
@@ -191,36 +188,6 @@ def _paired(labels: Iterable[Plane], images: Iterable[Plane] | None) -> Iterator
         yield plane._replace(channels=image.channels, place=place), image.pixels
 
 
-def renumbered_volume(keys: np.ndarray, name: str) -> np.ndarray:
-    """From (depths, rows, columns) of any values, with 0 for the background: a number from 1 for each object."""
-    labels = np.where(keys == 0, 0, 1 + np.searchsorted(np.unique(keys), keys))
-    planes = planes_of(Image(labels, "ZYX"), name)
-    slices = _slices([(plane, None) for plane in planes], None, map, as_numbered=False)
-    return np.stack([own.labelling.renumbered(own.labels)[:, :] for own in slices])
-
-
 def _volume_of(plane: Plane) -> dict[str, int] | None:
     """What the planes of one volume have in common. None for any other plane."""
     return plane.place | {"Z": 0} if "Z" in plane.place else None
-
-
-def _slices(
-    pairs: list[tuple[Plane, Source | None]], shelf: Shelf | None, parallel_map: Map, as_numbered: bool
-) -> list[Slices]:
-    """A number is one object through the volume, unless this is a mask, or its planes were numbered one by one."""
-    rule = PieceRule(apart=True)
-    labellings = [objects_in(plane.pixels, plane.name, rule, shelf, parallel_map) for plane, _ in pairs]
-    labels = [labelling.facts["kind"] for labelling in labellings]
-    numbers = np.concatenate(labels)
-    if len(numbers) and not as_numbered:
-        pieces = touching(labellings, parallel_map)
-        sizes = np.bincount(pieces, np.concatenate([labelling.facts["area"] for labelling in labellings]))
-        distinct, of_slice = np.unique(numbers, return_inverse=True)
-        largest = np.zeros(len(distinct))
-        np.maximum.at(largest, of_slice, sizes[pieces])
-        counted = np.unique(pieces[sizes[pieces] >= CRUMB * largest[of_slice]])
-        if (len(distinct) == 1 and len(sizes) > 1) or len(counted) > PIECES_A_NUMBER * len(distinct):
-            cause = "is a mask" if len(distinct) == 1 else "gives one number to pieces that lie apart"
-            _log.info("%s %s, so each such piece counts as an object.", pairs[0][0].name.rsplit(" (plane")[0], cause)
-            labels = numbered_by_plane(pieces, labellings)
-    return [Slices(own, *pair, its) for own, pair, its in zip(labellings, pairs, labels, strict=True)]

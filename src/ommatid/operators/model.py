@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +9,6 @@ import numpy as np
 from ommatid.backends.cpu import CpuRunner
 from ommatid.backends.device import DeviceRunner
 from ommatid.errors import InputError
-from ommatid.intensity.planes import check_one_scale
 from ommatid.intensity.standardisation import Standardisation
 from ommatid.io.atomic import replacing
 from ommatid.io.channels import Channels, Wanted
@@ -19,75 +16,19 @@ from ommatid.io.model_file import ModelFile, opened
 from ommatid.io.paths import PathLike
 from ommatid.network import Network
 from ommatid.network.settings import network_from_settings, network_to_settings
-from ommatid.operators.applying import apply_to, takes_volumes, volume_result
+from ommatid.operators.applying import apply_to
 from ommatid.operators.arrays import AxisOptions, Images, examples_from_arrays
 from ommatid.operators.engine import Engine, Views
 from ommatid.operators.export import to_onnx
 from ommatid.operators.inputs import Intake
 from ommatid.operators.pairs import Pair
-from ommatid.operators.scores import describe_scores, mean_scores
-from ommatid.operators.targets import ObjectTarget, Piece, Target, target_from_settings
-from ommatid.operators.targets.classes import value_keys
+from ommatid.operators.scores import describe_scores
+from ommatid.operators.scoring import score_results
+from ommatid.operators.summary import Summary
+from ommatid.operators.targets import ObjectTarget, Target, target_from_settings
 
 if TYPE_CHECKING:
     from ommatid.operators.finding import ObjectFinder
-
-
-@dataclass(frozen=True)
-class Summary:
-    """How a model was trained.
-
-    Attributes
-    ----------
-    effort : str
-        As it was asked for.
-    seed, pairs, steps : int
-        The seed, the number of pairs, and the steps taken, trials included.
-    stop : {"budget", "diverged", "interrupted"}
-        Why training ended.
-    symmetries : list of int
-        The flips and turns that the task proved indifferent to.
-    held_out : dict
-        The scores on pixels that were not trained on. It is empty if none could be spared.
-    noise : str
-        For a denoiser that had no clean images, the noise that it found, in words.
-    """
-
-    effort: str = ""
-    seed: int = 0
-    pairs: int = 0
-    steps: int = 0
-    stop: str = "budget"
-    symmetries: list[int] = field(default_factory=list)
-    held_out: dict[str, float] = field(default_factory=dict)
-    noise: str = ""
-
-    def to_settings(self) -> dict[str, Any]:
-        """Plain values under the keys of the model format."""
-        settings = {
-            "effort": self.effort,
-            "seed": self.seed,
-            "pairs": self.pairs,
-            "steps": self.steps,
-            "stop": self.stop,
-            "turns": self.symmetries,
-            "held_out": self.held_out,
-        }
-        return settings | {"noise": self.noise} if self.noise else settings
-
-    @classmethod
-    def from_settings(cls, settings: dict[str, Any]) -> "Summary":
-        """The inverse of `to_settings`."""
-        return cls(
-            effort=settings["effort"],
-            seed=settings["seed"],
-            pairs=settings["pairs"],
-            steps=settings["steps"],
-            stop=settings["stop"],
-            symmetries=settings["turns"],
-            held_out=settings["held_out"],
-            noise=settings.get("noise", ""),
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -428,37 +369,4 @@ def score_pairs(
     """`Operator.score`, with the pairs' names in any message."""
     engine = make_applier(model, split=split, scale=scale)
     target = ObjectTarget() if split else model.target
-    scores = []
-    for volume, group in groupby(
-        pairs, lambda pair: pair.layer.volume if pair.layer and takes_volumes(engine) else None
-    ):
-        if volume:
-            scores.append(_score_volume(target, volume_result(engine, volume, threads, None), list(group)))
-            continue
-        for pair in group:
-            result = engine.apply(pair.image, pair.image_name, threads)
-            scores.append(target.score([_piece(target, result, pair)]))
-    return mean_scores(scores)
-
-
-def _piece(target: Target, result: np.ndarray, pair: Pair) -> Piece:
-    if not target.class_count:
-        check_truth_scale(result, pair)
-    return Piece(result, target.for_score(pair.truth, pair.truth_name), pair.known)
-
-
-def _score_volume(target: Target, result: np.ndarray, pairs: Sequence[Pair]) -> dict[str, float]:
-    """Over all its labelled voxels together."""
-    results = result[[pair.layer.depth for pair in pairs if pair.layer]]
-    if not isinstance(target, ObjectTarget):
-        return target.score(map(partial(_piece, target), results, pairs))
-    from ommatid.objects.label_images import renumbered_volume
-
-    truth = renumbered_volume(np.stack([value_keys(pair.truth) for pair in pairs]), pairs[0].truth_name)
-    counted = np.stack([np.ones(truth.shape[1:], bool) if pair.known is None else pair.known for pair in pairs])
-    return target.score([Piece(results, truth, counted)])
-
-
-def check_truth_scale(result: np.ndarray, pair: Pair) -> None:
-    """Refuse an image as a truth if its values are on another scale than a model's result."""
-    check_one_scale([result, pair.truth], ["the model's result", pair.truth_name])
+    return score_results(engine, target, pairs, threads)

@@ -4,15 +4,14 @@ Votes are five planes: vx, vy, Pxx, Pxy, Pyy. A matrix lets a cell on an edge vo
 """
 
 from functools import cache
-from importlib import resources
 
 import numpy as np
 
 from ommatid.compiled.compiler import kernel
 from ommatid.compiled.imaging import blur
-from ommatid.io import model_file
 from ommatid.registration.views import Views
-from ommatid.trained import TrainedNetwork, network_from_file
+from ommatid.trained import TrainedNetwork
+from ommatid.trained.model import shipped_network
 
 LOG_RANGE = (-6, 4)
 
@@ -49,11 +48,7 @@ def cell_inputs(views: Views) -> np.ndarray:
 @cache
 def shipped_cell() -> TrainedNetwork:
     """The network that ``scripts/train_voting_cell.py`` makes."""
-    with (
-        resources.as_file(resources.files(__package__) / "voting_cell.safetensors") as path,
-        model_file.opened(path) as file,
-    ):
-        return network_from_file(file)
+    return shipped_network("ommatid.registration", "voting_cell.safetensors")
 
 
 def cell(views: Views) -> np.ndarray:

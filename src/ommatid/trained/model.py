@@ -1,11 +1,12 @@
 """A network with its weights, as a model."""
 
 from dataclasses import dataclass, field
+from importlib import resources
 
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.model_file import ModelFile
+from ommatid.io.model_file import ModelFile, opened
 from ommatid.io.paths import PathLike
 from ommatid.network import Network
 from ommatid.network.settings import format_of, network_from_settings, network_to_settings
@@ -149,3 +150,9 @@ def network_from_file(file: ModelFile, prefix: str = "") -> TrainedNetwork:
         stop=file.settings[f"{prefix}stop"],
         validation_losses=file.arrays.get(f"{prefix}validation_losses", np.zeros(0)),
     )
+
+
+def shipped_network(package: str, name: str) -> TrainedNetwork:
+    """One that is a file in a folder of ommatid itself."""
+    with resources.as_file(resources.files(package) / name) as path, opened(path) as file:
+        return network_from_file(file)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.network import Layout, Network
+from ommatid.network import Network
 from ommatid.trainers.measurements import Measurements
-from ommatid.trainers.problem import Problem
+from ommatid.trainers.taped import TapedProblem
 
 
-class Regression(Problem):
+class Regression(TapedProblem):
     """The mean squared error of a network's outputs, as a `Problem`.
 
     Parameters
@@ -39,12 +39,10 @@ class Regression(Problem):
         batch: int | None = None,
         rng: np.random.Generator | int = 0,
     ) -> None:
-        self._network = network
         self._inputs = np.asarray(inputs, np.float32)
         self._targets = np.asarray(targets, np.float32)
-        self._streams = min(batch or len(self._inputs), len(self._inputs))
+        super().__init__(network, (min(batch or len(self._inputs), len(self._inputs)), *self._inputs.shape[1:]))
         self._rng = np.random.default_rng(rng)
-        self._tape = network.tape((self._streams, *self._inputs.shape[1:]))
         self._check_targets()
         self._set_batch(self._inputs[: self._streams], self._targets[: self._streams])
 
@@ -58,29 +56,13 @@ class Regression(Problem):
             raise InputError("the inputs hold NaN or infinity, or the targets hold infinity or only NaN; give numbers")
 
     @property
-    def layout(self) -> Layout:
-        return self._network.layout
-
-    @property
     def batched(self) -> bool:
         return self._streams < len(self._inputs)
-
-    @property
-    def streams(self) -> int:
-        return self._streams
 
     def next_batch(self) -> None:
         if self.batched:
             chosen = self._rng.choice(len(self._inputs), self._streams, replace=False)
             self._set_batch(self._inputs[chosen], self._targets[chosen])
-
-    def loss(self, weights: np.ndarray) -> float:
-        loss, _ = self._loss_and_errors(weights)
-        return loss
-
-    def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, errors = self._loss_and_errors(weights)
-        return loss, self._tape.backward(errors)
 
     def blocks(self, stream: int | None = None) -> Iterator[Measurements]:
         return self._batch.blocks(stream)
@@ -89,7 +71,6 @@ class Regression(Problem):
         self._batch = Measurements(self._network, inputs, np.nan_to_num(targets), ~np.isnan(targets))
 
     def _loss_and_errors(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        """The loss, and its derivative by the outputs."""
         batch = self._batch
         residuals = (self._tape.forward(weights, batch.inputs) - batch.targets) * batch.counted
         count = max(1, batch.counted.sum())

@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import PIL.Image
 
-from ommatid.network import Layout
 from ommatid.operators.denoising.correlation import SIDE
 from ommatid.operators.denoising.noise import Noise, variance_at
 from ommatid.operators.model import Operator
 from ommatid.operators.targets import ImageTarget
 from ommatid.operators.training.augment import apply_symmetry
 from ommatid.threads import Map
-from ommatid.trainers import Problem
 from ommatid.trainers.measurements import Measurements
+from ommatid.trainers.taped import TapedProblem
 
 BATCH = 4
 # A result is too smooth. So this share of what was removed is put back, and half of the crops are reduced.
@@ -50,7 +49,7 @@ class _Removed:
         return self._samples[np.searchsorted(self._bounds, levels), drawn]
 
 
-class RenoisedProblem(Problem):
+class RenoisedProblem(TapedProblem):
     """Turning the ``results`` for some noisy ``patches`` back into themselves, once they have been given new noise."""
 
     def __init__(
@@ -63,40 +62,27 @@ class RenoisedProblem(Problem):
         parallel_map: Map = map,
     ) -> None:
         assert isinstance(model.target, ImageTarget)
-        self._network = model.network
+        super().__init__(model.network, (BATCH, len(patches[0]), SIDE, SIDE), parallel_map)
         self._spread = model.target.spreads
         self._mean = np.array(model.standardisation.mean, np.float32)[:, None, None]
         self._deviation = np.array(model.standardisation.deviation, np.float32)[:, None, None]
         self._noise = noise
         self._rng = rng
-        self._tape = model.network.tape((BATCH, len(patches[0]), SIDE, SIDE), parallel_map=parallel_map)
 
         self._truths = []
-        self._removed = []
+        removed = []
         for patch, result, strengths in zip(patches, results, noise.strengths, strict=True):
             truth = result + np.float32(_PUT_BACK) * (patch - result)
             self._truths.append(np.pad(truth, [(0, 0), *((0, max(0, SIDE - n)) for n in truth.shape[1:])], "symmetric"))
             variances = variance_at(strengths, result)
             floor = 0.01 * variances.mean(axis=(1, 2), keepdims=True) + np.float32(1e-30)
-            self._removed.append((patch - result) / np.sqrt(variances + floor))
-        self._mixing = _channel_mixing(self._removed)
-        self._pools = [list(map(_Removed, *both)) for both in zip(self._removed, results, strict=True)]
+            removed.append((patch - result) / np.sqrt(variances + floor))
+        self._mixing = _channel_mixing(removed)
+        self._pools = [list(map(_Removed, *both)) for both in zip(removed, results, strict=True)]
         areas = np.sqrt([patch.size for patch in patches])
         self._shares = areas / areas.sum()
         relative = noise.deviations[..., None, None] / self._spread
         self._weights = (1 / (relative**2).clip(1 / _MOST_WEIGHT)).astype(np.float32)
-
-    @property
-    def layout(self) -> Layout:
-        return self._network.layout
-
-    @property
-    def batched(self) -> bool:
-        return True
-
-    @property
-    def streams(self) -> int:
-        return BATCH
 
     def blocks(self, stream: int | None = None) -> Iterator[Measurements]:
         return Measurements(self._network, self._planes, self._wanted, np.ones(self._wanted.shape, bool)).blocks(stream)
@@ -138,13 +124,6 @@ class RenoisedProblem(Problem):
             )
         mixed = np.einsum("ij,jyx->iyx", self._mixing, unit)
         return mixed * np.sqrt(variance_at(self._noise.strengths[number], truth))
-
-    def loss(self, weights: np.ndarray) -> float:
-        return self._loss_and_errors(weights)[0]
-
-    def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, errors = self._loss_and_errors(weights)
-        return loss, self._tape.backward(errors)
 
     def _loss_and_errors(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         outputs = self._tape.forward(weights, self._planes)

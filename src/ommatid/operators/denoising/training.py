@@ -20,7 +20,8 @@ from ommatid.operators.denoising.patches import MOST_IMAGES, SMALLEST_SIDE, Patc
 from ommatid.operators.denoising.problem import BATCH, RenoisedProblem
 from ommatid.operators.denoising.shrinkage import shrunk, term_variances
 from ommatid.operators.inputs import Intake
-from ommatid.operators.model import Operator, Summary, make_engine
+from ommatid.operators.model import Operator, make_engine
+from ommatid.operators.summary import Summary
 from ommatid.operators.targets import ImageTarget
 from ommatid.operators.training.base import learning_curve
 from ommatid.operators.training.recipes import EFFORTS, FOR_NOISE

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.operators.model import Operator, check_truth_scale, make_engine
+from ommatid.operators.model import Operator, make_engine
+from ommatid.operators.scoring import check_truth_scale
 from ommatid.operators.targets import ObjectTarget, Target
 from ommatid.operators.training.base import check_keeps_outputs
 from ommatid.operators.training.calibration import fit_standardisation

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.operators.model import Operator, Summary
+from ommatid.operators.model import Operator
 from ommatid.operators.pairs import Pair
+from ommatid.operators.summary import Summary
 from ommatid.operators.targets import ObjectTarget, Target, guess_target
 from ommatid.operators.training.augment import UPRIGHT
 from ommatid.operators.training.base import Options, Status, Training, learning_curve

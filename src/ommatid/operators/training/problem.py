@@ -4,48 +4,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ommatid.network import Layout
 from ommatid.operators.model import Operator
 from ommatid.operators.targets import Batch
 from ommatid.operators.training.sampler import CropSampler
 from ommatid.threads import Map
-from ommatid.trainers import Problem
 from ommatid.trainers.measurements import Measurements
+from ommatid.trainers.taped import TapedProblem
 
 
-class CropProblem(Problem):
+class CropProblem(TapedProblem):
     """The loss of a model's network on one batch of crops after another. ``batch`` is the current one."""
 
     batch: Batch
 
     def __init__(self, sampler: CropSampler, model: Operator, parallel_map: Map = map) -> None:
+        super().__init__(model.network, sampler.shape, parallel_map)
         self._sampler = sampler
-        self._network = model.network
         self._target = model.target
-        self._tape = model.network.tape(sampler.shape, parallel_map=parallel_map)
-
-    @property
-    def layout(self) -> Layout:
-        return self._network.layout
-
-    @property
-    def batched(self) -> bool:
-        return True
-
-    @property
-    def streams(self) -> int:
-        return self._sampler.shape[0]
 
     def next_batch(self) -> None:
         self.batch = self._sampler.draw()
-
-    def loss(self, weights: np.ndarray) -> float:
-        loss, _ = self._loss_and_errors(weights)
-        return loss
-
-    def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, errors = self._loss_and_errors(weights)
-        return loss, self._tape.backward(errors)
 
     def _loss_and_errors(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         outputs = self._tape.forward(weights, self.batch.planes)

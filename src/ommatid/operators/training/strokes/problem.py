@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ommatid.intensity.standardisation import LEAST_LIMIT
-from ommatid.network import Layout, Network
+from ommatid.network import Network
 from ommatid.operators.targets.classes import UNLABELLED, softmax
 from ommatid.operators.training import augment
 from ommatid.operators.training.strokes.painted import CROP
 from ommatid.operators.training.strokes.teacher import Lesson
-from ommatid.trainers import Problem
 from ommatid.trainers.problem import Block
+from ommatid.trainers.taped import TapedProblem
 
 # One crop lies anywhere, and the other on a stroke: this often a new one, and else one of a random class.
 _BATCH = 2
@@ -27,26 +27,13 @@ _TINT = 0.06
 _HOT_SHARE = 0.1
 
 
-class LessonProblem(Problem):
+class LessonProblem(TapedProblem):
     """The cross-entropy to the strokes, and to the teacher elsewhere, on random crops."""
 
     def __init__(self, network: Network, symmetries: Sequence[int], rng: np.random.Generator) -> None:
-        self._network = network
+        super().__init__(network, (_BATCH, network.cell.pixels, CROP, CROP))
         self._symmetries = symmetries
         self._rng = rng
-        self._tape = network.tape((_BATCH, network.cell.pixels, CROP, CROP))
-
-    @property
-    def layout(self) -> Layout:
-        return self._network.layout
-
-    @property
-    def batched(self) -> bool:
-        return True
-
-    @property
-    def streams(self) -> int:
-        return _BATCH
 
     def set_lesson(self, lesson: Lesson) -> None:
         """Draw the batches from this one."""
@@ -76,14 +63,6 @@ class LessonProblem(Problem):
         parts = planes, patch.labels[None][tile], patch.is_image[None][tile], self._lesson.chances[pixel[0]][tile]
         symmetry = self._symmetries[int(rng.integers(len(self._symmetries)))]
         return [augment.apply_symmetry(part, symmetry) for part in parts]
-
-    def loss(self, weights: np.ndarray) -> float:
-        loss, _ = self._loss_and_errors(weights)
-        return loss
-
-    def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, errors = self._loss_and_errors(weights)
-        return loss, self._tape.backward(errors)
 
     def _loss_and_errors(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         outputs = self._tape.forward(weights, self._planes)

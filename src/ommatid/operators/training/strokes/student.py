@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from importlib import resources
 from typing import NamedTuple
 
 import numpy as np
 
-from ommatid.io import model_file
 from ommatid.network import Network
 from ommatid.operators.targets.classes import UNLABELLED
 from ommatid.operators.training.strokes.painted import Patch
-from ommatid.trained.model import TrainedNetwork, network_from_file
+from ommatid.trained.model import TrainedNetwork, shipped_network
 
 # The image is sampled at every eighth row and column.
 _GRID_STEP = 8
@@ -73,11 +71,7 @@ def _taking(network: Network, weights: np.ndarray, mixing: np.ndarray) -> tuple[
 @cache
 def shipped_cell() -> TrainedNetwork:
     """The network that ``scripts/train_stroke_cell.py`` makes. It takes brightness and two planes of colour."""
-    with (
-        resources.as_file(resources.files(__package__) / "cell.safetensors") as path,
-        model_file.opened(path) as file,
-    ):
-        return network_from_file(file)
+    return shipped_network("ommatid.operators.training.strokes", "cell.safetensors")
 
 
 def pretrained(mixing: np.ndarray) -> Student:

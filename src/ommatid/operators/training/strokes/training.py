@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ommatid.intensity.standardisation import Standardisation
-from ommatid.operators.model import Operator, Summary
+from ommatid.operators.model import Operator
 from ommatid.operators.pairs import Pair
+from ommatid.operators.summary import Summary
 from ommatid.operators.targets import Target
 from ommatid.operators.training.base import Options, Status, Training, check_keeps_outputs, learning_curve
 from ommatid.operators.training.recipes import STEPS_FOR_STROKES

@@ -1,0 +1,61 @@
+"""What a model notes of its training."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How a model was trained.
+
+    Attributes
+    ----------
+    effort : str
+        As it was asked for.
+    seed, pairs, steps : int
+        The seed, the number of pairs, and the steps taken, trials included.
+    stop : {"budget", "diverged", "interrupted"}
+        Why training ended.
+    symmetries : list of int
+        The flips and turns that the task proved indifferent to.
+    held_out : dict
+        The scores on pixels that were not trained on. It is empty if none could be spared.
+    noise : str
+        For a denoiser that had no clean images, the noise that it found, in words.
+    """
+
+    effort: str = ""
+    seed: int = 0
+    pairs: int = 0
+    steps: int = 0
+    stop: str = "budget"
+    symmetries: list[int] = field(default_factory=list)
+    held_out: dict[str, float] = field(default_factory=dict)
+    noise: str = ""
+
+    def to_settings(self) -> dict[str, Any]:
+        """Plain values under the keys of the model format."""
+        settings = {
+            "effort": self.effort,
+            "seed": self.seed,
+            "pairs": self.pairs,
+            "steps": self.steps,
+            "stop": self.stop,
+            "turns": self.symmetries,
+            "held_out": self.held_out,
+        }
+        return settings | {"noise": self.noise} if self.noise else settings
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> "Summary":
+        """The inverse of `to_settings`."""
+        return cls(
+            effort=settings["effort"],
+            seed=settings["seed"],
+            pairs=settings["pairs"],
+            steps=settings["steps"],
+            stop=settings["stop"],
+            symmetries=settings["turns"],
+            held_out=settings["held_out"],
+            noise=settings.get("noise", ""),
+        )

@@ -82,7 +82,9 @@ def test_split_gives_each_class_its_objects_and_measures_all_channels(ommatid_co
     ommatid_command(
         "train", "a.tif", "strokes.png", "--scribbles", "--channel", "DAPI", "--effort", "instant", "-o", "m"
     )
-    assert "add --split" in ommatid_command("apply", "m", "a.tif", "-o", "f.tif", "--table", "t.csv").err
+    implied = ommatid_command("apply", "m", "a.tif", "-o", "f.tif", "--table", "t.csv")
+    assert (implied.status, "as by --split" in implied.err) == (0, True)
+    assert "add --split" in ommatid_command("apply", "m", "a.tif", "-o", "f.tif", "--scale", "2").err
 
     done = ommatid_command("apply", "m", "a.tif", "-o", "f.tif", "--split", "--table", "t.csv")
     assert done.out.split()[:6] == ["image", "count", "class", "2", "class", "3"]

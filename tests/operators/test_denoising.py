@@ -152,3 +152,14 @@ def test_the_command_keeps_each_file_in_its_form(ommatid_command):
     assert Path("one.png").read_bytes() == Path("again.png").read_bytes()
     assert "white noise" in ommatid_command("info", "m").out
     assert "overwritten" in ommatid_command("denoise", "noisy", "-o", "noisy").err
+
+
+def test_white_noise_on_a_crowded_image_is_not_taken_for_correlated():
+    """Few windows are free of an edge, and the ground is hazy."""
+    rng = np.random.default_rng(0)
+    frames = []
+    for seed in range(6):
+        inside = ndimage.gaussian_filter(1.0 * (discs(seed, (130, 130), 9, 14) > 0), 2)
+        frames.append(0.03 * clouds(seed, (130, 130), 10) + inside * (0.5 + 0.3 * clouds(seed, (130, 130), 1.5)))
+    noise = Noise.of([(frame + rng.normal(0, 0.01, frame.shape))[None].astype(np.float32) for frame in frames])
+    assert noise.correlation is None

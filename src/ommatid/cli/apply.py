@@ -111,15 +111,24 @@ def apply(
 
 
 def _object_job(job: "FileJob", split: bool, scale: float, wanted: dict[str, Path | None]) -> "ObjectJob | None":
-    """None if the results are no objects. Then the options for objects are refused."""
+    """None if the results are no objects. Whoever wants a table of a model's classes wants them split."""
     from ommatid.operators.model import gives_objects
 
+    given = [option for option, value in wanted.items() if value]
+    target = job.model.target
+    if given and target.class_count and not gives_objects(job.model, split):
+        terminal.note(f"{given[0]} is for objects, so the classes are split into those, as by --split.")
+        split = True
     if gives_objects(job.model, split):
         from ommatid.operators.object_job import ObjectJob
 
         return ObjectJob(job, scale, measures=wanted["--table"] is not None)
-    if given := [option for option, value in (wanted | {"--scale": scale != 1}).items() if value]:
-        raise InputError(f"{given[0]} is for objects, but the model gives {job.model.target.describe()}; add --split")
+    if given:
+        raise InputError(
+            f"{given[0]} is for objects, but the model gives {target.describe()}; train on masks or labels"
+        )
+    if scale != 1:
+        raise InputError(f"--scale is for objects, but the model gives {target.describe()}; add --split")
     return None
 
 

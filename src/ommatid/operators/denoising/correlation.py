@@ -15,6 +15,8 @@ _IS_RING = np.pad(np.zeros((WINDOW // 2, WINDOW // 2), bool), WINDOW // 4, const
 _LEVELS = 8
 # A middle that varies this many times more than its ring holds a spot.
 _SPOT = 2.5
+# Among windows of noise alone, none is so many times coarser than the finest few.
+_COARSER = 1.6
 _REACH = 3
 _LINE_LAGS = (4, 5, 6)
 # What is left of the picture in flat places reads as up to this much between neighbours, and along a line.
@@ -92,6 +94,8 @@ def find_correlation(planes: Sequence[np.ndarray], evenness: float) -> Correlati
 
     far = near[0, _REACH] - lines[0], near[_REACH, 0] - lines[1]
     is_noise = min(far) < _SMOOTH if evenness >= _EVEN else evenness >= _NEARLY_EVEN and max(far) < _SHORT
+    # Slopes and edges reach along a diagonal too.
+    is_noise &= max(near[0, 0], near[0, -1]) < _SHORT
     return found if is_noise and (found.of_neighbours > _WHITE or found.has_lines) else None
 
 
@@ -109,8 +113,13 @@ def _flat_middles(plane: np.ndarray) -> np.ndarray:
     twists = np.diff(np.diff(windows, axis=1), axis=2)[:, _IS_RING[1:, 1:] & _IS_RING[:-1, :-1]]
     details = np.mean(twists**2, axis=1)
     usable = np.flatnonzero((details > 0) & (middles.var(axis=(1, 2)) < _SPOT * variances))
+    if len(usable) == 0:
+        return middles[:0]
     # Of those, the half that is most like noise: with the least variance for its finest detail.
-    best = usable[np.argsort(variances[usable] / details[usable], kind="stable")[: (len(usable) + 1) // 2]]
+    coarseness = variances[usable] / details[usable]
+    order = np.argsort(coarseness, kind="stable")[: (len(usable) + 1) // 2]
+    # In a crowded image, even that half is mostly picture.
+    best = usable[order[coarseness[order] <= _COARSER * np.percentile(coarseness, 5)]]
     return middles[best] / np.sqrt(details[best])[:, None, None]
 
 

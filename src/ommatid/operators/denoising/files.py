@@ -69,14 +69,14 @@ def draw_removed(model: Operator, patch: Patch, path: Path) -> None:
     before = patch.pixels
     after = make_engine(model).apply(before, patch.name, None).reshape(before.shape)
     removed = np.atleast_3d(before.astype(float) - after).mean(axis=2)
-    reach = 3 * removed.std() or 1.0
+    reach = float(f"{3 * removed.std():.2g}") or 1.0
 
     figure = Figure(figsize=(15, 1 + 5 * min(2, before.shape[0] / before.shape[1])), layout="constrained")
     views = figure.subplots(1, 3)
     views[0].imshow(viewable(before))
     views[1].imshow(viewable(after, like=before))
     views[2].imshow(removed, cmap="gray", vmin=-reach, vmax=reach)
-    for view, title in zip(views, ("Before", "After", f"Removed (black to white: ±{reach:.3g})"), strict=True):
+    for view, title in zip(views, ("Before", "After", f"Removed (black to white: ±{reach:g})"), strict=True):
         view.set(title=title, xticks=[], yticks=[])
     # A file's name may hold dollar signs.
     figure.suptitle(f"{Path(patch.name).name}: {model.summary.noise}", parse_math=False)

@@ -76,8 +76,8 @@ class Noise:
     def describe(self, full_scale: float) -> str:
         """With the deviation in stored values."""
         deviations = np.sqrt((self.deviations**2).mean(axis=1)) * full_scale
-        least, most = (f"{value:.3g}" for value in (deviations.min(), deviations.max()))
-        amount = f"{least} to {most}" if deviations.max() > 1.2 * deviations.min() else f"{deviations.mean():.3g}"
+        least, usual, most = (_rounded(way(deviations)) for way in (np.min, np.mean, np.max))
+        amount = f"{least} to {most}" if deviations.max() > 1.2 * deviations.min() else usual
         strengths = [own for patch in self.strengths for own in patch]
         grows = [
             own.slope * np.ptp(own.levels) > (_GROWS - 1) * own.variances[: 1 + len(own.levels) // 2].mean()
@@ -95,3 +95,7 @@ class Noise:
 def variance_at(strengths: Sequence[Strength], levels: np.ndarray) -> np.ndarray:
     """For (channels, rows, columns) of levels, with a strength for each channel."""
     return np.stack([strength.variance(plane) for strength, plane in zip(strengths, levels, strict=True)])
+
+
+def _rounded(value: float) -> str:
+    return np.format_float_positional(value, precision=3, fractional=False, trim="-")

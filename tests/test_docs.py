@@ -82,7 +82,8 @@ def check_other_program(words):
 def affordable(words, stack):
     """With a cluster of the test's own, and with the shortest experiment in place of those that take minutes."""
     if "--scheduler" in words:
-        cluster = stack.enter_context(LocalCluster(n_workers=1, processes=False, dashboard_address="127.0.0.1:0"))
+        local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+        cluster = stack.enter_context(LocalCluster(n_workers=1, processes=False, **local))
         return [*words[:-1], cluster.scheduler_address]
     if words[0] == "reproduce":
         return ["reproduce", "load", *(word for word in words[1:] if word not in EXPERIMENTS), "--threads", "1"]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -65,11 +66,16 @@ def test_raw_images_in_a_subfolder_count_as_inputs(run):
     assert "among the inputs" in refusal(run, "apply model in -o in/day2 --overwrite")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Links need a privilege on Windows.")
 def test_a_link_or_another_name_of_an_input_is_that_input(run):
     Path("link.png").symlink_to("in/0.png")
     os.link("in/0.png", "twin.png")
     for name in ("link.png", "twin.png"):
         assert "input and would be overwritten" in refusal(run, f"apply model in/0.png -o {name} --overwrite")
+
+
+def test_two_outputs_that_differ_only_in_letter_case_are_one_file_on_most_disks(run):
+    assert "two outputs" in refusal(run, "apply model in -o out --split --table A.csv --counts a.csv")
 
 
 @pytest.mark.parametrize("command", ["apply model in/0.png -o named.png", "export model -o named.png"])

@@ -1,5 +1,7 @@
 """Files as scanners, microscopes and map programs write them."""
 
+import sys
+
 import imagecodecs
 import numpy as np
 import PIL.Image
@@ -148,6 +150,7 @@ def test_what_a_format_cannot_hold(tmp_path):
     assert read_image(tmp_path / "tiny.png").calibration.dpi is None
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Links need a privilege on Windows.")
 def test_linked_folders_are_searched_once(tmp_path):
     write_image(tmp_path / "scans/a.png", GREY)
     write_image(tmp_path / "disk/b.png", GREY)

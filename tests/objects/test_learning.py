@@ -5,7 +5,6 @@ from pathlib import Path
 
 import dask.array
 import numpy as np
-import onnxruntime
 import pytest
 from scenes import pairs_of_discs, photograph, strokes_on
 from scipy import ndimage
@@ -148,7 +147,7 @@ def test_the_loss_has_its_gradient():
 def test_the_export_gives_the_planes_and_says_so(model, tmp_path, ommatid_command):
     done = ommatid_command("export", SAVED / "operator-instances.safetensors", "-o", "m.onnx")
     assert "Decoding them into objects is not inside" in done.out
-    session = onnxruntime.InferenceSession("m.onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession("m.onnx")
     chances, distance, flow = session.run(["probabilities", "distance", "flow"], {"image": np.float32([[IMAGE / 255]])})
     inside = LABELS > 0
     assert np.mean((chances[0, 1] > 0.5) == inside) > 0.97

@@ -6,7 +6,6 @@ from pathlib import Path
 import cv2
 import dask.array
 import numpy as np
-import onnxruntime
 import pytest
 import tifffile
 from scenes import dice, discs, nuclei, photograph
@@ -81,7 +80,9 @@ def test_every_way_to_apply_uses_the_same_statistics(name, ommatid_command, monk
 
     model.export("model.onnx")
     planes = image[None, None] / np.float32(65535)
-    (in_runtime,) = onnxruntime.InferenceSession("model.onnx").run(["probabilities"], {"image": planes})
+    (in_runtime,) = (
+        pytest.importorskip("onnxruntime").InferenceSession("model.onnx").run(["probabilities"], {"image": planes})
+    )
     network = cv2.dnn.readNetFromONNX("model.onnx")
     network.setInput(planes)
     for exported in (in_runtime, network.forward("probabilities")):

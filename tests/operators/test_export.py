@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from scenes import as_bytes, clouds
 
@@ -17,7 +16,10 @@ SAVED = Path(__file__).parents[1] / "saved"
 def run(path, image):
     onnx.checker.check_model(path, full_check=True)
     planes = np.moveaxis(np.atleast_3d(image), 2, 0)[None] / np.float32(255)
-    return [np.moveaxis(own[0], 0, 2) for own in onnxruntime.InferenceSession(path).run(None, {"image": planes})]
+    return [
+        np.moveaxis(own[0], 0, 2)
+        for own in pytest.importorskip("onnxruntime").InferenceSession(path).run(None, {"image": planes})
+    ]
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 64), (101, 77)])

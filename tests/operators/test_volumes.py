@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import tifffile
 import zarr
+from distributed import LocalCluster
 from scenes import as_bytes, balls, dice, foam, photograph
 from scipy import ndimage
 
@@ -16,6 +17,7 @@ from ommatid.io import read_stack
 from ommatid.operators.engine import Views
 from ommatid.operators.model import make_engine
 from ommatid.operators.targets.classes import softmax
+from ommatid.operators.views import VolumePass
 
 VOLUME, WALLS = foam(0)
 PLANES = [10, 20, 30]
@@ -91,10 +93,12 @@ def test_three_views_are_those_of_the_obvious_way(model, aspect):
 
 @pytest.mark.parametrize("spacing", [(1, 1, 1), (2.5, 1, 1), (9, 1, 1)])
 def test_blocks_threads_and_dask_change_nothing(model, spacing):
-    volume = np.tile(VOLUME, (4 if spacing[0] == 1 else 2, 3, 1))[:, :170, :20]
-    whole = model.probabilities(volume, spacing=spacing, threads=1)
-    np.testing.assert_array_equal(model.probabilities(volume, spacing=spacing, threads=3, tile=16), whole)
-    lazy = model.probabilities(dask.array.from_array(volume, 64), spacing=spacing, tile=16)
+    """The volume is longer than a block with its halo, in depth and along the rows."""
+    volume = np.tile(VOLUME, (8 if spacing[0] == 1 else 3, 5, 1))[:, :, :12]
+    whole = model.probabilities(volume, spacing=spacing, threads=1, tile=512)
+    np.testing.assert_array_equal(model.probabilities(volume, spacing=spacing, threads=3, tile=96), whole)
+    lazy = model.probabilities(dask.array.from_array(volume, 100), spacing=spacing, tile=160)
+    assert lazy.numblocks[0] > 1 < lazy.numblocks[1]
     np.testing.assert_array_equal(lazy.compute(), whole)
 
 
@@ -166,6 +170,33 @@ def test_the_commands_on_tiff_and_zarr(model, ommatid_command, monkeypatch):
         [8, 8, 8],
     ]
     np.testing.assert_array_equal(result["1"][...], expected[:, ::2, ::2])
+
+
+def test_a_cluster_and_a_resumed_run_give_the_same(model, ommatid_command, monkeypatch):
+    model.save("m")
+    volume = np.tile(VOLUME, (1, 3, 1))[:, :170, :20]
+    zarr.create_array("v.zarr", data=volume, chunks=(8, 32, 32), dimension_names="zyx")
+    monkeypatch.setattr("ommatid.operators.views._BLOCK_BYTES", 1e5)
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, **local) as cluster:
+        for split in (False, True):
+            options = ["--scheduler", cluster.scheduler_address, *["--split"] * split]
+            assert ommatid_command("apply", "m", "v.zarr", "-o", "a.zarr", *options).status == 0
+            np.testing.assert_array_equal(read_stack("a.zarr").pixels, model.apply(volume, axes="ZYX", split=split))
+
+    computed = []
+    results = VolumePass.results
+
+    def failing_once(work, block, parallel_map):
+        computed.append(block)
+        if len(computed) == 2:
+            raise ommatid.InputError("the disk is full")
+        return results(work, block, parallel_map)
+
+    monkeypatch.setattr(VolumePass, "results", failing_once)
+    assert [ommatid_command("apply", "m", "v.zarr", "-o", "b.zarr", "--resume").status for _ in range(2)] == [1, 0]
+    assert computed.count(computed[0]) == 1
+    np.testing.assert_array_equal(read_stack("b.zarr").pixels, model.apply(volume, axes="ZYX"))
 
 
 def test_a_timed_imagej_stack_is_no_volume_and_a_plain_one_gets_a_note(model, ommatid_command):

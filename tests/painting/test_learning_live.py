@@ -1,6 +1,8 @@
 """From strokes and boxes to overlays and results, through the server."""
 
 import io
+import os
+import re
 import shlex
 import threading
 from pathlib import Path
@@ -71,6 +73,28 @@ def test_a_reopened_project_shows_its_model_without_training_unless_the_strokes_
     assert dice(overlay(client, MASK.shape, image=0)[0] == 1, MASK) > 90
 
 
+def words_of(command):
+    """As this system's shell would split it. On Windows a backslash is plain, and only double quotes count."""
+    if os.name != "nt":
+        return shlex.split(command)
+    return [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', command)]
+
+
+def test_a_volume_is_shown_as_apply_gives_it(serve, ommatid_command):
+    """The dim plane would look like the others if it were standardised by itself."""
+    write_image("v.tif", Image(np.array([photograph(MASK, 0), photograph(MASK, 1), photograph(MASK, 2) // 2]), "ZYX"))
+    client = serve(Path("v.tif"))
+    client.paint(1, *GROUND, plane=0)
+    client.paint(2, *DISC, plane=1)
+    client.settled()
+    ommatid_command("apply", "v-painted/strokes.model", "v.tif", "-o", "odds.tif", "--probabilities")
+    odds = read_stack("odds.tif").pixels[2]
+    labels, doubt = overlay(client, MASK.shape, image=0, plane=2)
+    np.testing.assert_array_equal(labels, 1 + odds.argmax(axis=0))
+    np.testing.assert_allclose(doubt, 255 * odds.min(axis=0) / odds.max(axis=0), atol=1.5)
+    assert ommatid.load("v-painted/strokes.model").summary.pairs == 2
+
+
 def test_apply_to_all_does_what_its_command_does(serve, images, ommatid_command):
     (images / "broken; $(x) 'y'.png").write_bytes(b"no picture")
     client = serve(images, Path("my 'project'"))
@@ -82,7 +106,7 @@ def test_apply_to_all_does_what_its_command_does(serve, images, ommatid_command)
     assert "broken; $(x)" in applying["failures"][0]
     assert dice(read_image("my 'project'/results/a.png").pixels == 2, MASK) > 90
 
-    _, *arguments = shlex.split(client.get("overview").json()["commands"]["strokes"])
+    _, *arguments = words_of(client.get("overview").json()["commands"]["strokes"])
     assert "Skipped 3 finished images" in ommatid_command(*arguments).out
 
 
@@ -142,7 +166,7 @@ def test_boxes_find_the_others_and_a_rejection_counts(serve, images, ommatid_com
     client.wait_for(lambda state: state["applying"]["phase"] == "done")
     tables = [Path("images-painted", name) for name in ("found.csv", "counts.csv")]
     by_page = [table.read_bytes() for table in tables]
-    _, *arguments = shlex.split(client.get("overview").json()["commands"]["boxes"])
+    _, *arguments = words_of(client.get("overview").json()["commands"]["boxes"])
     assert ommatid_command(*arguments).status == 0
     assert [table.read_bytes() for table in tables] == by_page
     assert "3 =disc, round" in ommatid_command("detect", "train", images, "images-painted/boxes.csv", "-o", "d").out

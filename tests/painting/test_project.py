@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -115,6 +116,7 @@ def test_bad_files_are_named_and_the_rest_work(serve, images):
     assert "b.tif is empty" in problems["2"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems allow no such name.")
 def test_a_name_that_is_no_unicode(serve, images):
     (images / "a.png").rename(images / os.fsdecode(b"M\xfcller.png"))
     client = serve(images)

@@ -18,7 +18,7 @@ def images_figure(rows: Mapping[str, Sequence[np.ndarray] | np.ndarray], titles:
     for line, (label, images) in zip(views, rows.items(), strict=True):
         line[0].set_ylabel(label, fontsize=9)
         for view, image in zip(line, images, strict=False):
-            view.imshow(image, cmap="gray", vmin=0, vmax=1, interpolation="nearest" if len(image) < 150 else "auto")
+            view.imshow(image, cmap="gray", vmin=0, vmax=1, interpolation="nearest" if len(image) < 150 else None)
     for view, title in zip(views[0], titles, strict=False):
         view.set_title(title, fontsize=9)
     return figure

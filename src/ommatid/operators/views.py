@@ -16,7 +16,7 @@ from ommatid.operators.engine import Engine
 from ommatid.operators.targets.classes import softmax
 from ommatid.shelf import Spool, shelf_on_disk
 from ommatid.threads import Map, Progress, thread_count, thread_map
-from ommatid.tiles import ArraySink, Sink, Source, aligned_halo, even_side, spans
+from ommatid.tiles import ArraySink, Sink, Source, aligned_halo, even_side, round_up, spans
 from ommatid.volumes import Block, Volume, blocks
 
 # Beyond this aspect, sections are too unlike planes.
@@ -25,7 +25,8 @@ MOST_ASPECT = 3.0
 _CUBIC = 1.1
 # In pixels of a section. A thinner volume's sections are mostly border.
 _LEAST_DEPTH = 24
-_BLOCK_BYTES = 200e6
+_BLOCK_BYTES = 350e6
+_LONGEST_SIDE = 512
 _MOST_PLANES = 64
 # Gives a block's pixels as (depths, rows, columns), or that and channels.
 Compute = Callable[[Block, Map], np.ndarray]
@@ -73,11 +74,16 @@ class VolumePass:
         result_bytes = engine.decoder.channels * np.dtype(engine.decoder.dtype).itemsize
         if self.aspect is None:
             side = engine.tile_side(threads, wanted)
-            depth = min(_MOST_PLANES, _BLOCK_BYTES / side**2 / (2 * pixel_bytes + result_bytes))
+            with_halo = (side + 2 * engine.runner.halo) ** 2
+            depth = min(_MOST_PLANES, _BLOCK_BYTES / 2 / (with_halo * pixel_bytes + side**2 * result_bytes))
         else:
-            # With its halo, and while it is read, the input takes several times the block's room.
-            voxel_bytes = 4 * engine.decoder.outputs + 6 * pixel_bytes + result_bytes
-            side = engine.tile_side(threads, wanted or int((_BLOCK_BYTES * self.aspect / voxel_bytes) ** (1 / 3)))
+            step = engine.runner.alignment
+            sides = np.arange(step, _LONGEST_SIDE + 1, step)
+            # One view's voxels are held twice while they are read, beside the sum of the views and two results.
+            read = 2 * pixel_bytes * sides * (sides + 2 * engine.runner.halo) ** 2
+            held = (4 * engine.decoder.outputs + 2 * result_bytes) * sides**3
+            affordable = sides[(read + held) / self.aspect <= _BLOCK_BYTES].max(initial=step)
+            side = round_up(wanted, step) if wanted else int(affordable)
             depth = side / self.aspect
         return even_side(len(self.volume.planes), max(1, int(depth))), side, side
 
@@ -91,23 +97,18 @@ class VolumePass:
 
     def outputs(self, block: Block, parallel_map: Map = map) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each of a block's planes, as `Engine.outputs`. Those of three views are the log of their mean."""
-        windows = [self._around(block[axis], self.volume.shape[axis]) for axis in (1, 2)]
-        (rows, inner_rows), (columns, inner_columns) = windows
-        depths = self._sections(block[0]).depths if self.aspect else block[0]
-        voxels = self.volume[depths, rows, columns]
+        totals = self._from_sides(block, parallel_map) if self.aspect else None
+        (rows, inner_rows), (columns, inner_columns) = (self._around(block[n], self.volume.shape[n]) for n in (1, 2))
+        voxels = self.volume[block[0], rows, columns]
         check_finite(voxels, self.volume.name)
 
-        def from_above(depth: int) -> tuple[np.ndarray, np.ndarray]:
-            pixels = voxels[depth - depths.start]
+        def from_above(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             return self.engine.outputs(pixels, self.statistics, (rows, columns), (inner_rows, inner_columns))
 
-        own_depths = range(block[0].start, block[0].stop)
-        if self.aspect is None:
-            yield from parallel_map(from_above, own_depths)
-            return
-        totals = self._from_sides(voxels, self._sections(block[0]), (inner_rows, inner_columns), parallel_map)
-        for number, (outputs, planes) in enumerate(parallel_map(from_above, own_depths)):
-            yield np.log((totals[:, number] + softmax(outputs, axis=0)) / np.float32(3)), planes
+        for number, (outputs, planes) in enumerate(parallel_map(from_above, voxels)):
+            if totals is not None:
+                outputs = np.log((totals[:, number] + softmax(outputs, axis=0)) / np.float32(3))
+            yield outputs, planes
 
     def _around(self, span: slice, length: int) -> tuple[slice, slice]:
         return aligned_halo(span, self.engine.runner.halo, self.engine.runner.alignment, length)
@@ -119,28 +120,31 @@ class VolumePass:
         own_rows = np.rint(np.arange(wanted.start, wanted.stop) * self.aspect).astype(int)
         outer, inner = self._around(slice(int(own_rows[0]), int(own_rows[-1]) + 1), round(last * self.aspect) + 1)
         places = (np.arange(outer.start, outer.stop) / self.aspect).clip(0, last)
-        depths = slice(min(wanted.start, int(places[0])), max(wanted.stop, math.ceil(places[-1]) + 1))
+        depths = slice(int(places[0]), math.ceil(places[-1]) + 1)
         return _Sections(depths, places, inner, own_rows - own_rows[0])
 
-    def _from_sides(
-        self, voxels: np.ndarray, sections: "_Sections", inner: tuple[slice, slice], parallel_map: Map
-    ) -> np.ndarray:
+    def _from_sides(self, block: Block, parallel_map: Map) -> np.ndarray:
         """The sum of both side views' probabilities, as (classes, depths, rows, columns)."""
-        sizes = [span.stop - span.start for span in inner]
-        totals = np.zeros((self.engine.decoder.outputs, len(sections.kept), *sizes), np.float32)
+        sections = self._sections(block[0])
+        totals = np.zeros((self.engine.decoder.outputs, *(span.stop - span.start for span in block)), np.float32)
 
-        def add(voxels: np.ndarray, totals: np.ndarray, first: int, along: slice, number: int) -> None:
-            planes = self.engine.standardisation.apply(voxels[:, first + number], self.statistics, np.s_[:, :])
-            outputs = self.engine.run(sections.stretched(planes), (sections.inner, along))
-            totals[:, :, number] += softmax(outputs[:, sections.kept], axis=0)
+        def add_view(voxels: np.ndarray, totals: np.ndarray, inner: slice) -> None:
+            """Of the sections at each index of the second axis."""
+            check_finite(voxels, self.volume.name)
 
-        rows, columns = inner
-        list(parallel_map(partial(add, voxels, totals, rows.start, columns), range(sizes[0])))
-        list(
-            parallel_map(
-                partial(add, voxels.swapaxes(1, 2), totals.swapaxes(2, 3), columns.start, rows), range(sizes[1])
-            )
-        )
+            def add_section(number: int) -> None:
+                planes = self.engine.standardisation.apply(voxels[:, number], self.statistics, np.s_[:, :])
+                outputs = self.engine.run(sections.stretched(planes), (sections.inner, inner))
+                totals[:, :, number] += softmax(outputs[:, sections.kept], axis=0)
+
+            for _ in parallel_map(add_section, range(voxels.shape[1])):
+                pass
+
+        _, rows, columns = block
+        outer, inner = self._around(columns, self.volume.shape[2])
+        add_view(self.volume[sections.depths, rows, outer], totals, inner)
+        outer, inner = self._around(rows, self.volume.shape[1])
+        add_view(self.volume[sections.depths, outer, columns].swapaxes(1, 2), totals.swapaxes(2, 3), inner)
         return totals
 
 

@@ -158,3 +158,12 @@ def test_pictures_show_each_result_over_its_image(ommatid_command):
         "Skipped 2 finished"
         in ommatid_command("apply", MODEL, "in", "-o", "out", "--pictures", "in/look", "--resume").out
     )
+
+
+def test_the_first_class_of_strokes_is_the_white_paper(ommatid_command):
+    scan, truth = page(0)
+    write_image("scan.png", scan)
+    write_image("strokes.png", np.where(np.arange(128)[:, None] % 8 == 0, 1 + (truth == 0), 0).astype(np.uint8))
+    ommatid_command("train", "scan.png", "strokes.png", "--scribbles", "--effort", "instant", "-o", "ink.model")
+    ommatid_command("apply", "ink.model", "scan.png", "-o", "clean.tif", "--format", "g4")
+    assert np.mean((read_image("clean.tif").pixels > 0) == (truth > 0)) > 0.9

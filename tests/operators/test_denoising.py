@@ -81,6 +81,11 @@ def test_an_image_without_noise_stays_nearly_as_it_is(name):
     assert error(ommatid.train_denoiser(image, effort="instant").apply(image), image.astype(float)) < 1.5
 
 
+def test_texture_that_comes_and_goes_is_mostly_not_taken_for_noise():
+    """Its finest detail alone would pass for a deviation of 10."""
+    assert Noise.of([skimage.data.grass()[None].astype(np.float32)]).deviations.item() < 8
+
+
 def test_a_faint_channel_and_noise_that_colours_share_are_both_removed():
     shared = 0.05 * noise_of("white")
     noisy = np.dstack([CLEAN + shared, CLEAN[::-1] + shared, (CLEAN.T + 0.05 * noise_of("white", 1)) / 300])

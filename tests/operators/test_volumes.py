@@ -107,6 +107,7 @@ def test_a_volume_is_standardised_as_a_whole_and_time_is_not(model):
     stack = np.stack([VOLUME[0], VOLUME[0] // 2])
     as_volume, in_time = (flat.probabilities(stack, axes=axes)[..., 1] for axes in ("ZYX", "TYX"))
     assert np.abs(in_time[0] - in_time[1]).mean() < 0.02 < 0.05 < np.abs(as_volume[0] - as_volume[1]).mean()
+    np.testing.assert_allclose(flat.probabilities(stack[::-1], axes="ZYX")[::-1, ..., 1], as_volume, atol=1e-3)
     np.testing.assert_array_equal(model.apply(VOLUME, axes="TYX")[3], model.apply(VOLUME[3]))
 
 

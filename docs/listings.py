@@ -11,7 +11,7 @@ from ommatid.cli import app
 
 def help_pages(command, name, parent=None):
     """The name and the ``--help`` of a command, and of all below it."""
-    context = command.make_context(name, [], parent=parent, resilient_parsing=True, terminal_width=100)
+    context = command.make_context(name, [], parent=parent, resilient_parsing=True, terminal_width=84)
     yield context.command_path, command.get_help(context)
     for own, below in getattr(command, "commands", {}).items():
         yield from help_pages(below, own, context)

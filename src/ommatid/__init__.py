@@ -1,4 +1,4 @@
-"""Learn an image operator from a few before/after pairs with a tiny cellular recurrent network."""
+"""Segment, count, clean and align images, with tiny networks that learn from a few strokes or examples."""
 
 import lazy_loader
 

@@ -110,7 +110,7 @@ def test_the_old_result_of_an_input_that_fails_is_set_aside(run, command):
     old = Path("out/1.png").read_bytes()
     Path("in/1.png").write_text("damaged")
     result = run(command)
-    assert (result.status, "out/1.png.outdated" in result.err) == (1, True)
+    assert (result.status, str(Path("out/1.png.outdated")) in result.err) == (1, True)
     assert (Path("out/1.png").exists(), Path("out/1.png.outdated").read_bytes()) == (False, old)
 
 

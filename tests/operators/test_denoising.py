@@ -159,6 +159,12 @@ def test_the_command_keeps_each_file_in_its_form(ommatid_command):
     assert "overwritten" in ommatid_command("denoise", "noisy", "-o", "noisy").err
 
 
+@pytest.mark.parametrize("size", [4, 6, 12])
+def test_white_noise_on_shading_is_not_taken_for_correlated(size):
+    noisy = clouds(0, SHAPE, size) + 0.05 * noise_of("white")
+    assert Noise.of([noisy[None].astype(np.float32)]).correlation is None
+
+
 def test_white_noise_on_a_crowded_image_is_not_taken_for_correlated():
     """Few windows are free of an edge, and the ground is hazy."""
     rng = np.random.default_rng(0)

@@ -41,11 +41,6 @@ class Pair:
         """The image, in the form that gets the right statistics."""
         return self.layer or self.image
 
-    @property
-    def measured_as(self) -> str:
-        """A name that it shares with all pairs that have the same statistics."""
-        return self.layer.volume.name if self.layer else self.image_name
-
     def __post_init__(self) -> None:
         check_image(self.image, self.image_name)
         check_image(self.truth, self.truth_name)

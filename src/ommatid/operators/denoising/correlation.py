@@ -1,7 +1,7 @@
 """Whether neighbouring pixels share their noise, as after demosaicing or compression, or along scan lines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,6 +22,9 @@ _LINE_LAGS = (4, 5, 6)
 # What is left of the picture in flat places reads as up to this much between neighbours, and along a line.
 _WHITE = 0.2
 _NO_LINES = 0.1
+# Correlated noise has so many times more power in fine terms than in the finest, or along its lines than beside them.
+_FALLING = 1.35
+_LINED = 1.6
 # What reaches as far as this at `_REACH` in all directions is a smooth picture, and no noise.
 _SMOOTH = 0.45
 # Texture is correlated too. Noise is as even as this, or nearly so and of short reach.
@@ -71,8 +74,22 @@ class Correlation:
 def find_correlation(planes: Sequence[np.ndarray], evenness: float) -> Correlation | None:
     """Of all the planes together, whose fine detail has this ``evenness``. None if their noise is white."""
     middles = np.concatenate([_flat_middles(plane) for plane in planes])
-    if len(middles) == 0:
+    found = _measured(middles) if len(middles) else None
+    if found is None or not _is_noise(found, evenness):
         return None
+
+    # Shading has no fine terms, so a correlation must show in those too.
+    powers = np.mean(fft.dctn(middles, axes=(1, 2), norm="ortho") ** 2, axis=0)
+    across_lines = (powers.T if found.lines[0] else powers)[BLOCK // 2 :]
+    if across_lines[:, 0].mean() < _LINED * across_lines[:, 1:3].mean():
+        found = replace(found, lines=(min(found.lines[0], _NO_LINES), min(found.lines[1], _NO_LINES)))
+    orders = np.add.outer(np.arange(BLOCK), np.arange(BLOCK))
+    is_falling = powers[(orders >= 5) & (orders <= 7)].mean() > _FALLING * powers[orders >= 10].mean()
+    return found if (found.of_neighbours > _WHITE and is_falling) or found.has_lines else None
+
+
+def _measured(middles: np.ndarray) -> Correlation | None:
+    """None if they are blank."""
 
     def unshared(down: int, across: int) -> float:
         """Half the mean squared difference at a lag: the variance, less what pixels so far apart share."""
@@ -90,13 +107,16 @@ def find_correlation(planes: Sequence[np.ndarray], evenness: float) -> Correlati
     in_rows = 1 - np.mean([unshared(0, lag) for lag in _LINE_LAGS]) / variance
     # Whatever both directions share is the picture.
     lines = float(max(0, in_columns - max(0, in_rows))), float(max(0, in_rows - max(0, in_columns)))
-    found = Correlation(near, lines, variance / fine_power(middles))
+    return Correlation(near, lines, variance / fine_power(middles))
 
+
+def _is_noise(found: Correlation, evenness: float) -> bool:
+    """Whether it is no texture, nor slopes and edges, which reach along a diagonal too."""
+    near, lines = found.near, found.lines
+    if max(near[0, 0], near[0, -1]) >= _SHORT:
+        return False
     far = near[0, _REACH] - lines[0], near[_REACH, 0] - lines[1]
-    is_noise = min(far) < _SMOOTH if evenness >= _EVEN else evenness >= _NEARLY_EVEN and max(far) < _SHORT
-    # Slopes and edges reach along a diagonal too.
-    is_noise &= max(near[0, 0], near[0, -1]) < _SHORT
-    return found if is_noise and (found.of_neighbours > _WHITE or found.has_lines) else None
+    return min(far) < _SMOOTH if evenness >= _EVEN else evenness >= _NEARLY_EVEN and max(far) < _SHORT
 
 
 def _flat_middles(plane: np.ndarray) -> np.ndarray:
@@ -120,7 +140,17 @@ def _flat_middles(plane: np.ndarray) -> np.ndarray:
     order = np.argsort(coarseness, kind="stable")[: (len(usable) + 1) // 2]
     # In a crowded image, even that half is mostly picture.
     best = usable[order[coarseness[order] <= _COARSER * np.percentile(coarseness, 5)]]
-    return middles[best] / np.sqrt(details[best])[:, None, None]
+    return _without_shading(windows[best]) / np.sqrt(details[best])[:, None, None]
+
+
+def _without_shading(windows: np.ndarray) -> np.ndarray:
+    """Their middles, less a quadratic that is fitted to twice that width. Shading would pass for correlation."""
+    margin = BLOCK // 2
+    around = windows[:, margin:-margin, margin:-margin].reshape(len(windows), -1)
+    down, across = np.indices((2 * BLOCK, 2 * BLOCK)).reshape(2, -1) - (BLOCK - 0.5)
+    basis, _ = np.linalg.qr(np.column_stack([down**0, down, across, down**2, down * across, across**2]))
+    left_over = (around - around @ basis @ basis.T).reshape(-1, 2 * BLOCK, 2 * BLOCK)
+    return left_over[:, margin:-margin, margin:-margin]
 
 
 def capped(spectrum: np.ndarray, planes: Sequence[np.ndarray], variances: Sequence[np.ndarray]) -> np.ndarray:

@@ -98,10 +98,13 @@ class Dataset:
     def measurements(self, channels: int, limit: float) -> list[Measurement]:
         """Each input's, as so many planes, and with this limit for outliers."""
         if (channels, limit) not in self._measurements:
+            found: dict[object, Measurement] = {}
             # The planes of a volume share one.
-            sources = {pair.measured_as: pair.source for pair in self.pairs}
-            found = {name: Measurement.of(survey(source, channels, name), limit) for name, source in sources.items()}
-            self._measurements[channels, limit] = [found[pair.measured_as] for pair in self.pairs]
+            keys = [pair.layer.volume if pair.layer else index for index, pair in enumerate(self.pairs)]
+            for key, pair in zip(keys, self.pairs, strict=True):
+                if key not in found:
+                    found[key] = Measurement.of(survey(pair.source, channels, pair.image_name), limit)
+            self._measurements[channels, limit] = [found[key] for key in keys]
         return self._measurements[channels, limit]
 
     def statistics(self, standardisation: Standardisation) -> list[Statistics]:

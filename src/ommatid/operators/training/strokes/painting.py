@@ -16,14 +16,14 @@ from ommatid.operators.training.strokes.painted import Painted, Strokes
 
 
 class Measurements:
-    """Passes over each image only once for each way to standardise it. Images are told apart by their names."""
+    """Passes over each image only once for each way to standardise it. Images and volumes go by their names."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[str, int, float], Measurement] = {}
 
     def of(self, pair: Pair, channels: int, limit: float) -> Measurement:
         """As so many planes, and with this limit for outliers. Refuses NaN."""
-        name = pair.measured_as
+        name = pair.layer.volume.name if pair.layer else pair.image_name
         if (name, channels, limit) not in self._known:
             found = survey(pair.source, channels, name)
             for each in {limit, LEAST_LIMIT, WIDEST_LIMIT}:

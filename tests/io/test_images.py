@@ -183,3 +183,9 @@ def test_pairing(tmp_path):
     pairs = pair_files(find_images(tmp_path / "in"), find_images(tmp_path / "truth"))
     assert {a.name: b.name for a, b in pairs} == names
     assert [a.name for a, _ in pairs][1:3] == ["s2.png", "s10.JPG"]
+
+
+def test_a_file_keeps_the_last_byte_that_ends_a_text_on_windows(tmp_path):
+    with replacing(tmp_path / "a") as partial:
+        partial.write_bytes(b"data\x1a")
+    assert (tmp_path / "a").read_bytes() == b"data\x1a"

@@ -104,7 +104,9 @@ def replacing(destination: PathLike, *, keep_on_failure: bool = False) -> Iterat
 def _finish(partial: Path, destination: PathLike) -> None:
     path = Path(destination)
     for file in files_of(partial):
-        _sync(file, os.O_RDWR)
+        # Windows syncs only what is open for writing, and outside binary mode it would cut off a last byte of 26.
+        with file.open("r+b") as content:
+            os.fsync(content.fileno())
     if isinstance(destination, Result):
         add_entry(path.parent, Entry(path.name, content_digest(partial), destination.fingerprint))
 
@@ -119,11 +121,11 @@ def _finish(partial: Path, destination: PathLike) -> None:
         partial.replace(path)
     # Windows and some network disks cannot sync a folder. The content is safe all the same.
     with suppress(OSError):
-        _sync(path.parent, os.O_RDONLY)
+        _sync_folder(path.parent)
 
 
-def _sync(path: Path, flags: int) -> None:
-    descriptor = os.open(path, flags)
+def _sync_folder(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

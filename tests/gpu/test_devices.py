@@ -55,7 +55,9 @@ def test_every_design_matches_the_twin(design):
 def test_every_kind_of_target_agrees_with_the_cpu(path):
     model = replace(ommatid.load(path), channels=None)
     image = picture(model, (301, 277))
-    if model.standardisation.levels[1] < 0.1:
+    if model.summary.noise:
+        image = np.tile(np.load(path.with_suffix(".npz"))["input"], (3, 2))
+    elif model.standardisation.levels[1] < 0.1:
         image //= 16
     expected = model.apply(image)
     assert len(np.unique(expected)) > 1

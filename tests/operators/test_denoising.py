@@ -174,3 +174,15 @@ def test_white_noise_on_a_crowded_image_is_not_taken_for_correlated():
         frames.append(0.03 * clouds(seed, (130, 130), 10) + inside * (0.5 + 0.3 * clouds(seed, (130, 130), 1.5)))
     noise = Noise.of([(frame + rng.normal(0, 0.01, frame.shape))[None].astype(np.float32) for frame in frames])
     assert noise.correlation is None
+
+
+@pytest.mark.usefixtures("brief")
+def test_ctrl_c_gives_the_model_so_far():
+    def interrupt(done, total):
+        if done == 40:
+            raise KeyboardInterrupt
+
+    noisy = CLEAN + 0.06 * noise_of("white")
+    model = ommatid.train_denoiser(noisy, progress=interrupt)
+    assert (model.summary.stop, model.summary.steps) == ("interrupted", 40)
+    assert error(model.apply(noisy)) < 0.04

@@ -1,6 +1,6 @@
 """Training a denoiser: a first result by shrinkage, and two rounds on the result so far with fresh noise."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from ommatid.operators.model import Operator, make_engine
 from ommatid.operators.summary import Summary
 from ommatid.operators.targets import ImageTarget
 from ommatid.operators.training.base import learning_curve
-from ommatid.operators.training.recipes import EFFORTS, FOR_NOISE
+from ommatid.operators.training.recipes import EFFORTS, FOR_NOISE, Recipe
 from ommatid.threads import Map, Progress, one_blas_thread, thread_count, thread_map
 from ommatid.tiles import spread_over
 from ommatid.trainers.loop import Run
@@ -156,36 +156,44 @@ class Denoising:
         """After Ctrl-C, the model so far."""
         check_choice("effort", effort, EFFORTS)
         check_at_least("seed", seed, 0)
-        recipe = FOR_NOISE[effort]
         model = self.idle_model(effort, seed)
         if not self.has_noise:
             return model
 
-        rng = np.random.default_rng(seed)
-        steps = recipe.steps // _ROUNDS
+        recipe = FOR_NOISE[effort]
+        planned = recipe.steps // _ROUNDS * _ROUNDS
         losses: list[float] = []
-        run = None
+        stop = "interrupted"
         with thread_map(min(thread_count(threads), BATCH)) as parallel_map, one_blas_thread():
             with suppress(KeyboardInterrupt):
-                results = self._first_results(rng, parallel_map)
-                while len(losses) < _ROUNDS * steps and not (run and run.stop == "diverged"):
-                    problem = RenoisedProblem(model, self._planes, results, self._noise, rng, parallel_map)
-                    weights = run.weights if run else model.network.initial_weights(seed)
-                    run = Run(problem, recipe.trainer, weights, steps=steps, rng=rng)
-                    while run.stop is None and run.step():
-                        losses.append(run.losses[-1])
-                        if progress:
-                            progress(len(losses), _ROUNDS * steps)
-                    results = self._results(replace(model, weights=run.weights), parallel_map)
-            model = replace(model, weights=run.weights.astype(np.float32)) if run else model
+                for run in self._steps(model, recipe, seed, parallel_map):
+                    model = replace(model, weights=run.weights.astype(np.float32))
+                    losses += run.losses[-1:]
+                    if progress:
+                        progress(len(losses), planned)
+                stop = "diverged" if run.stop == "diverged" else "budget"
             assert isinstance(model.target, ImageTarget)
             target = as_bright(model.target, self._planes, self._results(model, parallel_map))
-
-        is_cut_short = run is None or (run.stop != "diverged" and len(losses) < _ROUNDS * steps)
-        summary = replace(
-            model.summary, steps=len(losses), stop="interrupted" if is_cut_short else str(run and run.stop)
-        )
+        summary = replace(model.summary, steps=len(losses), stop=stop)
         return replace(model, target=target, summary=summary, losses=learning_curve(losses))
+
+    def _steps(self, model: Operator, recipe: Recipe, seed: int, parallel_map: Map) -> Iterator[Run]:
+        """Yield the run after each step of each round."""
+        rng = np.random.default_rng(seed)
+        weights = model.network.initial_weights(seed)
+        for number in range(_ROUNDS):
+            if number == 0:
+                results = self._first_results(rng, parallel_map)
+            else:
+                results = self._results(replace(model, weights=weights), parallel_map)
+            problem = RenoisedProblem(model, self._planes, results, self._noise, rng, parallel_map)
+            run = Run(problem, recipe.trainer, weights, steps=recipe.steps // _ROUNDS, rng=rng)
+            while run.stop is None:
+                run.step()
+                yield run
+            if run.stop == "diverged":
+                return
+            weights = run.weights
 
     def idle_model(self, effort: str, seed: int) -> Operator:
         """One that changes nothing. Its baseline undoes the standardisation, and its outputs count in noise."""

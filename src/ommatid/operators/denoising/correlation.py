@@ -25,6 +25,8 @@ _NO_LINES = 0.1
 # Correlated noise has so many times more power in fine terms than in the finest, or along its lines than beside them.
 _FALLING = 1.35
 _LINED = 1.6
+# Up to this factor in the variance, what looks like shading is the noise itself.
+_LITTLE_SHADING = 1.15
 # What reaches as far as this at `_REACH` in all directions is a smooth picture, and no noise.
 _SMOOTH = 0.45
 # Texture is correlated too. Noise is as even as this, or nearly so and of short reach.
@@ -73,8 +75,11 @@ class Correlation:
 
 def find_correlation(planes: Sequence[np.ndarray], evenness: float) -> Correlation | None:
     """Of all the planes together, whose fine detail has this ``evenness``. None if their noise is white."""
-    middles = np.concatenate([_flat_middles(plane) for plane in planes])
-    found = _measured(middles) if len(middles) else None
+    windows = np.concatenate([_flat_windows(plane) for plane in planes])
+    if len(windows) == 0:
+        return None
+    middles = _without_shading(windows)
+    found = _measured(middles)
     if found is None or not _is_noise(found, evenness):
         return None
 
@@ -85,7 +90,12 @@ def find_correlation(planes: Sequence[np.ndarray], evenness: float) -> Correlati
         found = replace(found, lines=(min(found.lines[0], _NO_LINES), min(found.lines[1], _NO_LINES)))
     orders = np.add.outer(np.arange(BLOCK), np.arange(BLOCK))
     is_falling = powers[(orders >= 5) & (orders <= 7)].mean() > _FALLING * powers[orders >= 10].mean()
-    return found if (found.of_neighbours > _WHITE and is_falling) or found.has_lines else None
+    if not ((found.of_neighbours > _WHITE and is_falling) or found.has_lines):
+        return None
+
+    # Taking the shading away also takes some coarse noise, which would then stay in the result.
+    plain = _measured(windows[:, BLOCK:-BLOCK, BLOCK:-BLOCK])
+    return replace(plain, lines=found.lines) if plain and plain.gain < _LITTLE_SHADING * found.gain else found
 
 
 def _measured(middles: np.ndarray) -> Correlation | None:
@@ -119,8 +129,8 @@ def _is_noise(found: Correlation, evenness: float) -> bool:
     return min(far) < _SMOOTH if evenness >= _EVEN else evenness >= _NEARLY_EVEN and max(far) < _SHORT
 
 
-def _flat_middles(plane: np.ndarray) -> np.ndarray:
-    """The middles of the windows that hold the least but noise, each scaled to the same fine detail."""
+def _flat_windows(plane: np.ndarray) -> np.ndarray:
+    """Those that hold the least but noise, each scaled to the same fine detail."""
     windows = sliding_window_view(plane, (WINDOW, WINDOW))[::4, ::4].reshape(-1, WINDOW, WINDOW)
     rings = windows[:, _IS_RING]
     variances = rings.var(axis=1)
@@ -134,13 +144,13 @@ def _flat_middles(plane: np.ndarray) -> np.ndarray:
     details = np.mean(twists**2, axis=1)
     usable = np.flatnonzero((details > 0) & (middles.var(axis=(1, 2)) < _SPOT * variances))
     if len(usable) == 0:
-        return middles[:0]
+        return windows[:0]
     # Of those, the half that is most like noise: with the least variance for its finest detail.
     coarseness = variances[usable] / details[usable]
     order = np.argsort(coarseness, kind="stable")[: (len(usable) + 1) // 2]
     # In a crowded image, even that half is mostly picture.
     best = usable[order[coarseness[order] <= _COARSER * np.percentile(coarseness, 5)]]
-    return _without_shading(windows[best]) / np.sqrt(details[best])[:, None, None]
+    return windows[best] / np.sqrt(details[best])[:, None, None]
 
 
 def _without_shading(windows: np.ndarray) -> np.ndarray:

@@ -59,14 +59,20 @@ class BasinRule:
         meet, heights = highest_first(parts)
         groups = _merge_shallow(meet, heights, facts["peak"].copy(), facts["area"].copy())
         areas = np.bincount(groups, facts["area"], len(facts))
-        typical = np.zeros(len(facts))
-        for kind in np.unique(facts["kind"]):
-            typical[facts["kind"] == kind] = typical_size(areas[facts["kind"] == kind])
+        typical = typical_sizes(areas, facts["kind"])
         groups = merge_specks(meet, groups, areas, _PART * typical)
         return np.where(areas[groups] >= self.speck * typical, groups, -1)
 
 
-def typical_size(areas: Array) -> float:
+def typical_sizes(sizes: Array, kinds: Array) -> Array:
+    """For each part, the size of a typical one of its kind."""
+    typical = np.zeros(len(sizes))
+    for kind in np.unique(kinds):
+        typical[kinds == kind] = _typical_size(sizes[kinds == kind])
+    return typical
+
+
+def _typical_size(areas: Array) -> float:
     """A median that neither many specks nor one large clump can sway: each object counts by its width."""
     areas = np.sort(areas)
     widths = np.cumsum(np.sqrt(areas))

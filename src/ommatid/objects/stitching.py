@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from ommatid.compiled.compiler import kernel
-from ommatid.objects.basins import typical_size
+from ommatid.objects.basins import typical_sizes
 from ommatid.objects.contacts import merge_specks
 from ommatid.objects.distances import distances_within
 from ommatid.objects.fragments import find_root
@@ -50,11 +50,9 @@ def stitch(planes: Sequence[Labelling], aspect: float, parallel_map: Map = map) 
     meet = np.column_stack([one, other])[order]
 
     volumes = areas * aspect
-    groups = _merge_unless_necked(meet, widths[order], radii.astype(float), volumes, depths, depths.copy())
+    groups = _merge_unless_necked(meet, widths[order], radii.astype(float), volumes, depths.copy(), depths.copy())
     volumes = np.bincount(groups, areas, len(areas)).astype(float)
-    typical = np.zeros(len(facts))
-    for kind in np.unique(facts["kind"]):
-        typical[facts["kind"] == kind] = typical_size(volumes[facts["kind"] == kind])
+    typical = typical_sizes(volumes, facts["kind"])
     groups = merge_specks(meet, groups, volumes, _PART * typical)
     return numbered_by_plane(np.where(volumes[groups] >= _SPECK * typical, groups, -1), planes)
 
@@ -141,7 +139,6 @@ def _merge_unless_necked(
     ``firsts`` and ``lasts`` are the groups' planes. Two that lie side by side in most of them are two objects.
     """
     parents = np.arange(len(radii))
-    firsts = firsts.copy()
     for index in range(len(meet)):
         one, other = find_root(parents, meet[index, 0]), find_root(parents, meet[index, 1])
         shared_planes = min(lasts[one], lasts[other]) - max(firsts[one], firsts[other]) + 1

@@ -159,7 +159,7 @@ class FileJob:
     def _passes(self, stream: Chunked, workers: Workers) -> Iterator[VolumePass]:
         """One for each of a file's volumes."""
         for volume in volumes_of(stream, stream.path):
-            yield VolumePass.of(self.engine, volume, workers.cluster or workers.local)
+            yield VolumePass.of(self.engine, volume, workers.on_tiles)
 
     def _volume_planes(self, stream: Chunked, workers: Workers, progress: Progress | None) -> Iterator[Source]:
         count = len(stream.planes()) // depth_of(stream)
@@ -178,7 +178,7 @@ class FileJob:
             parts = planes[0].tiles if is_tiled else [np.s_[:, :]]
             pieces = (plane[part] for plane in self._volume_planes(stream, workers, progress) for part in parts)
         elif is_tiled:
-            pieces = self.engine.results(planes, workers.cluster or workers.local, progress)
+            pieces = self.engine.results(planes, workers.on_tiles, progress)
         else:
             pieces = self._whole_planes(stream.planes(), stream.path, progress)
         # A small image is one tile, which need not be padded to the full side.
@@ -199,7 +199,7 @@ class FileJob:
         if not depth:
             planes, side = self._tiled_planes(stream)
             with writing(side) as sink:
-                self.engine.write(planes, sink, workers.cluster or workers.local, progress)
+                self.engine.write(planes, sink, workers.on_tiles, progress)
             return
 
         passes = list(self._passes(stream, workers))

@@ -116,7 +116,7 @@ class ObjectFinder:
     ) -> tuple[list[Labelling], list[np.ndarray]]:
         """Each plane's slices of objects, and the number of each slice's object, or 0 for a speck."""
         finder = replace(self, rule=self.rule.for_slices())
-        on_tiles = workers.cluster or workers.local
+        on_tiles = workers.on_tiles
         work = VolumePass.of(self.engine, volume, on_tiles) if self.engine.views else None
         reads: Iterable[Callable[[Tile], np.ndarray]]
         if work is None:

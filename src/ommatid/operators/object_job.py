@@ -146,7 +146,7 @@ class ObjectJob:
         sources: Sequence[Source] = [] if volumes else taken.planes()
         for number, (source, plane) in enumerate(zip(sources, planes, strict=False)):
             within = progress and partial(progress_within, progress, number, len(planes))
-            labelling = self.finder.label(source, plane.name, side, shelf, workers.cluster or workers.local, within)
+            labelling = self.finder.label(source, plane.name, side, shelf, workers.on_tiles, within)
             found.add(labelling, plane, plane.pixels, np.arange(1, len(labelling.facts) + 1), self._classes(labelling))
 
     def _classes(self, labelling: Labelling) -> np.ndarray | None:

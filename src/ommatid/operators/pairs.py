@@ -6,6 +6,7 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.intensity.planes import check_image
+from ommatid.intensity.survey import check_finite
 from ommatid.tiles import Source
 from ommatid.volumes import Layer
 
@@ -49,8 +50,7 @@ class Pair:
                 f"{self.truth_name} is {_size(self.truth)} but {self.image_name} is {_size(self.image)}; "
                 "crop or re-export it"
             )
-        if self.truth.dtype.kind == "f" and not np.isfinite(self.truth).all():
-            raise InputError(f"{self.truth_name} holds NaN or infinite values; replace them with numbers")
+        check_finite(self.truth, self.truth_name)
 
 
 def _size(image: np.ndarray) -> str:

@@ -175,6 +175,11 @@ class Workers:
     local: Map = map
     cluster: Map | None = None
 
+    @property
+    def on_tiles(self) -> Map:
+        """The map for tiles that stand alone: the cluster's, if there is one."""
+        return self.cluster or self.local
+
     def compute(self, compute: Compute, wanted: list[Block]) -> Iterator[np.ndarray]:
         """Lazily, and in order."""
         if self.cluster:

@@ -109,7 +109,8 @@ def _measured(middles: np.ndarray) -> Correlation | None:
         return float(np.mean((ones - others) ** 2)) / 2
 
     variance = (unshared(_REACH + 1, _REACH + 1) + unshared(_REACH + 1, -_REACH - 1)) / 2
-    if variance == 0 or fine_power(middles) == 0:
+    fine = fine_power(middles)
+    if variance == 0 or fine == 0:
         return None
     lags = range(-_REACH, _REACH + 1)
     near = 1 - np.array([[unshared(down, across) for across in lags] for down in lags]) / variance
@@ -117,7 +118,7 @@ def _measured(middles: np.ndarray) -> Correlation | None:
     in_rows = 1 - np.mean([unshared(0, lag) for lag in _LINE_LAGS]) / variance
     # Whatever both directions share is the picture.
     lines = float(max(0, in_columns - max(0, in_rows))), float(max(0, in_rows - max(0, in_columns)))
-    return Correlation(near, lines, variance / fine_power(middles))
+    return Correlation(near, lines, variance / fine)
 
 
 def _is_noise(found: Correlation, evenness: float) -> bool:

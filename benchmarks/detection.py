@@ -13,10 +13,10 @@ from ommatid.detection import trained
 from ommatid.detection.detector import score_finds
 from ommatid.detection.overlap import is_cut, suppress
 from ommatid.io import Boxes
-from ommatid.io.box_files import marks_by_image
-from ommatid.io.boxes import placed
 from ommatid.io.folders import find_images
-from ommatid.io.placing import Frame
+from ommatid.io.marks.box_files import marks_by_image
+from ommatid.io.marks.boxes import placed
+from ommatid.io.marks.placing import MarkedImage
 
 SETS = ("pads", "red_cells", "white_cells", "nuclei")
 
@@ -25,7 +25,9 @@ def read_set(data, name, part):
     folder = data / "detect" / name / part
     marks = marks_by_image(folder / "boxes.csv", find_images(folder))
     images = [np.array(Image.open(path).convert("L")) for path in marks]
-    return images, [placed(own, Frame(image.shape[::-1])) for own, image in zip(marks.values(), images, strict=True)]
+    return images, [
+        placed(own, MarkedImage(image.shape[::-1])) for own, image in zip(marks.values(), images, strict=True)
+    ]
 
 
 def five_marks(images, boxes, rng):

@@ -11,8 +11,8 @@ from sklearn.linear_model import Ridge
 
 import ommatid
 from ommatid.experiments.voltage import swinging_graph
-from ommatid.io.edges import read_graph
-from ommatid.io.series import read_series
+from ommatid.io.tables.edges import read_graph
+from ommatid.io.tables.series import read_series
 from ommatid.network import Graph
 from ommatid.sequences import forecast_trials
 from ommatid.sequences.cycles import Cycles

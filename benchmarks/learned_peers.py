@@ -12,10 +12,10 @@ from torch_peers import UNet, dncnn, fold_batch_norm
 import ommatid
 from ommatid.intensity.planes import to_planes
 from ommatid.operators.pairs import Pair
-from ommatid.operators.training.augment import ALL_SYMMETRIES
-from ommatid.operators.training.dataset import Dataset
-from ommatid.operators.training.recipes import Design, find_recipe
-from ommatid.operators.training.sampler import CropSampler
+from ommatid.training.augment import ALL_SYMMETRIES
+from ommatid.training.pairs.dataset import Dataset
+from ommatid.training.pairs.sampler import CropSampler
+from ommatid.training.recipes import Design, find_recipe
 
 torch.set_num_threads(1)
 FOREST_PIXELS = 60_000

@@ -13,10 +13,10 @@ from measuring import fastest, read_pairs, timed
 from threadpoolctl import threadpool_limits
 
 import ommatid
+from ommatid.images.tiles import tiles, with_halo
 from ommatid.io import write_image
-from ommatid.operators.training.problem import CropProblem
-from ommatid.operators.training.recipes import FOR_CLASSES
-from ommatid.tiles import tiles, with_halo
+from ommatid.training.pairs.problem import CropProblem
+from ommatid.training.recipes import FOR_CLASSES
 
 SIDE = 4096
 MEGAPIXELS = SIDE**2 / 1e6

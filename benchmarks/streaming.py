@@ -15,7 +15,7 @@ import zarr
 from measuring import fastest, read_pairs
 
 import ommatid
-from ommatid.tiles import tiles
+from ommatid.images.tiles import tiles
 
 SIDE = 40_000
 # A new, small process starts the command, since a child's peak memory counts its parent's at the start.

@@ -14,11 +14,11 @@ from generated_tasks import SIDE
 from ommatid import TrainedNetwork
 from ommatid.operators.targets import Batch, ClassTarget
 from ommatid.operators.targets.classes import softmax
-from ommatid.operators.training.augment import apply_symmetry
-from ommatid.operators.training.recipes import FOR_CLASSES
-from ommatid.operators.training.strokes import discriminant
-from ommatid.operators.training.strokes.discriminant import IMAGE_SHARE, LEAST_SHARE, PRIOR_WEIGHT, RIDGE, SHARPNESS
 from ommatid.trainers import BPTT, fit
+from ommatid.training.augment import apply_symmetry
+from ommatid.training.recipes import FOR_CLASSES
+from ommatid.training.strokes import discriminant
+from ommatid.training.strokes.discriminant import IMAGE_SHARE, LEAST_SHARE, PRIOR_WEIGHT, RIDGE, SHARPNESS
 
 NODES = 16
 # Its read-out is the identity, so its outputs are its states.

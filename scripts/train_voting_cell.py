@@ -14,9 +14,9 @@ from ommatid.compiled import imaging
 from ommatid.experiments.subjects import grey
 from ommatid.network import Network, Pyramid
 from ommatid.network.cell import image_cell
-from ommatid.registration import votes
-from ommatid.registration.pyramid import ImagePyramid
-from ommatid.registration.views import Views
+from ommatid.registration.pairs import votes
+from ommatid.registration.pairs.comparison import Views
+from ommatid.registration.pairs.pyramid import ImagePyramid
 from ommatid.trainers import BPTT, fit
 
 NETWORK = Network(image_cell(pixels=7, nodes=16, outputs=5), Pyramid(spacings=(1, 2, 2, 1)))

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from ommatid.cli import main
-from ommatid.operators.training import recipes
+from ommatid.training import recipes
 
 
 @pytest.fixture

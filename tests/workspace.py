@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import ommatid
 from ommatid.io import Image, write_image
-from ommatid.io.tables import write_table
+from ommatid.io.tables.csv_files import write_table
 
 LABELS = [discs(seed, (128, 128), 7, 9) for seed in range(2)]
 IMAGES = [photograph(labels, seed) for seed, labels in enumerate(LABELS)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ommatid.tiles import Source, Tile, spans, spread_over, tiles
+from ommatid.images.tiles import Source, Tile, spans, spread_over, tiles
 
 # The depths, the rows and the columns of a box.
 Block = tuple[slice, slice, slice]

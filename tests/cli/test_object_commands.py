@@ -15,10 +15,10 @@ from scenes import pairs_of_discs, photograph, strokes_on
 from skimage import draw
 
 import ommatid
+from ommatid.images.calibration import Calibration
 from ommatid.io import Image, read_image, read_stack, write_image
-from ommatid.io.calibration import Calibration
-from ommatid.io.filling import read_as_labels
-from ommatid.io.tiff_writer import write_tiff_pages
+from ommatid.io.formats.tiff.writing import write_tiff_pages
+from ommatid.io.marks.filling import read_as_labels
 from ommatid.objects import labelling
 from ommatid.operators.object_job import ObjectJob
 

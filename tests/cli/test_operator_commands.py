@@ -11,7 +11,7 @@ from scenes import as_bytes, discs, photograph
 
 import ommatid
 from ommatid.io import read_image, read_stack, write_image
-from ommatid.operators.training.paired import PairTraining
+from ommatid.training.pairs.training import PairTraining
 
 pytestmark = pytest.mark.usefixtures("brief")
 MASK = as_bytes(discs(0) > 0)

@@ -11,9 +11,10 @@ from scenes import as_bytes, clouds, discs, photograph
 
 import ommatid
 from ommatid import InputError
-from ommatid.io import locks, read_image, write_image
-from ommatid.io.atomic import replacing
-from ommatid.operators.training.paired import PairTraining
+from ommatid.io import read_image, write_image
+from ommatid.io.outputs import locks
+from ommatid.io.outputs.atomic import replacing
+from ommatid.training.pairs.training import PairTraining
 
 SAVED = Path(__file__).parents[1] / "saved"
 SCENE = as_bytes(clouds(0, (120, 120)))

@@ -11,7 +11,8 @@ import tifffile
 from scenes import as_bytes, clouds
 from scipy import ndimage
 
-from ommatid.io import read_stack, tiff_streams
+from ommatid.io import read_stack
+from ommatid.io.formats.tiff import streaming as tiff_streams
 
 SCENE = as_bytes(clouds(0, (120, 120)))
 FRAMES = np.array([SCENE[10 - k : 74 - k, 10 - 2 * k : 90 - 2 * k] for k in range(4)])

@@ -16,7 +16,7 @@ import ommatid
 from ommatid.backends.device import DeviceRunner
 from ommatid.backends.pytorch.plain import PlainNetwork
 from ommatid.operators.model import make_engine
-from ommatid.operators.training.recipes import Design, find_recipe
+from ommatid.training.recipes import Design, find_recipe
 
 SAVED = Path(__file__).parents[1] / "saved"
 MASK = SAVED / "operator-mask.safetensors"

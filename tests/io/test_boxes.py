@@ -5,8 +5,8 @@ import pytest
 
 from ommatid import InputError
 from ommatid.io import read_boxes, write_image
-from ommatid.io.box_files import marks_by_image
 from ommatid.io.folders import find_images
+from ommatid.io.marks.box_files import marks_by_image
 
 CORNERS = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>"
 COCO = {

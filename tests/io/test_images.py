@@ -9,10 +9,10 @@ import pytest
 import tifffile
 
 from ommatid import InputError
+from ommatid.images.calibration import Calibration
 from ommatid.io import Image, read_image, read_labels, read_mask, read_stack, write_image
-from ommatid.io.atomic import replacing
-from ommatid.io.calibration import Calibration
 from ommatid.io.folders import find_images
+from ommatid.io.outputs.atomic import replacing
 from ommatid.io.pairing import pair_files
 
 RNG = np.random.default_rng(0)

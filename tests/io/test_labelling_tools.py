@@ -13,8 +13,8 @@ from roifile import ROI_TYPE, ImagejRoi, roiwrite
 
 from ommatid import InputError
 from ommatid.io import Boxes, read_boxes
-from ommatid.io.box_files import marks_by_image
 from ommatid.io.folders import find_images
+from ommatid.io.marks.box_files import marks_by_image
 from ommatid.io.marks.imagej import write_rois
 
 BOX = [120, 70, 20, 60]

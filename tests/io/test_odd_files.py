@@ -10,11 +10,11 @@ import tifffile
 import zarr
 
 from ommatid import InputError
+from ommatid.images.calibration import Calibration
 from ommatid.io import Image, read_image, read_labels, read_stack, write_image
-from ommatid.io.calibration import Calibration
 from ommatid.io.folders import find_images
+from ommatid.io.formats.tiff.streaming import open_tiff
 from ommatid.io.pairing import pair_files
-from ommatid.io.tiff_streams import open_tiff
 
 RNG = np.random.default_rng(0)
 GREY = RNG.integers(256, size=(32, 48), dtype=np.uint8)

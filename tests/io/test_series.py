@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from ommatid import InputError
-from ommatid.io.edges import read_graph
-from ommatid.io.series import read_series
+from ommatid.io.tables.edges import read_graph
+from ommatid.io.tables.series import read_series
 
 
 @pytest.fixture

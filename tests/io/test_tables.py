@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ommatid import InputError
-from ommatid.io.tables import read_table
+from ommatid.io.tables.csv_files import read_table
 
 
 @pytest.fixture

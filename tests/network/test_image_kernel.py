@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ommatid.backends.cpu import CpuRunner
+from ommatid.images.tiles import tiles, with_halo
 from ommatid.network import Network, Pyramid
 from ommatid.network.cell import image_cell
 from ommatid.threads import thread_map
-from ommatid.tiles import tiles, with_halo
 
 
 def image_network(spacings, activation="relu", nodes=16, planes=1, outputs=2):

@@ -15,9 +15,11 @@ from skimage.measure import label, regionprops_table
 import ommatid
 from ommatid import InputError
 from ommatid.compiled import imaging
+from ommatid.images.cache import shelf_on_disk
+from ommatid.images.resizing import read_resized
 from ommatid.io import Image
-from ommatid.io.filling import read_as_labels
-from ommatid.io.outlines import Outline, write_geojson, write_regions
+from ommatid.io.marks.filling import read_as_labels
+from ommatid.io.marks.outlines import Outline, write_geojson, write_regions
 from ommatid.objects.basins import BasinRule
 from ommatid.objects.distances import distances_within
 from ommatid.objects.fields import fields
@@ -25,10 +27,8 @@ from ommatid.objects.flows import FlowRule
 from ommatid.objects.labelling import label_plane
 from ommatid.objects.matching import Overlaps, scores
 from ommatid.objects.pieces import PieceRule, objects_in, renumbered
-from ommatid.objects.resizing import read_resized
 from ommatid.objects.tracing import outlines
 from ommatid.operators.scores import mean_scores
-from ommatid.shelf import shelf_on_disk
 
 seeded = settings(max_examples=15, derandomize=True, deadline=None)
 SEEDS = st.integers(0, 10**6)

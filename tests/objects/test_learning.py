@@ -14,7 +14,7 @@ import ommatid
 from ommatid import InputError
 from ommatid.objects.fields import fields
 from ommatid.operators.targets import Batch, ObjectTarget
-from ommatid.operators.training import augment
+from ommatid.training import augment
 
 SAVED = Path(__file__).parents[1] / "saved"
 LABELS = pairs_of_discs(0)

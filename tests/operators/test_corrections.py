@@ -11,9 +11,9 @@ from ommatid import InputError
 from ommatid.io import write_image
 from ommatid.operators.pairs import Pair
 from ommatid.operators.targets.classes import ClassTarget
-from ommatid.operators.training.base import Options
-from ommatid.operators.training.hold_out import choose_blocks
-from ommatid.operators.training.paired import PairTraining
+from ommatid.training.base import Options
+from ommatid.training.pairs.hold_out import choose_blocks
+from ommatid.training.pairs.training import PairTraining
 
 SAVED = Path(__file__).parents[1] / "saved"
 MASK = discs(0) > 0

@@ -11,9 +11,9 @@ from scipy import ndimage
 
 import ommatid
 from ommatid.io import read_stack, write_image
-from ommatid.operators.denoising.noise import Noise
-from ommatid.operators.denoising.problem import RenoisedProblem
-from ommatid.operators.denoising.shrinkage import SIDE, shrunk
+from ommatid.training.denoising.noise import Noise
+from ommatid.training.denoising.problem import RenoisedProblem
+from ommatid.training.denoising.shrinkage import SIDE, shrunk
 
 SHAPE = (192, 192)
 CLEAN = 0.25 + 0.2 * clouds(0, SHAPE, 8) + 0.3 * ndimage.gaussian_filter(1.0 * (discs(0, SHAPE, 14, 9) > 0), 0.8)

@@ -8,7 +8,7 @@ import pytest
 from scenes import as_bytes, clouds
 
 import ommatid
-from ommatid.operators.training.recipes import Design, find_recipe
+from ommatid.training.recipes import Design, find_recipe
 
 SAVED = Path(__file__).parents[1] / "saved"
 

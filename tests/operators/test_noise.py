@@ -4,7 +4,7 @@ from scenes import as_bytes, clouds
 from scipy import ndimage
 
 import ommatid
-from ommatid.operators.training.noise import find_white_noise
+from ommatid.training.pairs.noise import find_white_noise
 
 CLEAN = [clouds(seed, (128, 128)) for seed in range(3)]
 

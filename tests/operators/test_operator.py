@@ -14,9 +14,9 @@ from ommatid.operators.pairs import Pair
 from ommatid.operators.targets import Batch, guess_target
 from ommatid.operators.targets.classes import ClassTarget
 from ommatid.operators.targets.images import ImageTarget
-from ommatid.operators.training.dataset import Dataset
-from ommatid.operators.training.recipes import Design, find_recipe
-from ommatid.operators.training.sampler import CropSampler
+from ommatid.training.pairs.dataset import Dataset
+from ommatid.training.pairs.sampler import CropSampler
+from ommatid.training.recipes import Design, find_recipe
 
 pytestmark = pytest.mark.usefixtures("brief")
 MASK = discs(0) > 0

@@ -7,7 +7,7 @@ from scenes import clouds, discs, photograph
 
 import ommatid
 from ommatid import InputError
-from ommatid.operators.training.problem import CropProblem
+from ommatid.training.pairs.problem import CropProblem
 
 pytestmark = pytest.mark.usefixtures("brief")
 MASK = discs(0) > 0

@@ -15,7 +15,9 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from scenes import as_bytes, clouds
 
 import ommatid
-from ommatid.io import read_stack, tiff_streams, zarr_writer
+from ommatid.io import read_stack
+from ommatid.io.formats.tiff import streaming as tiff_streams
+from ommatid.io.formats.zarr import writing as zarr_writer
 from ommatid.operators import file_job
 from ommatid.operators.engine import Engine
 

@@ -11,10 +11,10 @@ from scipy import ndimage, optimize
 import ommatid
 from ommatid import InputError
 from ommatid.operators.targets.classes import softmax
-from ommatid.operators.training.strokes import correction, discriminant
-from ommatid.operators.training.strokes.likeness import Likeness, pulled
-from ommatid.operators.training.strokes.problem import LessonProblem
-from ommatid.operators.training.strokes.student import Sample, pretrained
+from ommatid.training.strokes import correction, discriminant
+from ommatid.training.strokes.likeness import Likeness, pulled
+from ommatid.training.strokes.problem import LessonProblem
+from ommatid.training.strokes.student import Sample, pretrained
 
 SHAPE = (160, 160)
 CLASSES = np.where(discs(50, SHAPE, 6, 13) > 0, 3, 1 + (discs(0, SHAPE, 9, 13) > 0)).astype(np.uint8)

@@ -17,7 +17,7 @@ from ommatid.io import read_stack
 from ommatid.operators.engine import Views
 from ommatid.operators.model import make_engine
 from ommatid.operators.targets.classes import softmax
-from ommatid.operators.views import VolumePass
+from ommatid.operators.three_axes import VolumePass
 
 VOLUME, WALLS = foam(0)
 PLANES = [10, 20, 30]
@@ -159,7 +159,7 @@ def test_the_commands_on_tiff_and_zarr(model, ommatid_command, monkeypatch):
     axes = [{"name": name, "type": "space", "unit": "nanometer"} for name in "zyx"]
     level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [8, 4, 4]}]}
     group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": [level]}]
-    monkeypatch.setattr("ommatid.operators.views._BLOCK_BYTES", 1e5)
+    monkeypatch.setattr("ommatid.operators.three_axes._BLOCK_BYTES", 1e5)
 
     for source, result in [("v.tif", "a.tif"), ("tiled.tif", "b.tif"), ("v.zarr", "c.zarr"), ("v.zarr", "d.tif")]:
         assert ommatid_command("apply", "m", source, "-o", result, "--pictures", f"of-{result[0]}").status == 0
@@ -177,7 +177,7 @@ def test_a_cluster_and_a_resumed_run_give_the_same(model, ommatid_command, monke
     model.save("m")
     volume = np.tile(VOLUME, (1, 3, 1))[:, :170, :20]
     zarr.create_array("v.zarr", data=volume, chunks=(8, 32, 32), dimension_names="zyx")
-    monkeypatch.setattr("ommatid.operators.views._BLOCK_BYTES", 1e5)
+    monkeypatch.setattr("ommatid.operators.three_axes._BLOCK_BYTES", 1e5)
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, processes=False, **local) as cluster:
         for split in (False, True):

@@ -15,7 +15,7 @@ from scenes import dice, discs, photograph
 import ommatid
 from ommatid.io import Image, read_image, read_stack, write_image
 from ommatid.operators.file_job import FileJob
-from ommatid.operators.training.session import Session
+from ommatid.training.session import Session
 
 GROUND, DISC = [(150, 40), (250, 40)], [(83, 204), (89, 204)]
 MASK = discs(0, (320, 320), 14, 9) > 0

@@ -14,11 +14,11 @@ from scipy.spatial import KDTree
 
 from ommatid import InputError
 from ommatid.io import Image, read_image, write_image
-from ommatid.io.tiff_writer import write_tiff_pages
+from ommatid.io.formats.tiff.writing import write_tiff_pages
 from ommatid.painting.brush import covered_places
+from ommatid.painting.display import label_tile
 from ommatid.painting.labels import LabelFile
 from ommatid.painting.project import open_project
-from ommatid.painting.views import label_tile
 
 LABELS = Path("images-painted/labels/a.png")
 SAVED = Path(__file__).parents[1] / "saved"

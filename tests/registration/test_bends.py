@@ -9,7 +9,7 @@ from skimage import transform
 import ommatid
 from ommatid.compiled import imaging
 from ommatid.registration import read_transforms, write_transforms
-from ommatid.registration.sheet import NodeVotes, Sheet, fit_sheet
+from ommatid.registration.elastic.sheet import NodeVotes, Sheet, fit_sheet
 
 SCENE = clouds(0, (160, 160), 1.5) + clouds(1, (160, 160), 5)
 POINTS = np.random.default_rng(0).integers(25, 135, (40, 2))

@@ -6,8 +6,9 @@ from skimage import transform
 
 import ommatid
 from ommatid.compiled import imaging
-from ommatid.registration import Registration, fit, votes
-from ommatid.registration.views import Views, gradients
+from ommatid.registration import Registration
+from ommatid.registration.pairs import fit, votes
+from ommatid.registration.pairs.comparison import Views, gradients
 
 SCENE = sum(clouds(size, (700, 700), size) * size**0.5 for size in (1, 3, 9)) / 5.7
 

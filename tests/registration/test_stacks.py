@@ -9,8 +9,8 @@ from skimage import transform
 import ommatid
 from ommatid.compiled.imaging import similarity
 from ommatid.registration import Registration, common_area
-from ommatid.registration.graph import adjusted, chained
-from ommatid.registration.links import Link
+from ommatid.registration.stacks.graph import adjusted, chained
+from ommatid.registration.stacks.links import Link
 
 SCENE = clouds(0, (200, 200))
 DRIFT = np.array([(0, 0), (2.5, -1.2), (4.1, 1.7), (1.4, 4.6), (-2.2, 3.3), (-4.6, 0.4)])

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ommatid.tiles import Tile
+from ommatid.images.tiles import Tile
 
 
 class Runner(Protocol):

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ommatid.images.tiles import Tile
 from ommatid.network import Network
-from ommatid.tiles import Tile
 
 
 @dataclass(frozen=True, eq=False)

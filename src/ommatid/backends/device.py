@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ommatid.errors import InputError, optional
+from ommatid.images.tiles import Tile, round_up, with_halo
 from ommatid.network.program import Program
-from ommatid.tiles import Tile, round_up, with_halo
 
 
 def check_device(name: str) -> None:

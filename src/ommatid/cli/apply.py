@@ -66,7 +66,7 @@ def apply(
     """Apply MODEL to INPUTS. Tiled or large TIFF and OME-Zarr are streamed."""
     from ommatid.backends.device import check_device
     from ommatid.io.folders import find_images
-    from ommatid.io.outputs import Outputs, check_table_name
+    from ommatid.io.outputs.claims import Outputs, check_table_name
     from ommatid.models import load
     from ommatid.operators.batch import apply_files, plan_tasks
     from ommatid.operators.file_job import FileJob
@@ -157,7 +157,7 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.", metavar="FILE.onnx")],
 ) -> None:
     """Write MODEL as ONNX, to run it on a GPU or in another program."""
-    from ommatid.io.outputs import Outputs
+    from ommatid.io.outputs.claims import Outputs
     from ommatid.models import load
     from ommatid.operators.export import about
 

@@ -39,12 +39,12 @@ def demo(
 def _learn_edges(output: Path, threads: int | None) -> None:
     from ommatid.demos.edges import demo_pairs
     from ommatid.io.figures import check_figure
-    from ommatid.io.outputs import Outputs
+    from ommatid.io.outputs.claims import Outputs
     from ommatid.operators.model import score_pairs
     from ommatid.operators.report import draw_report
     from ommatid.operators.scores import describe_scores
-    from ommatid.operators.training.base import Options
-    from ommatid.operators.training.train import begin
+    from ommatid.training.api import begin
+    from ommatid.training.base import Options
 
     Outputs([]).claim(check_figure(output))
     pairs, unseen = demo_pairs()

@@ -28,11 +28,11 @@ def denoise(
     """Remove the noise from INPUTS, learning from those images alone."""
     from ommatid.io.figures import check_figure
     from ommatid.io.folders import find_images
-    from ommatid.io.outputs import Outputs
+    from ommatid.io.outputs.claims import Outputs
     from ommatid.operators.batch import Done, Task, apply_files, plan_tasks
-    from ommatid.operators.denoising.files import Sorter, draw_removed
-    from ommatid.operators.denoising.training import Denoising
     from ommatid.operators.file_job import FileJob
+    from ommatid.training.denoising.files import Sorter, draw_removed
+    from ommatid.training.denoising.training import Denoising
 
     listing = find_images(inputs, output, pdf=True)
     outputs = Outputs(listing.paths, overwrite=overwrite)

@@ -40,9 +40,9 @@ def train(
     """Learn the objects that BOXES marks in IMAGES. A box labelled 'background' marks a false alarm."""
     from ommatid.detection import PaperSettings, train_detector
     from ommatid.detection.files import read_examples
-    from ommatid.io.box_files import box_files
     from ommatid.io.folders import find_images
-    from ommatid.io.outputs import Outputs
+    from ommatid.io.marks.box_files import box_files
+    from ommatid.io.outputs.claims import Outputs
 
     if clustering != "forel" and method != "paper":
         raise InputError("--clustering belongs to the paper's network; add --method paper, or leave it out")
@@ -94,12 +94,12 @@ def apply(
     from ommatid.detection.files import count_rows, read_plane, write_coco, write_finds
     from ommatid.detection.report import draw_boxes
     from ommatid.io import write_image
-    from ommatid.io.atomic import setting_aside
     from ommatid.io.folders import find_images
     from ommatid.io.marks.imagej import write_rois
     from ommatid.io.naming import ResultForm, claim_results
-    from ommatid.io.outputs import Outputs, check_table_name
-    from ommatid.io.tables import write_table
+    from ommatid.io.outputs.atomic import setting_aside
+    from ommatid.io.outputs.claims import Outputs, check_table_name
+    from ommatid.io.tables.csv_files import write_table
     from ommatid.models import load
 
     detector = load(model, kind="detector")
@@ -144,8 +144,8 @@ def score(model: Model, images: Images, boxes: Marks, as_json: Json = False, thr
     """Compare what MODEL finds in IMAGES with BOXES, which must mark every object."""
     from ommatid.detection.detector import score_finds
     from ommatid.detection.files import read_marked
-    from ommatid.io.box_files import marks_by_image
     from ommatid.io.folders import find_images
+    from ommatid.io.marks.box_files import marks_by_image
     from ommatid.models import load
 
     detector, listing = load(model, kind="detector"), find_images(images)

@@ -11,7 +11,7 @@ from ommatid.cli.terminal import Json, Model, ModelOutput, Seed, count
 from ommatid.errors import naming
 
 if TYPE_CHECKING:
-    from ommatid.io.series import Series
+    from ommatid.io.tables.series import Series
     from ommatid.sequences import Forecaster
 
 Table = Annotated[Path, typer.Argument(help="A time column, and a column for each node.", metavar="SERIES.csv")]
@@ -31,8 +31,8 @@ def train(
     ] = "bptt",
 ) -> None:
     """Learn to forecast each node from its own past, its cycles and any neighbours."""
-    from ommatid.io.edges import read_graph
-    from ommatid.io.outputs import Outputs
+    from ommatid.io.outputs.claims import Outputs
+    from ommatid.io.tables.edges import read_graph
     from ommatid.sequences import train_forecaster
     from ommatid.trainers import find_trainer
 
@@ -52,7 +52,7 @@ def train(
 
 
 def _open(model: Path, series: Path) -> tuple["Forecaster", "Series"]:
-    from ommatid.io.series import read_series
+    from ommatid.io.tables.series import read_series
     from ommatid.models import load
 
     forecaster = load(model, kind="forecaster")
@@ -70,7 +70,7 @@ def apply(
 ) -> None:
     """Forecast the steps after the last row of SERIES."""
     from ommatid.io.figures import check_figure
-    from ommatid.io.outputs import Outputs, check_table_name
+    from ommatid.io.outputs.claims import Outputs, check_table_name
     from ommatid.sequences.report import draw_forecast
 
     Outputs([model, series]).claim(check_table_name(output), check_figure(picture))

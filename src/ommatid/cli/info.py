@@ -13,7 +13,7 @@ def info(
     """Describe a model."""
     from ommatid.errors import InputError
     from ommatid.io.figures import check_figure
-    from ommatid.io.outputs import Outputs
+    from ommatid.io.outputs.claims import Outputs
     from ommatid.models import load
 
     Outputs([model]).claim(check_figure(picture))

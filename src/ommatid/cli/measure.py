@@ -25,10 +25,10 @@ def measure(
     overwrite: Overwrite = False,
 ) -> None:
     """Measure the objects in LABELS, from any tool, and print their counts."""
-    from ommatid.io.atomic import setting_aside
     from ommatid.io.folders import find_images
     from ommatid.io.naming import claim_outlines
-    from ommatid.io.outputs import Outputs, check_table_name
+    from ommatid.io.outputs.atomic import setting_aside
+    from ommatid.io.outputs.claims import Outputs, check_table_name
     from ommatid.io.pairing import pair_files
     from ommatid.objects.census import taking_census
     from ommatid.objects.label_images import measure_file
@@ -57,7 +57,7 @@ def measure(
 
 def report_objects(census: "Census", table: Path | None, counts: Path | None, outlines: Path | None) -> None:
     """Write the tables that are wanted, and print each image's count."""
-    from ommatid.io.tables import write_table
+    from ommatid.io.tables.csv_files import write_table
 
     if table:
         census.write(table)

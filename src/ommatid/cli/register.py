@@ -12,7 +12,7 @@ from ommatid.cli.terminal import Axes, Overwrite, Threads, count
 from ommatid.errors import InputError
 
 if TYPE_CHECKING:
-    from ommatid.registration.frames import Frames
+    from ommatid.registration.files.frames import Frames
     from ommatid.registration.results import Outcome
 
 Motion = Literal["translation", "rigid", "similarity", "affine", "projective", "elastic"]
@@ -67,11 +67,11 @@ def register(
     """Align MOVING to REFERENCE, or the frames of STACK to each other."""
     from ommatid.io.figures import check_figure
     from ommatid.io.movies import MovieFile
-    from ommatid.io.outputs import Outputs
+    from ommatid.io.outputs.claims import Outputs
     from ommatid.registration import job, write_transforms
-    from ommatid.registration.files import Aligner, claim_aligned, set_aside
-    from ommatid.registration.frames import Frames, flattened, whole_file
-    from ommatid.registration.stack import StackJob
+    from ommatid.registration.files.aligning import Aligner, claim_aligned, set_aside
+    from ommatid.registration.files.frames import Frames, flattened, whole_file
+    from ommatid.registration.stacks.api import StackJob
     from ommatid.threads import thread_count, thread_map
 
     anchor = _anchor(reference)

@@ -13,7 +13,7 @@ from ommatid.cli.terminal import Axes, Channel, Effort, Inputs, ModelOutput, See
 if TYPE_CHECKING:
     from ommatid.operators.model import Operator
     from ommatid.operators.pairs import Pair
-    from ommatid.operators.training.base import Options, Training
+    from ommatid.training.base import Options, Training
 
 Kind = Annotated[
     Literal["auto", "mask", "classes", "objects", "image"],
@@ -60,15 +60,15 @@ def train(
     """Learn to turn INPUTS into TARGETS. Ctrl-C keeps the model so far."""
     from ommatid.io.figures import check_figure
     from ommatid.io.folders import find_images
-    from ommatid.io.outputs import Outputs
+    from ommatid.io.outputs.claims import Outputs
     from ommatid.io.pairing import pair_files
     from ommatid.models import load
     from ommatid.operators.files import is_outlines, read_examples
     from ommatid.operators.inputs import Intake
     from ommatid.operators.model import intake_of
-    from ommatid.operators.training.base import Options
-    from ommatid.operators.training.recipes import Design
-    from ommatid.operators.training.train import begin, remembering
+    from ommatid.training.api import begin, remembering
+    from ommatid.training.base import Options
+    from ommatid.training.recipes import Design
 
     listings = find_images(inputs, targets, pdf=True), find_images(targets, inputs, pdf=True, outlines=True)
     Outputs([start, *listings[0].paths, *listings[1].paths]).claim(output, check_figure(picture))
@@ -157,7 +157,7 @@ def _describe_held_out(model: "Operator", *, goes_on: bool) -> str:
 
 def run_training(training: "Training") -> "Operator":
     """Under a progress bar, and with a note if it ends early."""
-    from ommatid.operators.training.train import finish
+    from ommatid.training.api import finish
 
     with terminal.progress_bar("Training") as advance:
         model = finish(training, advance)

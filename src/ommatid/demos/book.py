@@ -11,8 +11,8 @@ import PIL.ImageFont
 from scipy import ndimage
 
 from ommatid.demos.drawing import Files, mottle
+from ommatid.images.calibration import Calibration
 from ommatid.io import Image
-from ommatid.io.calibration import Calibration
 
 _PAGE = (760, 560)
 _PAGES = 4

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from ommatid.demos.drawing import Files, mottle, scatter, turned_about
+from ommatid.images.calibration import NO_UNIT, Calibration
 from ommatid.io import Image
-from ommatid.io.calibration import NO_UNIT, Calibration
 
 _PIXELS_A_MICRON = (2.0, 2.0)
 _WELL = (384, 512)

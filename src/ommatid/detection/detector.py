@@ -16,15 +16,15 @@ from ommatid.detection.prepared_tiles import pieces, prepare_tile
 from ommatid.detection.saving import class_arrays, class_detector, class_settings, fuzzy_layers
 from ommatid.detection.soft_layers import SoftFeatures
 from ommatid.errors import InputError
+from ommatid.images.tiles import Tile
 from ommatid.intensity.standardisation import Standardisation
 from ommatid.io import Boxes
 from ommatid.io.arrays import as_pixels
-from ommatid.io.marks import Mark
+from ommatid.io.marks.mark import Mark
+from ommatid.io.marks.placing import MarkedImage, in_pixels
 from ommatid.io.model_file import ModelFile
 from ommatid.io.paths import PathLike
-from ommatid.io.placing import Frame, in_pixels
 from ommatid.threads import one_blas_thread, thread_count, thread_map
-from ommatid.tiles import Tile
 
 BACKGROUND = "background"
 
@@ -47,7 +47,7 @@ def as_examples(
             for i, (box, label) in enumerate(zip(own.boxes, own.labels, strict=True))
         ]
         rows, columns, *_ = *picture.shape, 0, 0
-        checked.append(Boxes(in_pixels(marks, Frame((columns, rows))), own.labels, optional=own.optional))
+        checked.append(Boxes(in_pixels(marks, MarkedImage((columns, rows))), own.labels, optional=own.optional))
     return pictures, checked, names
 
 

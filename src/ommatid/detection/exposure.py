@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ommatid.images.tiles import Tile
 from ommatid.intensity.standardisation import Standardisation, Statistics
-from ommatid.tiles import Tile
 
 # An object's brightest pixel stays within this many times its class's floor.
 _MOST_CONTRAST = 32

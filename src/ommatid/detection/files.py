@@ -9,13 +9,13 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.io import Boxes, read_image
-from ommatid.io.atomic import replacing
-from ommatid.io.box_files import marks_by_image
-from ommatid.io.boxes import placed
 from ommatid.io.folders import Listing
-from ommatid.io.marks import Mark
-from ommatid.io.placing import Frame
-from ommatid.io.tables import write_table
+from ommatid.io.marks.box_files import marks_by_image
+from ommatid.io.marks.boxes import placed
+from ommatid.io.marks.mark import Mark
+from ommatid.io.marks.placing import MarkedImage
+from ommatid.io.outputs.atomic import replacing
+from ommatid.io.tables.csv_files import write_table
 
 _MOST_EMPTY_IMAGES = 20
 
@@ -28,7 +28,7 @@ def read_plane(path: Path) -> np.ndarray:
 def read_marked(path: Path, marks: Sequence[Mark]) -> tuple[np.ndarray, Boxes]:
     """One picture, and its marks in its pixels."""
     image = read_image(path)
-    return image.planes()[0], placed(marks, Frame.of(image))
+    return image.planes()[0], placed(marks, MarkedImage.of(image))
 
 
 def read_examples(images: Listing, boxes: Path, all_marked: bool) -> tuple[list[np.ndarray], list[Boxes], list[str]]:

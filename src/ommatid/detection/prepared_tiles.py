@@ -9,8 +9,8 @@ import numpy as np
 from ommatid.compiled import imaging
 from ommatid.detection.exposure import Exposure
 from ommatid.detection.geometry import Geometry
+from ommatid.images.tiles import Tile, even_side, tiles, with_halo
 from ommatid.intensity.planes import to_planes
-from ommatid.tiles import Tile, even_side, tiles, with_halo
 
 # The most working pixels, and the most of the image's own, along a piece's side.
 _WORKING_SIDE, _INPUT_SIDE = 1400, 4000

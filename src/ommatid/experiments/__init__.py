@@ -13,7 +13,7 @@ from ommatid.experiments.running import EXPERIMENTS, run_all
 from ommatid.experiments.setting import Setting
 from ommatid.experiments.subjects import find_pictures
 from ommatid.io.folders import find_images
-from ommatid.io.outputs import Outputs
+from ommatid.io.outputs.claims import Outputs
 from ommatid.threads import Progress, thread_count
 
 __all__ = ["EXPERIMENTS", "Result", "reproduce", "tables"]

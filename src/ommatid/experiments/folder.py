@@ -15,11 +15,11 @@ import ommatid
 from ommatid.experiments.drawing import curves_figure
 from ommatid.experiments.records import Record
 from ommatid.experiments.results import Result, as_markdown
-from ommatid.io import atomic
 from ommatid.io.figures import write_figure
-from ommatid.io.outputs import Outputs
+from ommatid.io.outputs import atomic
+from ommatid.io.outputs.claims import Outputs
 from ommatid.io.paths import content_digest
-from ommatid.io.tables import write_table
+from ommatid.io.tables.csv_files import write_table
 
 _FIGURES = (".png", ".svg", ".pdf")
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "scikit-learn")

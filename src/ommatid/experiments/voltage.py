@@ -4,8 +4,8 @@ import numpy as np
 
 from ommatid.experiments.records import BEST, NOTHING, STATED
 from ommatid.experiments.setting import Setting
-from ommatid.io.edges import read_graph
-from ommatid.io.series import read_series
+from ommatid.io.tables.edges import read_graph
+from ommatid.io.tables.series import read_series
 from ommatid.network import Cell, Graph, Network
 from ommatid.sequences import train_forecaster
 from ommatid.sequences.forecast_scores import score_forecasts

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ommatid.tiles import Tile
+from ommatid.images.tiles import Tile
 
 # A value that makes up this share of the picture too is its flat background, and no canvas.
 MOST_SHARE_INSIDE = 0.1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.tiles import Source
+from ommatid.images.tiles import Source
 
 MAX_CHANNELS = 64
 # Values this many times larger or smaller than others were stored on another scale.

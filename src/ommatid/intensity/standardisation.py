@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.tiles import Source, Tile
 from ommatid.intensity.canvas import Canvas, edge_contrast
 from ommatid.intensity.moments import Moments, robust_moments
 from ommatid.intensity.planes import OTHER_SCALE, channel_count, check_image, full_scale, to_planes
 from ommatid.intensity.survey import Survey, survey
 from ommatid.threads import Map
-from ommatid.tiles import Source, Tile
 
 # An image is never stretched more than this, compared with a typical training image.
 MAX_STRETCH = 2.0

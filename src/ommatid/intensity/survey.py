@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.tiles import Source, Tile, tiles
 from ommatid.intensity.canvas import Canvas, canvas_values
 from ommatid.intensity.planes import to_planes
 from ommatid.threads import Map
-from ommatid.tiles import Source, Tile, tiles
 from ommatid.volumes import Layer
 
 # Up to this many values, the sample is the whole image.

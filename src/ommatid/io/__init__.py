@@ -1,8 +1,8 @@
 """Reading and writing files. Nothing here knows about networks."""
 
-from ommatid.io.boxes import Boxes, read_boxes
-from ommatid.io.image import Image
+from ommatid.images.image import Image
+from ommatid.io.marks.boxes import Boxes, read_boxes
 from ommatid.io.readers import read_image, read_labels, read_mask, read_stack
-from ommatid.io.writers import write_image
+from ommatid.io.write import write_image
 
 __all__ = ["Boxes", "Image", "read_boxes", "read_image", "read_labels", "read_mask", "read_stack", "write_image"]

@@ -7,10 +7,10 @@ import numpy as np
 import PIL.Image
 
 from ommatid.errors import InputError
-from ommatid.io.axes import STACK_AXES, axis_names, in_order
-from ommatid.io.image import Image
-from ommatid.io.pictures import palette_of, pixels_of
-from ommatid.io.stored import Stored, shown
+from ommatid.images.axes import STACK_AXES, axis_names, in_order
+from ommatid.images.image import Image
+from ommatid.io.formats.pictures import palette_of, pixels_of
+from ommatid.io.formats.stored import Stored, shown
 
 # No stack's planes are as narrow as RGBA has channels.
 _FEW_CHANNELS = 4

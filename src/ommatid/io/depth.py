@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.calibration import OME_NAMES, Calibration
-from ommatid.io.chunked import Chunked, Plane
-from ommatid.io.image import Image
-from ommatid.tiles import Source, Tile
+from ommatid.images.calibration import OME_NAMES, Calibration
+from ommatid.images.image import Image
+from ommatid.images.tiles import Source, Tile
+from ommatid.io.formats.regions import Chunked, Plane
 from ommatid.volumes import Block, Layer, Spacing, Volume
 
 

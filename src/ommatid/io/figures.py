@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ommatid.errors import InputError
-from ommatid.io.atomic import replacing
+from ommatid.io.outputs.atomic import replacing
 from ommatid.io.paths import PathLike
 
 if TYPE_CHECKING:

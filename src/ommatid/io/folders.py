@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from ommatid.errors import InputError
-from ommatid.io.formats import is_image_file
+from ommatid.io.formats.reading import is_image_file
+from ommatid.io.outputs.record import RECORD_NAME
 from ommatid.io.paths import VOLUME_FORMATS, is_zarr, suffix_of
-from ommatid.io.record import RECORD_NAME
 
 SUFFIXES = {
     *(".png", ".bmp", ".gif", ".webp"),

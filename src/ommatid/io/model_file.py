@@ -12,7 +12,7 @@ import numpy as np
 import safetensors.numpy
 
 from ommatid.errors import InputError
-from ommatid.io.atomic import replacing
+from ommatid.io.outputs.atomic import replacing
 from ommatid.io.paths import PathLike
 
 FORMAT_VERSION = 5

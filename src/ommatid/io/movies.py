@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ommatid.io.display import is_look_up_table
-from ommatid.io.ome_zarr import open_zarr
+from ommatid.images.display import is_look_up_table
+from ommatid.images.tiles import Source
+from ommatid.io.formats.stored import Stored, shown
+from ommatid.io.formats.tiff.metadata import read_display
+from ommatid.io.formats.tiff.streaming import open_tiff
+from ommatid.io.formats.zarr.reading import open_zarr
 from ommatid.io.paths import is_zarr
 from ommatid.io.readers import as_shown, read_whole
-from ommatid.io.stored import Stored, shown
-from ommatid.io.tiff_metadata import read_display
-from ommatid.io.tiff_streams import open_tiff
-from ommatid.tiles import Source
 
 
 class MovieFile:

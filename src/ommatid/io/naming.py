@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ommatid.errors import InputError
-from ommatid.io.atomic import Result
 from ommatid.io.folders import Listing, name_key
-from ommatid.io.formats import needs_tiff
-from ommatid.io.outputs import Outputs
+from ommatid.io.formats.reading import needs_tiff
+from ommatid.io.outputs.atomic import Result
+from ommatid.io.outputs.claims import Outputs
 from ommatid.io.paths import VOLUME_FORMATS, is_zarr, suffix_of
-from ommatid.io.writers import FORMATS, check_format, holds
+from ommatid.io.write import FORMATS, check_format, holds
 
 
 class ResultForm(NamedTuple):

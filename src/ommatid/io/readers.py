@@ -6,11 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.failures import check_size
-from ommatid.io.formats import read_parts
-from ommatid.io.image import Image, with_axes
+from ommatid.images.image import Image, with_axes
+from ommatid.io.formats.failures import check_size
+from ommatid.io.formats.reading import read_parts
+from ommatid.io.formats.stored import (
+    Parts,
+    Stored,
+    as_grey,
+    colours_as_planes,
+    merge_equal_colours,
+    shown,
+    without_alpha,
+)
 from ommatid.io.paths import PathLike
-from ommatid.io.stored import Parts, Stored, as_grey, colours_as_planes, merge_equal_colours, shown, without_alpha
 
 Partner = Image | np.ndarray | PathLike
 

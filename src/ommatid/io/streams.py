@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ommatid.io.chunked import Chunked
-from ommatid.io.image import Image
-from ommatid.io.ome_zarr import open_zarr
+from ommatid.images.image import Image
+from ommatid.io.formats.regions import Chunked
+from ommatid.io.formats.stored import Stored, shown
+from ommatid.io.formats.tiff.streaming import open_tiff
+from ommatid.io.formats.zarr.reading import open_zarr
 from ommatid.io.paths import is_zarr
-from ommatid.io.stored import Stored, shown
-from ommatid.io.tiff_streams import open_tiff
 
 
 def open_stream(path: Path, axes: str | None, show: Callable[[Stored], Image] = shown) -> Chunked | None:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ommatid.io.image import Image
+from ommatid.images.image import Image
+from ommatid.io.formats.stored import Stored, as_grey, merge_equal_colours, shown, without_alpha
 from ommatid.io.readers import check_lossless
-from ommatid.io.stored import Stored, as_grey, merge_equal_colours, shown, without_alpha
 
 
 class Truth(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.operators.model import Operator
-from ommatid.operators.training.session import Session
+from ommatid.training.session import Session
 
 _SECONDS_A_PICTURE = 0.7
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.tiles import round_up
 from ommatid.network.cell import Cell
 from ommatid.network.lattice import OFFSETS
 from ommatid.network.layout import Layout
 from ommatid.network.links import Lattice
-from ommatid.tiles import round_up
 
 # About 1 / sqrt(2), so that adding two states keeps their size. Saved weights depend on it.
 MERGE_GAIN = 0.7

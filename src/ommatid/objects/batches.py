@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.tiles import Tile
 from ommatid.objects.labelling import Labelling
-from ommatid.tiles import Tile
 
 _SIDE = 1024
 _MOST_PIXELS = 2**28

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from ommatid.io.tables import write_table
+from ommatid.io.tables.csv_files import write_table
 from ommatid.objects.measuring import Columns
 
 _ROWS_AT_A_TIME = 10_000

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.compiled.compiler import helper, kernel
-from ommatid.tiles import Tile
+from ommatid.images.tiles import Tile
 
 # Of a fragment or an object: the flat place of its first pixel, its bounds, its class or stored number,
 # the sum of its pixels' certainties, and its greatest height.

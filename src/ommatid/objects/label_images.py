@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.cache import Shelf, shelf_on_disk
+from ommatid.images.image import Image, with_axes
+from ommatid.images.tiles import Source
 from ommatid.io.arrays import as_pixels, guess_axes, to_image
-from ommatid.io.atomic import Result
 from ommatid.io.depth import with_spacing
-from ommatid.io.image import Image, with_axes
+from ommatid.io.outputs.atomic import Result
 from ommatid.io.readers import read_label_pages
 from ommatid.io.streams import open_stream
 from ommatid.objects.census import Tally
@@ -20,9 +22,7 @@ from ommatid.objects.label_volumes import slices_in
 from ommatid.objects.measuring import Columns
 from ommatid.objects.pieces import PieceRule, objects_in
 from ommatid.objects.stacks import FileObjects, Plane, open_planes, planes_of
-from ommatid.shelf import Shelf, shelf_on_disk
 from ommatid.threads import thread_count, thread_map
-from ommatid.tiles import Source
 
 
 def measure(

@@ -4,13 +4,13 @@ import logging
 
 import numpy as np
 
-from ommatid.io.image import Image
+from ommatid.images.cache import Shelf
+from ommatid.images.image import Image
+from ommatid.images.tiles import Source
 from ommatid.objects.pieces import CRUMB, PIECES_A_NUMBER, PieceRule, objects_in
 from ommatid.objects.stacks import Plane, Slices, planes_of
 from ommatid.objects.stitching import numbered_by_plane, touching
-from ommatid.shelf import Shelf
 from ommatid.threads import Map
-from ommatid.tiles import Source
 
 _log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from typing import NamedTuple, Protocol
 import imagecodecs
 import numpy as np
 
+from ommatid.images.cache import Shelf, assembled
+from ommatid.images.tiles import Tile, tiles, with_halo
 from ommatid.objects.fragments import FACTS, LINKS, Fragments, Window
-from ommatid.shelf import Shelf, assembled
 from ommatid.threads import Map, Progress
-from ommatid.tiles import Tile, tiles, with_halo
 
 Array = np.ndarray
 
@@ -74,7 +74,7 @@ class _Shelved(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Labelling:
-    """A plane's objects, numbered from 1 in the reading order of their first pixels. It is a `ommatid.tiles.Source`.
+    """A plane's objects, numbered from 1 in the reading order of their first pixels. It is a `ommatid.images.tiles.Source`.
 
     Attributes
     ----------

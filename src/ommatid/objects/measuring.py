@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ommatid.images.calibration import Calibration
+from ommatid.images.tiles import Source
 from ommatid.intensity.planes import channel_count
-from ommatid.io.calibration import Calibration
 from ommatid.objects.batches import Batch, batches
 from ommatid.objects.labelling import Labelling
 from ommatid.objects.shapes import SHAPE_VALUES, measure_intensities, measure_shapes
 from ommatid.threads import Map
-from ommatid.tiles import Source
 
 Columns = dict[str, np.ndarray]
 # Programs write these when they know nothing.

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.cache import Shelf
+from ommatid.images.tiles import Source, Tile
 from ommatid.objects.fragments import NO_ENDS, Fragments, Window, join_pixels
 from ommatid.objects.labelling import Labelling, Parts, connected, label_plane
-from ommatid.shelf import Shelf
 from ommatid.threads import Map
-from ommatid.tiles import Source, Tile
 
 Array = np.ndarray
 _TILE = (1024, 1024)

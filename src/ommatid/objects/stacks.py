@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ommatid.io.atomic import Result
-from ommatid.io.chunked import Chunked
-from ommatid.io.image import Image, channel_names, plane_names
-from ommatid.io.outlines import IMAGEJ_MOST_REGIONS, IMAGEJ_MOST_SIDE, Outline, write_geojson, write_regions
+from ommatid.images.image import Image, channel_names, plane_names
+from ommatid.images.tiles import Source
+from ommatid.io.formats.regions import Chunked
+from ommatid.io.marks.outlines import IMAGEJ_MOST_REGIONS, IMAGEJ_MOST_SIDE, Outline, write_geojson, write_regions
+from ommatid.io.outputs.atomic import Result
 from ommatid.io.readers import read_pages
 from ommatid.io.streams import open_stream
 from ommatid.objects.census import Tally
@@ -20,7 +21,6 @@ from ommatid.objects.measuring import Columns, joined, measure_plane, microns_a_
 from ommatid.objects.solids import solid_columns
 from ommatid.objects.tracing import outlines
 from ommatid.threads import Map
-from ommatid.tiles import Source
 from ommatid.volumes import Spacing
 
 _log = logging.getLogger(__name__)

@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 
 from ommatid.compiled.compiler import kernel
+from ommatid.images.tiles import Tile, tiles, with_halo
 from ommatid.objects.basins import typical_sizes
 from ommatid.objects.contacts import merge_specks
 from ommatid.objects.distances import distances_within
 from ommatid.objects.fragments import find_root
 from ommatid.objects.labelling import Labelling, connected
 from ommatid.threads import Map
-from ommatid.tiles import Tile, tiles, with_halo
 
 Array = np.ndarray
 # Two slices by their numbers in the volume, the pixels that they share, and the radius of the widest circle in both.

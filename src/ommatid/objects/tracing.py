@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ommatid.compiled.compiler import kernel
-from ommatid.io.outlines import Polygon
+from ommatid.io.marks.outlines import Polygon
 from ommatid.objects.batches import batches
 from ommatid.objects.labelling import Labelling
 

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ommatid.images.image import Image, plane_names
 from ommatid.io.arrays import arrange
 from ommatid.io.depth import volumes_of
-from ommatid.io.image import Image, plane_names
 from ommatid.operators.arrays import AxisOptions, Images, is_list
 from ommatid.operators.engine import Engine
 from ommatid.operators.inputs import Intake
-from ommatid.operators.views import apply_to_volume
+from ommatid.operators.three_axes import apply_to_volume
 from ommatid.volumes import Volume
 
 if TYPE_CHECKING:
-    from ommatid.operators.finding import ObjectFinder
+    from ommatid.operators.instances import ObjectFinder
 
 _log = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ import numpy as np
 import PIL.Image
 
 from ommatid.errors import InputError
+from ommatid.images.channels import count_channels
+from ommatid.images.image import Image, with_axes
 from ommatid.io.arrays import as_pixels, as_rgba, from_pillow, guess_axes, is_picture, to_image
-from ommatid.io.channels import count_channels
 from ommatid.io.depth import as_depth, with_spacing
-from ommatid.io.image import Image, with_axes
-from ommatid.io.stored import shown
+from ommatid.io.formats.stored import shown
 from ommatid.io.truths import as_truth
 from ommatid.operators.inputs import Examples, Intake, Side
 from ommatid.operators.targets import holds_classes

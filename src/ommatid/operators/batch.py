@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from ommatid import __version__
 from ommatid.cluster import cluster_map
 from ommatid.errors import InputError, attempt
-from ommatid.io.atomic import Result, setting_aside
-from ommatid.io.failures import reading
 from ommatid.io.folders import Listing
+from ommatid.io.formats.failures import reading
 from ommatid.io.naming import ResultForm, claim_outlines, claim_results
-from ommatid.io.outputs import Outputs
+from ommatid.io.outputs.atomic import Result, setting_aside
+from ommatid.io.outputs.claims import Outputs
 from ommatid.io.paths import content_digest, is_zarr
 from ommatid.operators.file_job import FileJob
 from ommatid.operators.model import operator_to_file

@@ -6,20 +6,20 @@ import dask
 import dask.array
 import numpy as np
 
+from ommatid.images.axes import STACK_AXES
+from ommatid.images.channels import count_channels
+from ommatid.images.image import plane_names
+from ommatid.images.tiles import span_with_halo, spans
 from ommatid.intensity.standardisation import Measurement, Standardisation, Statistics
 from ommatid.intensity.survey import CORNERS, Surveyor
 from ommatid.io.arrays import arrange, to_image
-from ommatid.io.axes import STACK_AXES
-from ommatid.io.channels import count_channels
 from ommatid.io.depth import checked_spacing
-from ommatid.io.image import plane_names
 from ommatid.operators.arrays import AxisOptions
 from ommatid.operators.dask_objects import Lazy, label_lazily, label_volume_lazily
 from ommatid.operators.engine import Engine
-from ommatid.operators.finding import ObjectFinder
 from ommatid.operators.inputs import Intake
-from ommatid.operators.views import VolumePass
-from ommatid.tiles import span_with_halo, spans
+from ommatid.operators.instances import ObjectFinder
+from ommatid.operators.three_axes import VolumePass
 from ommatid.volumes import Volume
 
 

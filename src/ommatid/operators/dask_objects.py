@@ -7,11 +7,11 @@ import dask
 import dask.array
 import numpy as np
 
+from ommatid.images.cache import Shelf
+from ommatid.images.tiles import Tile, spans
 from ommatid.objects.labelling import Labelling, unpacked
-from ommatid.operators.finding import ObjectFinder
-from ommatid.operators.views import Workers
-from ommatid.shelf import Shelf
-from ommatid.tiles import Tile, spans
+from ommatid.operators.instances import ObjectFinder
+from ommatid.operators.three_axes import Workers
 from ommatid.volumes import Volume
 
 _TILES_AT_A_TIME = 256

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.backends import Runner
+from ommatid.images.tiles import ArraySink, Sink, Source, Tile, round_up, tiles, with_halo
 from ommatid.intensity.standardisation import Standardisation, Statistics
 from ommatid.operators.targets import Decoder
 from ommatid.threads import Map, Progress, thread_count, thread_map
-from ommatid.tiles import ArraySink, Sink, Source, Tile, round_up, tiles, with_halo
 
 # All threads' tiles together stay near this many bytes.
 _TILE_MEMORY = 200e6

@@ -9,26 +9,26 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.channels import Wanted, take_channels
+from ommatid.images.image import plane_names
+from ommatid.images.tiles import Source, round_up, tiles
 from ommatid.io import Image, read_stack, write_image
-from ommatid.io.atomic import Result
-from ommatid.io.bilevel import write_bilevel
-from ommatid.io.channels import Wanted, take_channels
-from ommatid.io.chunked import Chunked
 from ommatid.io.depth import depth_of, volumes_of
-from ommatid.io.image import plane_names
+from ommatid.io.formats.bilevel import write_bilevel
+from ommatid.io.formats.regions import Chunked
+from ommatid.io.formats.stored import Parts
+from ommatid.io.formats.tiff.writing import write_tiff_pages, write_tiff_pieces
+from ommatid.io.formats.zarr.writing import writing_zarr
+from ommatid.io.outputs.atomic import Result
 from ommatid.io.paths import suffix_of
 from ommatid.io.readers import read_pages
-from ommatid.io.stored import Parts
 from ommatid.io.streams import open_stream
-from ommatid.io.tiff_writer import write_tiff_pages, write_tiff_pieces
-from ommatid.io.writers import FORMATS, check_format
-from ommatid.io.zarr_writer import writing_zarr
+from ommatid.io.write import FORMATS, check_format
 from ommatid.operators.applying import note_if_unnamed, plane_results
 from ommatid.operators.engine import Engine, Plane
 from ommatid.operators.model import Operator, intake_of, make_engine
-from ommatid.operators.views import VolumePass, Workers, fill, spooled_planes
+from ommatid.operators.three_axes import VolumePass, Workers, fill, spooled_planes
 from ommatid.threads import Map, Progress, progress_within, thread_count, thread_map
-from ommatid.tiles import Source, round_up, tiles
 from ommatid.volumes import blocks
 
 # Not every program opens tiled TIFF, so a result is tiled only if its input is, or if its planes are larger than this.

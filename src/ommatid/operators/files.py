@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ommatid.io.channels import Wanted
-from ommatid.io.filling import read_as_labels
+from ommatid.images.channels import Wanted
+from ommatid.images.image import Image, with_axes
 from ommatid.io.folders import OUTLINE_SUFFIXES
-from ommatid.io.formats import read_parts
-from ommatid.io.image import Image, with_axes
+from ommatid.io.formats.reading import read_parts
+from ommatid.io.formats.stored import Stored, colours_as_planes
+from ommatid.io.marks.filling import read_as_labels
 from ommatid.io.readers import read_pages
-from ommatid.io.stored import Stored, colours_as_planes
 from ommatid.io.truths import Truth, as_truth
 from ommatid.operators.inputs import Examples, Intake, Side
 from ommatid.operators.model import Operator, gives_objects, intake_of, score_pairs

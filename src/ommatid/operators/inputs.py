@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.channels import Channels, Wanted, take_channels
+from ommatid.images.image import Image, may_be_rgb, plane_names
 from ommatid.intensity.planes import filled
-from ommatid.io.channels import Channels, Wanted, take_channels
 from ommatid.io.depth import layers_of
-from ommatid.io.image import Image, may_be_rgb, plane_names
 from ommatid.operators.pairs import Pair
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from ommatid.backends.cpu import CpuRunner
 from ommatid.backends.device import DeviceRunner
 from ommatid.errors import InputError
+from ommatid.images.channels import Channels, Wanted
 from ommatid.intensity.standardisation import Standardisation
-from ommatid.io.atomic import replacing
-from ommatid.io.channels import Channels, Wanted
 from ommatid.io.model_file import ModelFile, opened
+from ommatid.io.outputs.atomic import replacing
 from ommatid.io.paths import PathLike
 from ommatid.network import Network
 from ommatid.network.settings import network_from_settings, network_to_settings
@@ -28,7 +28,7 @@ from ommatid.operators.summary import Summary
 from ommatid.operators.targets import ObjectTarget, Target, target_from_settings
 
 if TYPE_CHECKING:
-    from ommatid.operators.finding import ObjectFinder
+    from ommatid.operators.instances import ObjectFinder
 
 
 @dataclass(frozen=True, eq=False)
@@ -344,7 +344,7 @@ def make_applier(
 
 def make_finder(model: Operator, *, device: Any = "cpu", scale: float = 1.0) -> "ObjectFinder":
     """What gives a model's objects, or splits its classes into some."""
-    from ommatid.operators.finding import ObjectFinder
+    from ommatid.operators.instances import ObjectFinder
 
     return ObjectFinder.of(make_engine(model, device=device), scale)
 

@@ -9,28 +9,28 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.cache import Shelf, shelf_on_disk
+from ommatid.images.tiles import Source, round_up, tiles
 from ommatid.io import Image, write_image
-from ommatid.io.atomic import Result
-from ommatid.io.chunked import Chunked
 from ommatid.io.depth import volumes_of
+from ommatid.io.formats.regions import Chunked
+from ommatid.io.formats.tiff.writing import write_tiff_pages, write_tiff_pieces
+from ommatid.io.formats.zarr.writing import writing_zarr
+from ommatid.io.outputs.atomic import Result
 from ommatid.io.paths import suffix_of
 from ommatid.io.readers import read_pages
-from ommatid.io.tiff_writer import write_tiff_pages, write_tiff_pieces
-from ommatid.io.writers import FORMATS, holds
-from ommatid.io.zarr_writer import writing_zarr
+from ommatid.io.write import FORMATS, holds
 from ommatid.objects.census import Tally
 from ommatid.objects.label_images import measure_file
 from ommatid.objects.labelling import Labelling
 from ommatid.objects.stacks import FileObjects, Plane, Slices, open_planes, planes_of
 from ommatid.operators.applying import note_if_unnamed
 from ommatid.operators.file_job import WHOLE_PLANE_BYTES, FileJob
-from ommatid.operators.finding import ObjectFinder
+from ommatid.operators.instances import ObjectFinder
 from ommatid.operators.model import intake_of, make_finder
 from ommatid.operators.targets import ClassTarget, ObjectTarget
-from ommatid.operators.views import Workers
-from ommatid.shelf import Shelf, shelf_on_disk
+from ommatid.operators.three_axes import Workers
 from ommatid.threads import Map, Progress, progress_within, thread_count, thread_map
-from ommatid.tiles import Source, round_up, tiles
 
 _STORED_SIDE = 512
 

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ommatid.images.tiles import Source
 from ommatid.io import Image, write_image
-from ommatid.io.atomic import Result
-from ommatid.io.chunked import Chunked
 from ommatid.io.depth import depth_of
+from ommatid.io.formats.regions import Chunked
+from ommatid.io.outputs.atomic import Result
 from ommatid.operators.file_job import FileJob
 from ommatid.operators.model import make_engine
 from ommatid.operators.targets import ObjectTarget
-from ommatid.tiles import Source
 
 if TYPE_CHECKING:
-    from ommatid.operators.finding import ObjectFinder
+    from ommatid.operators.instances import ObjectFinder
 
 # Of more planes, some are shown; of a larger plane, its middle.
 _MOST_PLANES = 16

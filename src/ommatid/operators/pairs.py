@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.tiles import Source
 from ommatid.intensity.planes import check_image
 from ommatid.intensity.survey import check_finite
-from ommatid.tiles import Source
 from ommatid.volumes import Layer
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from ommatid.images.tiles import tiles
 from ommatid.intensity.viewing import viewable
 from ommatid.io.figures import write_figure
 from ommatid.operators.model import Operator, make_applier
 from ommatid.operators.pairs import Pair
 from ommatid.operators.scores import describe_scores
-from ommatid.tiles import tiles
 
 _LARGEST_SIDE = 640
 

@@ -16,7 +16,7 @@ from ommatid.operators.targets import ObjectTarget, Piece, Target
 from ommatid.operators.targets.classes import value_keys
 
 if TYPE_CHECKING:
-    from ommatid.operators.finding import ObjectFinder
+    from ommatid.operators.instances import ObjectFinder
 
 
 def score_results(

@@ -9,8 +9,8 @@ from typing import Literal
 
 from ommatid.detection.files import count_rows, read_plane, write_finds
 from ommatid.errors import InputError, attempt
-from ommatid.io.outputs import Outputs
-from ommatid.io.tables import write_table
+from ommatid.io.outputs.claims import Outputs
+from ommatid.io.tables.csv_files import write_table
 from ommatid.objects.census import taking_census
 from ommatid.operators.batch import Done, apply_files, plan_tasks
 from ommatid.operators.file_job import FileJob

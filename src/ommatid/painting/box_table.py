@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ommatid.errors import InputError
-from ommatid.io.marks import read_marks
-from ommatid.io.tables import write_table
+from ommatid.io.marks.reading import read_marks
+from ommatid.io.tables.csv_files import write_table
 
 
 class Box(NamedTuple):

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from ommatid.io.image import Image
+from ommatid.images.image import Image
+from ommatid.images.tiles import Tile, with_halo
 from ommatid.objects.labelling import label_plane
 from ommatid.objects.tracing import outlines
 from ommatid.operators.model import Operator, make_finder
+from ommatid.painting.display import tile_at
 from ommatid.painting.finder import BLOCK
 from ommatid.painting.overlay import Overlays
-from ommatid.painting.views import tile_at
-from ommatid.tiles import Tile, with_halo
 
 # Of a block of a larger image, objects that reach further out than this are cut.
 _MARGIN = 256

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import ndimage
 
 from ommatid.errors import InputError, attempt
+from ommatid.images.tiles import Tile, tiles
 from ommatid.operators.model import Operator
+from ommatid.painting.display import TILE
 from ommatid.painting.overlay import Overlays
 from ommatid.painting.project import Project
-from ommatid.painting.views import TILE
-from ommatid.tiles import Tile, tiles
 
 _SEARCH_SECONDS = 0.7
 _TILES_AT_A_TIME = 4

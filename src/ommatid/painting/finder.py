@@ -7,13 +7,13 @@ import numpy as np
 
 from ommatid.detection import Detector, train_detector
 from ommatid.detection.detector import BACKGROUND
+from ommatid.images.image import Image
+from ommatid.images.tiles import with_halo
 from ommatid.io import Boxes
-from ommatid.io.image import Image
 from ommatid.painting.box_table import Box
+from ommatid.painting.display import tile_at
 from ommatid.painting.project import Project
-from ommatid.painting.views import tile_at
 from ommatid.painting.worker import Worker
-from ommatid.tiles import with_halo
 
 # The page asks for the finds in blocks of this side, so an ordinary image is searched whole.
 BLOCK = 3072

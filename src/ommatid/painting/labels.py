@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.formats import read_parts
-from ommatid.io.image import Image
-from ommatid.io.tiff_writer import write_tiff_pages
-from ommatid.io.writers import write_image
+from ommatid.images.image import Image
+from ommatid.io.formats.reading import read_parts
+from ommatid.io.formats.tiff.writing import write_tiff_pages
+from ommatid.io.write import write_image
 from ommatid.painting.pictures import Picture
 from ommatid.painting.settings import MOST_CLASSES
 

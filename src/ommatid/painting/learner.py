@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from ommatid.errors import InputError, attempt
 from ommatid.operators.model import Operator, open_operator
-from ommatid.operators.training.session import Session
 from ommatid.painting.project import Project
 from ommatid.painting.worker import Worker
+from ommatid.training.session import Session
 
 _SECONDS_A_PICTURE = 0.7
 # After a stroke, the page's tiles get the processor first.

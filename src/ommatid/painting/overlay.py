@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ommatid.images.image import Image
+from ommatid.images.tiles import Source, Tile, with_halo
 from ommatid.intensity.standardisation import Measurement, Statistics
 from ommatid.io.depth import SomeChannels, layers_of
-from ommatid.io.image import Image
 from ommatid.operators.model import Operator, intake_of, make_engine
 from ommatid.operators.targets import Decoder, Target
-from ommatid.tiles import Source, Tile, with_halo
 
 _REMEMBERED_PLANES = 64
 

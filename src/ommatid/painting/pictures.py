@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.image import Image
 from ommatid.io.depth import StackedImage
-from ommatid.io.failures import check_size
 from ommatid.io.folders import Listing, name_key
-from ommatid.io.image import Image
+from ommatid.io.formats.failures import check_size
 from ommatid.io.readers import read_pages
 
 _CACHE_BYTES = 2**30

@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ommatid.errors import InputError, attempt
-from ommatid.io.channels import Channels
+from ommatid.images.channels import Channels
 from ommatid.io.folders import PROJECT_NAME, Listing, find_images
-from ommatid.io.locks import locked
+from ommatid.io.outputs.locks import locked
 from ommatid.io.paths import content_digest, is_zarr
 from ommatid.io.readers import read_pages
 from ommatid.painting.box_table import read_box_table, write_box_table

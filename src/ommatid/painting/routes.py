@@ -16,12 +16,12 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 
 from ommatid.errors import InputError
-from ommatid.io.image import Image
+from ommatid.images.image import Image
 from ommatid.painting.applier import Tool
 from ommatid.painting.counting import objects_in_block
+from ommatid.painting.display import TILE, Look, image_tile, label_tile, tile_at
 from ommatid.painting.edits import Edit, Index
 from ommatid.painting.studio import Studio
-from ommatid.painting.views import TILE, Look, image_tile, label_tile, tile_at
 
 MOST_BYTES = 2**20
 _MOST_EDITS = 50

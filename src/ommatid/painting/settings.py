@@ -9,9 +9,9 @@ import msgspec
 
 from ommatid.errors import InputError
 from ommatid.intensity.viewing import CLASS_COLOURS
-from ommatid.io.atomic import replacing
 from ommatid.io.folders import PROJECT_NAME
-from ommatid.io.tables import is_missing
+from ommatid.io.outputs.atomic import replacing
+from ommatid.io.tables.csv_files import is_missing
 from ommatid.operators.targets.guess import MAX_CLASSES
 
 FORMAT = 1

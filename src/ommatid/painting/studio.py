@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
 from ommatid.errors import InputError, attempt
-from ommatid.io.channels import count_channels
-from ommatid.io.image import channel_names
+from ommatid.images.channels import count_channels
+from ommatid.images.image import channel_names
 from ommatid.painting.applier import Applier, Tool
+from ommatid.painting.display import TILE
 from ommatid.painting.doubt import DoubtFinder, Place
 from ommatid.painting.edits import Edit, Editor
 from ommatid.painting.finder import BLOCK, Finder
 from ommatid.painting.learner import Learner
 from ommatid.painting.overlay import Overlays
 from ommatid.painting.project import Project
-from ommatid.painting.views import TILE
 
 _CLOSING_SECONDS = 5
 _MOST_FAILURES_SHOWN = 20

@@ -3,7 +3,7 @@
 from ommatid.registration.crop import common_area
 from ommatid.registration.pair import register
 from ommatid.registration.results import ElasticTransform, FailedRegistration, Registration
-from ommatid.registration.stack import register_stack
+from ommatid.registration.stacks.api import register_stack
 from ommatid.registration.transforms import read_transforms, write_transforms
 
 __all__ = [

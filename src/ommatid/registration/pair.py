@@ -5,17 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from ommatid.errors import check_choice
-from ommatid.registration.bend import Bend, search_bend
-from ommatid.registration.camera import Camera, still_surround
 from ommatid.registration.cleaning import to_grey
-from ommatid.registration.confidence import confidence_of, evidence
+from ommatid.registration.elastic.bend import Bend, search_bend
 from ommatid.registration.motions import MOTIONS
-from ommatid.registration.pyramid import ImagePyramid
-from ommatid.registration.refine import VOTERS, Pairing
+from ommatid.registration.pairs.camera import Camera, still_surround
+from ommatid.registration.pairs.confidence import confidence_of, evidence
+from ommatid.registration.pairs.pyramid import ImagePyramid
+from ommatid.registration.pairs.refine import VOTERS, Pairing
+from ommatid.registration.pairs.rivals import Contest, contest, is_mirrored
+from ommatid.registration.pairs.search import SURE, Found, search
+from ommatid.registration.pairs.spots import has_only_spots, only_spots
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
-from ommatid.registration.rivals import Contest, contest, is_mirrored
-from ommatid.registration.search import SURE, Found, search
-from ommatid.registration.spots import has_only_spots, only_spots
 from ommatid.threads import one_blas_thread
 
 DEFAULT_VOTER = "lucas-kanade"

@@ -9,9 +9,9 @@ from ommatid.compiled import imaging
 from ommatid.errors import InputError
 from ommatid.intensity.planes import check_image
 from ommatid.io.arrays import as_pixels
+from ommatid.registration.elastic.sheet import Sheet
 from ommatid.registration.motions import mapped, restricted
 from ommatid.registration.resample import between_planes, resampled
-from ommatid.registration.sheet import Sheet
 from ommatid.threads import one_blas_thread
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.failures import check_size
+from ommatid.io.formats.failures import check_size
 from ommatid.io.paths import PathLike
-from ommatid.io.tables import Row, Table, column_key, read_table, write_table
+from ommatid.io.tables.csv_files import Row, Table, column_key, read_table, write_table
+from ommatid.registration.elastic.sheet import Sheet
 from ommatid.registration.motions import MOTIONS
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
-from ommatid.registration.sheet import Sheet
 
 # Format 1 has no column for its version, and ends with the height.
 FORMAT = 2

@@ -10,7 +10,7 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.io.model_file import ModelFile
 from ommatid.io.paths import PathLike
-from ommatid.io.timeline import Step
+from ommatid.io.tables.timeline import Step
 from ommatid.network import Graph
 from ommatid.sequences.cycles import DECAYS, Cycles
 from ommatid.sequences.faults import check_unit, without_wild

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.edges import edges_in
-from ommatid.io.series import Series
-from ommatid.io.tables import Names, column_key, is_frame, table_of
-from ommatid.io.timeline import Step, Timeline, timeline_of_dates
+from ommatid.io.tables.csv_files import Names, column_key, is_frame, table_of
+from ommatid.io.tables.edges import edges_in
+from ommatid.io.tables.series import Series
+from ommatid.io.tables.timeline import Step, Timeline, timeline_of_dates
 
 MAX_NODES, MAX_VALUES = 100_000, 200_000_000
 _TIME_NAMES = ("time", "timestamp", "datetime", "date")

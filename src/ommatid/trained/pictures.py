@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.atomic import replacing
 from ommatid.io.figures import check_figure, write_figure
+from ommatid.io.outputs.atomic import replacing
 from ommatid.io.paths import PathLike
 from ommatid.network import Lattice
 

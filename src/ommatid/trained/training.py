@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.tiles import tiles
 from ommatid.metrics import mean_curve
 from ommatid.network import Grid, Network, Tiles
 from ommatid.network.untied import without_window
 from ommatid.network.windows import with_windows
-from ommatid.tiles import tiles
 from ommatid.trained.model import TrainedNetwork
 from ommatid.trainers import Regression, Trainer, find_trainer
 from ommatid.trainers.loop import Run, keeps_interrupted

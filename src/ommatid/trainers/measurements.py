@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ommatid.images.tiles import spans, tiles, with_halo
 from ommatid.network import Grid, Network, Pyramid
 from ommatid.network.untied import can_untie, gradient_by_cell, outputs_for_each
-from ommatid.tiles import spans, tiles, with_halo
 
 # The derivatives that a tile carries stay near this many floats.
 _TILE_FLOATS = 2**22

@@ -10,8 +10,8 @@ import torch
 
 from ommatid.backends.pytorch.plain import PlainNetwork
 from ommatid.errors import InputError
+from ommatid.images.tiles import Tile
 from ommatid.network.program import Program
-from ommatid.tiles import Tile
 
 # Not every device's driver may be called from two threads.
 _ONE_AT_A_TIME = threading.Lock()

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.atomic import replacing
 from ommatid.io.marks.mark import DEFAULT_LABEL, Box, Mark, MarkFile, bounds, note_left_out
+from ommatid.io.outputs.atomic import replacing
 from ommatid.io.paths import PathLike
-from ommatid.io.tables import MAX_BYTES
+from ommatid.io.tables.csv_files import MAX_BYTES
 
 SUFFIXES = (".roi", ".zip")
 # ImageJ names a region by its place or its number, as in 0018-0028.

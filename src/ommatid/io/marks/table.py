@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from ommatid.io.marks.mark import DEFAULT_LABEL, Box, Mark, MarkFile, stated_size
-from ommatid.io.numbers import is_number
-from ommatid.io.tables import Row, Table, column_key, is_missing, is_summary, read_table
+from ommatid.io.tables.csv_files import Row, Table, column_key, is_missing, is_summary, read_table
+from ommatid.io.tables.numbers import is_number
 
 _CLASS_COLUMNS = ("class", "classname", "category", "type")
 # The names that each column goes by, the likeliest first.

@@ -6,7 +6,7 @@ from typing import Any
 
 from ommatid.errors import InputError
 from ommatid.io.marks.mark import Box, Mark, MarkFile, bounds
-from ommatid.io.tables import read_text
+from ommatid.io.tables.csv_files import read_text
 
 SETTINGS_SUFFIXES = (".yaml", ".yml")
 _LINE = re.compile(r"\s*\d+(\.0*)?(\s+[-+.\deE]+){4,}\s*")

@@ -12,12 +12,12 @@ import numpy as np
 
 from ommatid.compiled.vectors import LANES, aligned_zeros
 from ommatid.errors import InputError
+from ommatid.images.tiles import round_up
 from ommatid.network.kernels import general_passes as passes
 from ommatid.network.kernels.layers import layer_places
 from ommatid.network.kernels.wiring import Wires, make_wiring
 from ommatid.network.program import MERGE_GAIN, Merge, Pool, Program, Readout, Step, Update
 from ommatid.network.windows import with_windows
-from ommatid.tiles import round_up
 
 
 class _Call(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ommatid.compiled.vectors import LANES, SMALLEST_GAIN, aligned, aligned_zeros
+from ommatid.images.tiles import Tile
 from ommatid.network.cell import image_cell
 from ommatid.network.kernels import image_gradient, image_passes, winograd
 from ommatid.network.kernels.image_passes import Packed
@@ -14,7 +15,6 @@ from ommatid.network.kernels.plan import Plan, make_plan
 from ommatid.network.lattice import Grid, Pyramid
 from ommatid.network.program import Program
 from ommatid.threads import Map
-from ommatid.tiles import Tile
 
 
 def serves(program: Program, shape: tuple[int, ...]) -> bool:

@@ -14,9 +14,9 @@ from functools import lru_cache
 import numpy as np
 
 from ommatid.compiled.vectors import LANES
+from ommatid.images.tiles import round_up
 from ommatid.network.kernels.winograd import BLOCK, PLACES, RUN, numerical_reach
 from ommatid.network.program import Merge, Pool, Program, Update
-from ommatid.tiles import round_up
 
 UPDATE, POOL, MERGE = range(3)
 NONE = -1

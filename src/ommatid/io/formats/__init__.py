@@ -1,0 +1,1 @@
+"""The image formats, with one module or folder for each."""

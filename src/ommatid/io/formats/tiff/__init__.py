@@ -1,0 +1,1 @@
+"""Reading and writing TIFF, whole or a region at a time."""

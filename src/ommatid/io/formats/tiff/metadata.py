@@ -1,0 +1,200 @@
+"""What a TIFF's tags say about its pixels: their meaning, their size and their channels' names."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
+
+from ommatid.errors import InputError
+from ommatid.images.axes import in_order
+from ommatid.images.calibration import CENTIMETRE, OME_NAMES, Calibration, as_imagej
+from ommatid.images.display import IMAGEJ_ENTRIES, Display, is_look_up_table
+from ommatid.images.image import Image
+from ommatid.io.formats.stored import Stored, is_transposed
+
+_IMAGEJ_KEPT = ("unit", "yunit", "zunit", "spacing", "finterval", "fps", "tunit")
+_OME_KEPT = [name + suffix for name in OME_NAMES.values() for suffix in ("", "Unit")]
+# GeoTIFF's pixel scale, tie points, matrix and three tags of keys.
+_MAP_TAGS = (33550, 33922, 34264, 34735, 34736, 34737)
+_COLOURS = {PHOTOMETRIC.RGB: 3, PHOTOMETRIC.YCBCR: 3, PHOTOMETRIC.SEPARATED: 4}
+_LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB)
+_JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
+# The decoders of these give RGB by themselves.
+_CONVERT_YCBCR = (*_JPEG, COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG2000, COMPRESSION.JPEG_2000_LOSSY)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """What the samples of a page mean. It can interpret any region of that page."""
+
+    photometric: int
+    has_alpha: bool
+    bits: int
+    palette: np.ndarray | None
+    is_ycbcr: bool
+    lossy: bool
+    planar: bool
+    tiled: bool
+
+    @classmethod
+    def of(cls, file: Any, page: Any, path: Path) -> "Samples":
+        """From a page's tags. Refuses colours that cannot be made RGB."""
+        is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _CONVERT_YCBCR
+        if page.photometric in _LAB or (is_ycbcr and page.dtype != np.uint8):
+            raise InputError(f"{path} holds {page.photometric.name} colours; save it as RGB")
+        colours = _COLOURS.get(page.photometric, 1)
+        # A fourth sample that the file says nothing about is alpha. One that it calls unspecified is data.
+        is_declared = any(sample != EXTRASAMPLE.UNSPECIFIED for sample in page.extrasamples)
+        has_alpha = page.samplesperpixel == colours + 1 and (is_declared or (colours > 1 and not page.extrasamples))
+        return cls(
+            photometric=page.photometric,
+            has_alpha=has_alpha,
+            bits=page.bitspersample,
+            palette=_palette(file, page),
+            is_ycbcr=is_ycbcr,
+            lossy=page.compression in _JPEG,
+            planar=page.planarconfig == PLANARCONFIG.SEPARATE,
+            tiled=page.is_tiled,
+        )
+
+    def interpret(self, image: Image) -> Stored:
+        """The meaning of an image whose axes are in order."""
+        pixels = image.pixels
+        axes = image.axes
+        alpha = self.has_alpha and "S" in axes
+        if "S" in axes:
+            if pixels.shape[-1] != _COLOURS.get(self.photometric, 1) + alpha and "C" not in axes:
+                pixels, axes = in_order(pixels, axes.replace("S", "C"))
+            elif self.photometric == PHOTOMETRIC.SEPARATED:
+                pixels, alpha = _cmyk_to_rgb(pixels), False
+            elif self.is_ycbcr:
+                pixels, alpha = _ycbcr_to_rgb(pixels), False
+
+        largest = 2**self.bits - 1 if pixels.dtype.kind in "bu" else None
+        return Stored(
+            replace(image, pixels=pixels, axes=axes, palette=self.palette),
+            alpha=alpha,
+            maximum=largest if pixels.dtype == np.uint8 and self.bits in (2, 4) else None,
+            white=largest if self.photometric == PHOTOMETRIC.MINISWHITE else None,
+            lossy=self.lossy,
+            planar=self.planar and "S" in axes,
+            tiled=self.tiled,
+        )
+
+
+def _palette(file: Any, page: Any) -> np.ndarray | None:
+    if page.photometric != PHOTOMETRIC.PALETTE:
+        return None
+    # The standard asks for 16 bits a colour, but some programs write 8.
+    colours = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
+    # ImageJ saves its look-up tables, which are only ways to show grey, as it saves true palettes.
+    if file.is_imagej and is_look_up_table(colours):
+        return None
+    return np.pad(colours, [(0, max(0, 256 - len(colours))), (0, 0)])
+
+
+def _cmyk_to_rgb(pixels: np.ndarray) -> np.ndarray:
+    full = np.iinfo(pixels.dtype).max
+    not_black = 1 - pixels[..., 3:4] / full
+    return np.rint((full - pixels[..., :3]) * not_black).astype(pixels.dtype)
+
+
+def _ycbcr_to_rgb(pixels: np.ndarray) -> np.ndarray:
+    """By TIFF's default coefficients, which are JPEG's."""
+    luminance = pixels[..., 0].astype(np.float32)
+    blue = luminance + 1.772 * (pixels[..., 1] - np.float32(128))
+    red = luminance + 1.402 * (pixels[..., 2] - np.float32(128))
+    green = (luminance - 0.299 * red - 0.114 * blue) / 0.587
+    return np.rint(np.stack([red, green, blue], axis=-1)).clip(0, 255).astype(np.uint8)
+
+
+def axes_of(file: Any, piece: Any) -> str:
+    """ImageJ calls any stack's planes slices. Those that have an interval in time, and no spacing, are frames."""
+    entries = (file.imagej_metadata or {}) if file.is_imagej else {}
+    is_timed = "spacing" not in entries and not entries.keys().isdisjoint({"finterval", "fps"})
+    return piece.axes.replace("Z", "T") if is_timed and "T" not in piece.axes else piece.axes
+
+
+def orientation_of(page: Any) -> int:
+    """The page's orientation tag. 1 is upright."""
+    return int(page.tags.valueof("Orientation", 1))
+
+
+def read_calibration(file: Any, page: Any) -> Calibration:
+    """The size of a page's pixels once it is upright, and its place on a map."""
+    resolution = page.resolution if "XResolution" in page.tags and all(page.resolution) else None
+    unit = int(page.resolutionunit)
+    if file.is_svs and (microns := _aperio_microns(page.description)):
+        resolution, unit = (1e4 / microns, 1e4 / microns), CENTIMETRE
+    if resolution and is_transposed(orientation_of(page)):
+        resolution = resolution[::-1]
+
+    imagej = None
+    if file.is_imagej:
+        imagej = {key: file.imagej_metadata[key] for key in _IMAGEJ_KEPT if key in file.imagej_metadata}
+    ome = None
+    if file.is_ome:
+        pixels = _ome_pixels(file)
+        ome = {key: pixels[key] for key in _OME_KEPT if key in pixels}
+    if imagej is not None and ome:
+        # Micro-Manager writes both dialects, and says more in OME's.
+        imagej |= as_imagej(Calibration(ome=ome).axes(), imagej.get("unit"))
+    tags = [page.tags[code] for code in _MAP_TAGS if code in page.tags]
+    map_tags = tuple((tag.code, int(tag.dtype), tag.count, tag.value, True) for tag in tags)
+    return Calibration(resolution, unit, imagej, ome, map_tags)
+
+
+def _aperio_microns(description: str) -> float | None:
+    for entry in description.split("|"):
+        key, _, value = entry.partition("=")
+        if key.strip() == "MPP":
+            return float(value.replace(",", "."))
+    return None
+
+
+def read_channel_names(file: Any, count: int) -> tuple[str, ...]:
+    """The names of a file's ``count`` channels, if it names them all."""
+    names: list[Any] = []
+    if file.is_ome:
+        names = [channel.get("Name") for channel in _as_list(_ome_pixels(file).get("Channel")) if channel]
+    elif file.is_imagej:
+        # There is a label for each plane, and channels vary fastest.
+        names = _as_list(file.imagej_metadata.get("Labels"))[:count]
+    elif file.is_shaped:
+        names = _as_list(file.shaped_metadata[0].get("channel_names"))
+    if len(names) != count or any(name in (None, "") for name in names):
+        return ()
+    return tuple(str(name).splitlines()[0] for name in names)
+
+
+def read_display(path: Path) -> Display | None:
+    """A file's colour tables and display ranges. None unless it is a TIFF."""
+    try:
+        file = tifffile.TiffFile(path)
+    except (tifffile.TiffFileError, OSError):
+        return None
+    with file:
+        entries = (file.imagej_metadata or {}) if file.is_imagej else {}
+        colour_map = file.pages.first.colormap if file.is_imagej else None
+        channels = _as_list(_ome_pixels(file).get("Channel")) if file.is_ome else []
+        colours = [channel.get("Color") for channel in channels if channel]
+        return Display(
+            {key: entries[key] for key in IMAGEJ_ENTRIES if key in entries},
+            colour_map if colour_map is not None and colour_map.shape == (3, 256) else None,
+            () if None in colours else colours,
+        )
+
+
+def _ome_pixels(file: Any) -> dict[str, Any]:
+    """The first image's entries. A file of a set may leave them all to another."""
+    images = _as_list(tifffile.xml2dict(file.ome_metadata)["OME"].get("Image"))
+    return images[0]["Pixels"] if images else {}
+
+
+def _as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]

@@ -1,0 +1,1 @@
+"""Reading and writing tables, with their numbers, dates and series."""

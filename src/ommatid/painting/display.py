@@ -1,0 +1,81 @@
+"""The square tiles in which the page shows an image and its strokes. At level n, a pixel stands for 2^n each way."""
+
+import io
+from typing import NamedTuple
+
+import numpy as np
+import PIL.Image
+
+from ommatid.errors import InputError
+from ommatid.images.image import Image, may_be_rgb
+from ommatid.images.tiles import Tile
+
+TILE = 512
+# Of channels that are not RGB. Green and magenta come first, since colour-blind readers can tell them apart.
+_CHANNEL_COLOURS = np.array([(0, 1, 0), (1, 0, 1), (0, 0.6, 1), (1, 0.7, 0), (1, 0, 0), (0, 1, 1)], np.float32)
+_PERCENTILES = (0.1, 99.9)
+
+
+class Look(NamedTuple):
+    """One ``channel``, or None for all; and what is shown as ``black`` and ``white``. Its usual range is 0 to 1."""
+
+    channel: int | None = None
+    black: float = 0.0
+    white: float = 1.0
+
+
+def tile_at(size: tuple[int, int], side: int, row: int, column: int) -> Tile:
+    """The pixels of one square of a grid. Refuses one outside the image."""
+    if row * side >= size[0] or column * side >= size[1]:
+        raise InputError("that tile lies outside the image; reload the page")
+    return slice(row * side, min(size[0], (row + 1) * side)), slice(column * side, min(size[1], (column + 1) * side))
+
+
+def image_tile(plane: Image, level: int, row: int, column: int, look: Look) -> bytes:
+    """As BMP, which takes no time to make, and whose size is no matter within one computer."""
+    pixels = np.atleast_3d(plane.planes()[0])
+    is_rgb = pixels.shape[2] == 3 and may_be_rgb(plane) and look.channel is None
+    if look.channel is not None:
+        pixels = pixels[..., min(look.channel, pixels.shape[2] - 1), None]
+    low, high = _usual_range(pixels, together=is_rgb)
+
+    values = _reduced(pixels[tile_at(plane.size, TILE << level, row, column)], level)
+    shown = (((values - low) / (high - low) - look.black) / max(look.white - look.black, 1e-6)).clip(0, 1)
+    if shown.shape[2] > 1 and not is_rgb:
+        shown = (shown @ np.resize(_CHANNEL_COLOURS, (shown.shape[2], 3))).clip(0, 1)
+    shown = (255 * shown + 0.5).astype(np.uint8)
+    file = io.BytesIO()
+    PIL.Image.fromarray(shown[..., 0] if shown.shape[2] == 1 else shown).save(file, "BMP")
+    return file.getvalue()
+
+
+def _usual_range(pixels: np.ndarray, *, together: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's, without its few most extreme pixels."""
+    step = 1 + int(np.sqrt(pixels.shape[0] * pixels.shape[1])) // 160
+    sample = pixels[::step, ::step].astype(np.float32).reshape(-1, 1 if together else pixels.shape[2])
+    low, high = np.percentile(sample, _PERCENTILES, axis=0).astype(np.float32)
+    high = np.where(high > low, high, sample.max(axis=0))
+    return low, np.where(high > low, high, low + np.maximum(1, np.abs(low)))
+
+
+def _reduced(pixels: np.ndarray, level: int) -> np.ndarray:
+    """The mean of four pixels of each block, which calms fine patterns and costs the same at any level."""
+    if level == 0:
+        return pixels.astype(np.float32)
+    some = pixels[:: 1 << (level - 1), :: 1 << (level - 1)]
+    some = np.pad(some, [(0, len(some) % 2), (0, some.shape[1] % 2), (0, 0)], "edge").astype(np.float32)
+    return (some[::2, ::2] + some[1::2, ::2] + some[::2, 1::2] + some[1::2, 1::2]) / 4
+
+
+def label_tile(labels: np.ndarray, level: int, row: int, column: int) -> bytes:
+    """A byte for each pixel, or nothing if none is painted. A block shows its largest, so no stroke is too thin."""
+    values = labels[tile_at(labels.shape, TILE << level, row, column)]
+    for _ in range(level):
+        values = _larger_of_pairs(_larger_of_pairs(values).T).T
+    return values.tobytes() if values.any() else b""
+
+
+def _larger_of_pairs(rows: np.ndarray) -> np.ndarray:
+    larger = rows[::2].copy(order="K")
+    np.maximum(larger[: len(rows) // 2], rows[1::2], out=larger[: len(rows) // 2])
+    return larger

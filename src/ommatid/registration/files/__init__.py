@@ -1,0 +1,1 @@
+"""Registering the frames of files, and writing them aligned."""

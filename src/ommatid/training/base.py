@@ -1,0 +1,154 @@
+"""What the two ways to train have in common: their options, and a training that its caller advances."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ommatid.errors import InputError, check_at_least, check_choice
+from ommatid.operators.model import Operator
+from ommatid.operators.pairs import Pair
+from ommatid.operators.targets import Target
+from ommatid.training.recipes import EFFORTS, Design
+
+_CURVE_POINTS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The choices of `ommatid.train`."""
+
+    effort: str = "standard"
+    kind: str = "auto"
+    seed: int = 0
+    threads: int | None = None
+    start: Operator | None = None
+    design: Design = field(default_factory=Design)
+    partial: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("effort", self.effort, EFFORTS)
+        check_at_least("seed", self.seed, 0)
+        if self.partial and self.kind not in ("auto", "objects"):
+            raise InputError(f"partial is for outlined objects, but the kind is {self.kind}; leave out one of the two")
+
+    @property
+    def corrects(self) -> bool:
+        """Whether the truths are strokes over the results of a model that has not learned from strokes."""
+        return self.kind == "scribbles" and self.start is not None and not self.start.target.sparse
+
+    @property
+    def truth_kind(self) -> str:
+        """How to read the truths. A model that is trained further keeps its way, unless another is named."""
+        if self.partial:
+            return "objects"
+        return self.start.target.kind_option if self.kind == "auto" and self.start else self.kind
+
+
+class Status(NamedTuple):
+    """How far a training has come.
+
+    Attributes
+    ----------
+    steps : int
+        Taken so far, trials included.
+    planned : int
+        What ``steps`` will be when the budget is spent.
+    loss : float
+        At the last step. It is NaN before the first.
+    stop : {"waiting", "budget", "diverged"} or None
+        Why a further step would do nothing. It waits while the labels have fewer than two classes.
+    """
+
+    steps: int
+    planned: int
+    loss: float
+    stop: str | None
+
+
+class Training(ABC):
+    """One training. Making it checks the pairs and tells what their truths are; `step` does the long work."""
+
+    _pairs: list[Pair]
+    _options: Options
+
+    @abstractmethod
+    def __init__(self, pairs: Sequence[Pair], options: Options) -> None: ...
+
+    @property
+    def pairs(self) -> Sequence[Pair]:
+        """As it was given them."""
+        return self._pairs
+
+    @property
+    def options(self) -> Options:
+        """As it was given them."""
+        return self._options
+
+    @property
+    @abstractmethod
+    def target(self) -> Target:
+        """What the truths are taken for."""
+
+    @property
+    @abstractmethod
+    def status(self) -> Status:
+        """How far it has come."""
+
+    @abstractmethod
+    def set_pairs(self, pairs: Sequence[Pair]) -> None:
+        """Go on with other truths or more pairs. An image keeps its name, and an unchanged pair is the same object.
+
+        If they are refused, nothing changes.
+        """
+
+    @abstractmethod
+    def snapshot(self, *, scored: bool = False) -> Operator:
+        """The model so far, which further steps do not change. Scoring it on held-out pixels takes up to a second."""
+
+    @abstractmethod
+    def _take_step(self) -> None: ...
+
+    @abstractmethod
+    def _abandon_run(self) -> None:
+        """Keep the model so far, and leave it to the next step to plan anew."""
+
+    def step(self, count: int = 1) -> Status:
+        """Take so many steps, unless it comes to a stop. After any exception it goes on from the model so far."""
+        try:
+            for _ in range(count):
+                if self.status.stop:
+                    break
+                self._take_step()
+        except BaseException:
+            # An exception ends the generators that it passes through.
+            self._abandon_run()
+            raise
+        return self.status
+
+    def check_learnable(self) -> None:
+        """Refuse truths that leave it waiting."""
+        if self.status.stop != "waiting":
+            return
+        names = [pair.truth_name for pair in self._pairs] or ["there are no images yet"]
+        culprit = names[0] if len(names) == 1 else f"every target ({names[0]}, ...)"
+        cause = f"{culprit} has only one class" if self._pairs else culprit
+        raise InputError(f"{cause}, so there is nothing to learn; mark at least two")
+
+
+def check_keeps_outputs(start: Operator, target: Target) -> None:
+    """Refuse a user's earlier model if it gives more than the new truths."""
+    _, kept_outputs = target.inherit(start.target)
+    if len(kept_outputs) < start.target.outputs:
+        raise InputError(
+            f"the model to go on from gives {start.target.describe()}, which the targets do not; "
+            "give the earlier labels too, or for strokes add --scribbles"
+        )
+
+
+def learning_curve(losses: Sequence[float]) -> np.ndarray:
+    """The losses, averaged down to a few points."""
+    parts = np.array_split(losses, min(_CURVE_POINTS, len(losses))) if losses else []
+    return np.array([part.mean() for part in parts], np.float32)

@@ -1,0 +1,1 @@
+"""Training on images that are labelled all over."""

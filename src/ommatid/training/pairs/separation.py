@@ -1,0 +1,143 @@
+"""What only the training of objects needs: reduced images, partly outlined ones, and the thresholds of decoding."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from ommatid.images.resizing import Resized, nearest, zoomed_size
+from ommatid.images.tiles import Tile, tiles
+from ommatid.objects.labelling import label_plane
+from ommatid.objects.matching import Overlaps, scores
+from ommatid.operators.instances import ObjectFinder
+from ommatid.operators.model import Operator, make_engine
+from ommatid.operators.pairs import Pair
+from ommatid.operators.targets import ObjectTarget
+from ommatid.operators.targets.objects import numbered
+from ommatid.threads import thread_map
+from ommatid.training.base import Options
+from ommatid.training.pairs.dataset import Dataset
+from ommatid.training.strokes.training import StrokeTraining
+
+# Around an outlined object, so many pixels are background.
+_RING = 2
+# What a first picture takes for background counts as that, from so many pixels off any object.
+_CLEAR_PIXELS = 4
+_MOST_PIXELS = 1_500_000
+_TILE = (512, 512)
+# The values of `FlowRule` that are tried, the usual ones first. Areas are shares of the median's.
+_DECODINGS = list(product((0.5, 0.35, 0.65), (3, 1, 6), (0.8, 0.55)))
+_FILTERS = list(product((0.15, 0.25, 0.08, 0.4, 0.03, 0.6), (0.0, 0.7, 0.8, 0.9)))
+
+
+def reduced(pair: Pair, zoom: float) -> Pair:
+    """At the size at which the network sees it."""
+    if zoom == 1:
+        return pair
+    size = zoomed_size(pair.image.shape, zoom)
+    truth = nearest(numbered(pair.truth, pair.truth_name), size)
+    known = None if pair.known is None else nearest(pair.known, size)
+    return replace(pair, image=Resized(pair.image, size)[:, :], truth=truth, known=known)
+
+
+def partly_known(pairs: Sequence[Pair], threads: int) -> list[Pair]:
+    """Pairs in which only some objects are outlined, with all that may be another one left out.
+
+    The rings alone would not teach what empty ground looks like. So a first picture is made from them and
+    the objects, as if they were strokes, and what is clearly background in it counts too.
+    """
+    strokes = []
+    for pair in pairs:
+        inside = numbered(pair.truth, pair.truth_name) > 0
+        near = ndimage.maximum_filter(inside, 2 * _RING + 1)
+        strokes.append(replace(pair, truth=near.astype(np.uint8) + inside, layer=None))
+    training = StrokeTraining(strokes, Options(kind="scribbles", effort="instant"))
+    if training.step(10**6).stop == "waiting":
+        return list(pairs)
+
+    engine = make_engine(training.snapshot())
+    known_pairs = []
+    for pair, painted in zip(pairs, strokes, strict=True):
+        may_be_object = engine.apply(pair.image, pair.image_name, threads) == 2
+        known = (painted.truth > 0) | ~ndimage.maximum_filter(may_be_object, 2 * _CLEAR_PIXELS + 1)
+        known_pairs.append(replace(pair, known=known if pair.known is None else known & pair.known))
+    return known_pairs
+
+
+class _Part(NamedTuple):
+    """Of a training image: the planes that its rule takes, the true objects, and the pixels that count."""
+
+    values: np.ndarray
+    labels: np.ndarray
+    counted: np.ndarray
+
+
+def with_thresholds(model: Operator, dataset: Dataset, threads: int) -> Operator:
+    """With those under which F1 and its mean are best on the training pixels."""
+    target = model.target
+    assert isinstance(target, ObjectTarget)
+    parts = _parts(model, dataset, dataset.train_mask, threads)
+
+    def best_filter(decoding: tuple) -> tuple[float, tuple]:
+        found = _found(replace(target, thresholds=decoding), parts)
+        merits = {}
+        for share, certainty in _FILTERS:
+            thresholds = (*decoding, share * target.area, certainty)
+            rule = replace(target, thresholds=thresholds).flow_rule()
+            result = scores(
+                overlaps.keeping(rule.keeps(facts["area"], facts["certainty"])) for overlaps, facts in found
+            )
+            merits[thresholds] = result["f1"] + result["mean_f1"]
+        best = max(merits, key=merits.__getitem__)
+        return merits[best], best
+
+    with thread_map(threads) as parallel_map:
+        _, thresholds = max(parallel_map(best_filter, _DECODINGS), key=lambda outcome: outcome[0])
+    return replace(model, target=replace(target, thresholds=thresholds))
+
+
+def score_held_out_objects(model: Operator, dataset: Dataset, threads: int) -> dict[str, float]:
+    """Empty if none were held out."""
+    assert isinstance(model.target, ObjectTarget)
+    found = _found(model.target, _parts(model, dataset, dataset.held_out, threads))
+    result = scores(overlaps for overlaps, _ in found)
+    return result if result["objects"] else {}
+
+
+def _found(target: ObjectTarget, parts: Sequence[_Part]) -> list[tuple[Overlaps, np.ndarray]]:
+    """For each part, how its objects match, and their facts."""
+    found = []
+    for values, labels, counted in parts:
+        rows, columns = labels.shape
+        labelling = label_plane(lambda _, values=values: values, target.flow_rule(), labels.shape, (rows, columns))  # type: ignore[misc]
+        found.append((Overlaps.of(labelling[:, :], labels, counted), labelling.facts))
+    return found
+
+
+def _parts(model: Operator, dataset: Dataset, masks: Sequence[np.ndarray], threads: int) -> list[_Part]:
+    """Tiles that have pixels of the ``masks``. Of large or many images it is a sample, which takes about a second."""
+    places = [(index, tile) for index, mask in enumerate(masks) for tile in _even_tiles(mask) if mask[tile].any()]
+    places = [places[number] for number in np.random.default_rng(0).permutation(len(places))]
+    sizes = np.cumsum([masks[index][tile].size for index, tile in places])
+    places = places[: 1 + np.searchsorted(sizes, _MOST_PIXELS)]
+
+    # The dataset's images are reduced already.
+    finder = replace(ObjectFinder.of(make_engine(model), 1), zoom=1)
+    statistics = dataset.statistics(model.standardisation)
+
+    def part(place: tuple[int, Tile]) -> _Part:
+        index, tile = place
+        pair = dataset.pairs[index]
+        values = np.ascontiguousarray(finder.values(pair.image, statistics[index], tile))
+        return _Part(values, numbered(pair.truth[tile], pair.truth_name), masks[index][tile])
+
+    with thread_map(threads) as parallel_map:
+        return list(parallel_map(part, places))
+
+
+def _even_tiles(mask: np.ndarray) -> list[Tile]:
+    rows, columns = (-(-length // max(1, length // side)) for length, side in zip(mask.shape, _TILE, strict=True))
+    return list(tiles(mask.shape, (rows, columns)))

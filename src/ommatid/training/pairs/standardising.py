@@ -1,0 +1,72 @@
+"""Suiting a standardisation to the training images, and to what their labels say about them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ommatid.intensity.standardisation import LEAST_LIMIT, WIDEST_LIMIT, Crowding, Measurement, Standardisation
+from ommatid.training.pairs.dataset import Dataset
+
+# An image is much like two levels if the means of its objects and its background differ by this many deviations.
+_CLEAR_POLARITY = 1.3
+# Images that are this much more crowded than any in training still get their plain mean.
+_CROWDING_MARGIN = 1.2
+_LEAST_REACH = 0.8
+
+
+def fit_standardisation(dataset: Dataset, channels: int, *, relative: bool) -> Standardisation:
+    """A standardisation of the dataset's inputs as so many planes."""
+    types = {pair.image.dtype.name for pair in dataset.pairs}
+
+    def fit(limit: float) -> Standardisation:
+        measurements = dataset.measurements(channels, limit)
+        if relative:
+            measurements = [_as_labelled(dataset, index, image) for index, image in enumerate(measurements)]
+        return Standardisation.fit(measurements, types, relative=relative, limit=limit, colour=dataset.is_rgb)
+
+    if not relative:
+        return fit(LEAST_LIMIT)
+
+    planes, (labels,) = dataset.standardised_sample(fit(WIDEST_LIMIT))
+    classes = [planes[:, labels == label] for label in np.unique(labels)]
+    standardisation = fit(limit_for(planes, labels))
+
+    background = dataset.target.background_class
+    if background is None or len(classes) < 2:
+        return standardisation
+    contrast = classes[1 - background].mean(axis=1) - classes[background].mean(axis=1)
+    polarity = np.sign(contrast) * (np.abs(contrast) > _CLEAR_POLARITY)
+    return replace(standardisation, crowding=_crowding(dataset, standardisation, polarity))
+
+
+def limit_for(planes: np.ndarray, labels: np.ndarray) -> float:
+    """The limit for outliers, from standardised (planes, pixels). Rare, bright objects must not pass for hot pixels."""
+    classes = (planes[:, labels == label] for label in np.unique(labels))
+    farthest = max((np.percentile(np.abs(pixels), 90, axis=1).max() for pixels in classes), default=0)
+    return float(np.clip(np.ceil(1.5 * farthest), LEAST_LIMIT, WIDEST_LIMIT))
+
+
+def _as_labelled(dataset: Dataset, index: int, measurement: Measurement) -> Measurement:
+    """Only the picture within a canvas, if the labels bear out that it is one.
+
+    They do if it is all background, and the picture has background of its own. Otherwise the flat
+    area is part of the task, as around bright objects whose background has been subtracted.
+    """
+    background = dataset.target.canvas_class
+    if measurement.canvas is None or measurement.picture is None or background is None:
+        return measurement
+    on_canvas = measurement.canvas.covers(slice(None), slice(None))
+    is_background = dataset.encoded[index] == background
+    if is_background[on_canvas].mean() > 0.99 and is_background[~on_canvas].mean() > 0.3:
+        return Measurement(measurement.picture)
+    return measurement
+
+
+def _crowding(dataset: Dataset, standardisation: Standardisation, polarity: np.ndarray) -> Crowding:
+    """With a reach that leaves every training image as it is."""
+    reaches = []
+    for measurement in dataset.measurements(standardisation.channels, standardisation.limit):
+        distance = standardisation.moments(measurement).background_distance(polarity)
+        reaches.append(distance / standardisation.statistics(measurement).scale.ravel())
+    reach = np.maximum(_CROWDING_MARGIN * np.max(reaches, axis=0), _LEAST_REACH)
+    return Crowding(polarity.tolist(), reach.tolist())

@@ -1,0 +1,169 @@
+"""Training on whole pairs: from scratch with trials, from the pretrained cell, or from a user's model."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ommatid.errors import InputError
+from ommatid.operators.model import Operator
+from ommatid.operators.pairs import Pair
+from ommatid.operators.summary import Summary
+from ommatid.operators.targets import ObjectTarget, Target, guess_target
+from ommatid.threads import thread_count
+from ommatid.training.augment import UPRIGHT
+from ommatid.training.base import Options, Status, Training, learning_curve
+from ommatid.training.pairs.corrections import as_corrections
+from ommatid.training.pairs.dataset import Dataset
+from ommatid.training.pairs.scoring import score_held_out
+from ommatid.training.pairs.selection import Checkpoint, Schedule, Stage
+from ommatid.training.pairs.separation import partly_known, reduced, score_held_out_objects, with_thresholds
+from ommatid.training.recipes import find_recipe
+from ommatid.training.start import fresh_models, instant_model, resumed_model, with_target
+
+
+class PairTraining(Training):
+    """New truths keep the optimiser's state. A new class, or new truths after the end, start a new budget."""
+
+    def __init__(self, pairs: Sequence[Pair], options: Options) -> None:
+        if not pairs:
+            raise InputError("there are no labels; give some")
+        self._pairs = list(pairs)
+        self._options = options
+        self._threads = thread_count(options.threads)
+        self._rng = np.random.default_rng(options.seed)
+        self._corrected = options.start if options.corrects else None
+        target = self._guess_target(pairs)
+        pairs = self._as_learned(pairs, target)
+        # An earlier model may have been trained on any of these pixels, so none of them could test it.
+        self._dataset = Dataset(pairs, target, self._rng, hold_out=options.start is None)
+        self._steps = 0
+        self._planned = 0
+        self._loss = float("nan")
+        # The stages to come and the one under way; or, between two schedules, where the next will start.
+        self._stages: Generator[Stage, None, None] | None = None
+        self._stage: Stage | None = None
+        self._start: Checkpoint | None = None
+        if self._dataset.is_learnable:
+            self._plan()
+
+    @property
+    def target(self) -> Target:
+        return self._dataset.target
+
+    @property
+    def status(self) -> Status:
+        stop: str | None = None
+        if not self._dataset.is_learnable:
+            stop = "waiting"
+        elif self._stage and self._stage.is_main:
+            stop = self._stage.run.stop
+        return Status(self._steps, self._planned, self._loss, stop)
+
+    def set_pairs(self, pairs: Sequence[Pair]) -> None:
+        """A pair with a new truth is trained on wherever it is labelled. After one is added, all are."""
+        is_same_set = [pair.image_name for pair in pairs] == [pair.image_name for pair in self._pairs]
+        changed = [index for index, pair in enumerate(pairs) if not (is_same_set and pair is self._pairs[index])]
+        target = self.target
+        if self.status.stop == "waiting" or not all(target.covers(pairs[index].truth) for index in changed):
+            target = self._guess_target(pairs)
+        learned = self._as_learned(pairs, target)
+        if is_same_set:
+            learned = [own if index in changed else self._dataset.pairs[index] for index, own in enumerate(learned)]
+
+        has_ended = self._stage is not None and self._stage.is_main and self._stage.run.stop is not None
+        dataset = self._dataset if is_same_set else Dataset(learned, target, self._rng, hold_out=False)
+        if target != self.target or has_ended or not is_same_set:
+            self._abandon_run()
+        for index in changed if is_same_set else []:
+            dataset.replace_pair(index, learned[index], target)
+        self._dataset = dataset
+        self._pairs = list(pairs)
+
+    def snapshot(self, *, scored: bool = False) -> Operator:
+        self.check_learnable()
+        if self._stages is None:
+            self._plan()
+        checkpoint = self._checkpoint()
+        assert checkpoint is not None
+
+        model = replace(checkpoint.model, weights=checkpoint.model.weights.astype(np.float32))
+        score = score_held_out
+        if isinstance(model.target, ObjectTarget):
+            model = with_thresholds(model, self._dataset, self._threads)
+            score = score_held_out_objects
+        summary = Summary(
+            effort=self._options.effort,
+            seed=int(self._options.seed),
+            pairs=len(self._dataset.pairs),
+            steps=self._steps,
+            stop=self.status.stop or "interrupted",
+            symmetries=list(checkpoint.symmetries or UPRIGHT),
+            held_out=score(model, self._dataset, self._threads) if scored else {},
+        )
+        return replace(model, summary=summary, losses=learning_curve(checkpoint.losses))
+
+    def _as_learned(self, pairs: Sequence[Pair], target: Target) -> Sequence[Pair]:
+        if isinstance(target, ObjectTarget):
+            pairs = [reduced(pair, target.zoom) for pair in pairs]
+            return partly_known(pairs, self._threads) if self._options.partial else pairs
+        return as_corrections(pairs, self._corrected, self._threads, self._rng) if self._corrected else pairs
+
+    def _guess_target(self, pairs: Sequence[Pair]) -> Target:
+        if self._corrected:
+            return self._corrected.target
+        truths = [pair.truth for pair in pairs]
+        names = [pair.truth_name for pair in pairs]
+        target = guess_target(truths, names, self._options.truth_kind, is_rgb=all(pair.truth_is_rgb for pair in pairs))
+        # A model of objects keeps its zoom.
+        start = self._options.start
+        return target.inherit(start.target)[0] if start and isinstance(target, ObjectTarget) else target
+
+    def _checkpoint(self) -> Checkpoint | None:
+        return self._stage.checkpoint() if self._stage else self._start
+
+    def _abandon_run(self) -> None:
+        if self._stages:
+            self._stages.close()
+        self._start = self._checkpoint()
+        self._stages = None
+        self._stage = None
+
+    def _plan(self) -> Generator[Stage, None, None]:
+        """Lay out the stages from here to a trained model."""
+        options = self._options
+        recipe = find_recipe(options.effort, self.target, options.design)
+        if self._corrected:
+            recipe = recipe.for_correction()
+        elif self.target.class_count and any(pair.layer for pair in self._pairs):
+            recipe = recipe.for_volumes()
+        earlier = self._start
+        # Unfinished trials are run again, as is everything if the truths have become something else.
+        if earlier and earlier.symmetries is not None and self.target.inherit(earlier.model.target)[1]:
+            candidates = [replace(earlier, model=with_target(earlier.model, self.target))]
+        elif options.start:
+            # A few strokes could not tell whether direction matters, and the earlier model knows.
+            symmetries = (self._corrected.summary.symmetries or None) if self._corrected else None
+            candidates = [Checkpoint(resumed_model(options.start, self._dataset, recipe), symmetries=symmetries)]
+        elif options.effort == "instant":
+            # There is no time for trials, nor to learn the images by heart, against which turns would help.
+            candidates = [Checkpoint(instant_model(self._dataset, recipe, options.seed), symmetries=UPRIGHT)]
+        else:
+            candidates = [Checkpoint(model) for model in fresh_models(self._dataset, recipe, options.seed)]
+
+        schedule = Schedule(self._dataset, recipe, candidates, options.seed, self._threads)
+        self._start = candidates[0]
+        self._planned = self._steps + schedule.steps
+        self._stages = schedule.stages()
+        return self._stages
+
+    def _take_step(self) -> None:
+        stages = self._stages or self._plan()
+        if self._stage is None or self._stage.run.stop:
+            self._stage = next(stages)
+        run = self._stage.run
+        if run.step():
+            self._steps += 1
+            self._loss = run.losses[-1]
+        if run.stop and self._stage.is_main:
+            stages.close()  # This lets its threads go.

@@ -1,0 +1,119 @@
+"""A network in training, which sees a few mixtures of an image's channels, and the pretrained one that it starts as."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ommatid.network import Network
+from ommatid.operators.targets.classes import UNLABELLED
+from ommatid.trained.model import TrainedNetwork, shipped_network
+from ommatid.training.strokes.painted import Patch
+
+# The image is sampled at every eighth row and column.
+_GRID_STEP = 8
+_MOST_PIXELS_A_CLASS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Student:
+    """A ``network`` with its ``weights``. Its inputs are the ``mixing`` (planes, channels) of standardised channels."""
+
+    network: Network
+    weights: np.ndarray
+    mixing: np.ndarray
+
+    @property
+    def readout(self) -> np.ndarray:
+        """Of shape (outputs, nodes + 1)."""
+        return self.network.layout.split(self.weights)["readout"]
+
+    def with_readout(self, readout: np.ndarray) -> "Student":
+        """It may have another number of outputs."""
+        network = replace(self.network, cell=replace(self.network.cell, outputs=len(readout)))
+        matrices = self.network.layout.split(self.weights) | {"readout": readout}
+        return Student(network, network.layout.join(matrices), self.mixing)
+
+    def mixed(self, planes: np.ndarray) -> np.ndarray:
+        """The network's inputs, from standardised channels."""
+        return np.tensordot(self.mixing.astype(np.float32), planes, 1)
+
+    def states(self, planes: np.ndarray) -> np.ndarray:
+        """The cells' last states, as (nodes, rows, columns), from standardised channels."""
+        return self._probe.network.run(self._probe.weights, self.mixed(planes)[None])[0]
+
+    def sample(self, patches: Sequence[Patch], class_count: int) -> "Sample":
+        """Of its states."""
+        return Sample.of((self.states(patch.planes) for patch in patches), patches, class_count)
+
+    @cached_property
+    def _probe(self) -> "Student":
+        nodes = self.network.cell.size
+        return self.with_readout(np.eye(nodes, nodes + 1))
+
+    def unmixed(self) -> tuple[Network, np.ndarray]:
+        """A network and weights that give the same from the channels themselves. A cell is linear in its inputs."""
+        return _taking(self.network, self.weights, self.mixing)
+
+
+def _taking(network: Network, weights: np.ndarray, mixing: np.ndarray) -> tuple[Network, np.ndarray]:
+    """The network that does with any planes what this one does with their ``mixing``."""
+    matrices = network.layout.split(weights)
+    windows, rest = np.split(matrices["cell"], [network.cell.input_columns], axis=1)
+    windows = mixing.T @ windows.reshape(len(windows), len(mixing), -1)
+    network = replace(network, cell=replace(network.cell, pixels=mixing.shape[1]))
+    cell = np.hstack([windows.reshape(len(windows), -1), rest])
+    return network, network.layout.join(matrices | {"cell": cell})
+
+
+@cache
+def shipped_cell() -> TrainedNetwork:
+    """The network that ``scripts/train_stroke_cell.py`` makes. It takes brightness and two planes of colour."""
+    return shipped_network("ommatid.training.strokes", "cell.safetensors")
+
+
+def pretrained(mixing: np.ndarray) -> Student:
+    """The shipped cell on these mixtures. It takes missing ones for zero, and has yet to learn any past the third."""
+    cell = shipped_cell()
+    first_three = np.eye(cell.network.cell.pixels, len(mixing))
+    return Student(*_taking(cell.network, cell.weights.astype(float), first_three), mixing)
+
+
+class Sample(NamedTuple):
+    """Values as (planes, pixels).
+
+    Attributes
+    ----------
+    by_class, new_by_class : list of ndarray
+        Under each class's strokes, in the order of their places; and under its new ones alone.
+    everywhere : ndarray
+        All over the images.
+    """
+
+    by_class: list[np.ndarray]
+    new_by_class: list[np.ndarray]
+    everywhere: np.ndarray
+
+    @classmethod
+    def of(cls, values: Iterable[np.ndarray], patches: Sequence[Patch], class_count: int) -> "Sample":
+        """From each patch's ``values``, which are (planes, rows, columns)."""
+        painted, labels, is_new, everywhere = [], [], [], []
+        for planes, patch in zip(values, patches, strict=True):
+            planes = planes[:, *patch.square]
+            own_labels = patch.labels[patch.square]
+            is_painted = own_labels != UNLABELLED
+            painted.append(planes[:, is_painted])
+            labels.append(own_labels[is_painted])
+            is_new.append(patch.is_new[patch.square][is_painted])
+            if patch.is_typical:
+                everywhere.append(planes[:, ::_GRID_STEP, ::_GRID_STEP].reshape(len(planes), -1))
+
+        all_painted, all_labels = np.hstack(painted), np.concatenate(labels)
+
+        def by_class(is_wanted: np.ndarray | bool) -> list[np.ndarray]:
+            places = (np.flatnonzero((all_labels == label) & is_wanted) for label in range(class_count))
+            return [all_painted[:, own[:: 1 + len(own) // _MOST_PIXELS_A_CLASS]].astype(float) for own in places]
+
+        return cls(by_class(True), by_class(np.concatenate(is_new)), np.hstack(everywhere).astype(float))

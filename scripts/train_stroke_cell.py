@@ -15,6 +15,7 @@ from ommatid import TrainedNetwork
 from ommatid.operators.targets import Batch, ClassTarget
 from ommatid.operators.targets.classes import softmax
 from ommatid.trainers import BPTT, fit
+from ommatid.training import start
 from ommatid.training.augment import apply_symmetry
 from ommatid.training.recipes import FOR_CLASSES
 from ommatid.training.strokes import discriminant
@@ -119,7 +120,7 @@ class Pretraining:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=Path(discriminant.__file__).with_name("cell.safetensors"))
+    parser.add_argument("--output", type=Path, default=Path(start.__file__).with_name("cell.safetensors"))
     parser.add_argument("--tasks", type=int, default=TASKS)
     parser.add_argument("--steps", type=int, default=STEPS)
     arguments = parser.parse_args()

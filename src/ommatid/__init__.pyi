@@ -2,15 +2,14 @@ from . import detection, experiments, io, metrics, network, registration, sequen
 from .detection import Detector, train_detector
 from .errors import InputError
 from .models import load
-from .objects.label_images import measure
-from .operators.denoising.training import train_denoiser
+from .objects.objects import Objects, measure
 from .operators.model import Operator
-from .operators.training.recipes import Design
-from .operators.training.session import Session
-from .operators.training.train import train
 from .registration import register, register_stack
 from .sequences import FaceRecogniser, Forecaster, enrol_faces, train_forecaster
 from .trained import Epoch, TrainedNetwork, train_network
+from .training.api import train, train_denoiser
+from .training.recipes import Design
+from .training.session import Session
 
 __version__: str
 
@@ -21,6 +20,7 @@ __all__ = [
     "FaceRecogniser",
     "Forecaster",
     "InputError",
+    "Objects",
     "Operator",
     "Session",
     "TrainedNetwork",

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,15 +16,22 @@ from ommatid.errors import check_at_least
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 # Called with the steps done and the steps in all.
 Progress = Callable[[int, int], None]
+_STEPS_A_PART = 1000
 
 
-def progress_within(progress: Progress, parts_done: int, parts: int, steps_done: int, steps: int) -> None:
-    """Report the steps of one of several equal parts. With its first three arguments given, it is a `Progress`."""
-    progress(parts_done * steps + steps_done, parts * steps)
+def progress_of_part(progress: Progress | None, parts_done: int, parts: int) -> Progress | None:
+    """Return the `Progress` of one of several equal parts of a job, which reports to that of the whole job."""
+    if progress is None:
+        return None
+
+    def report(done: int, total: int) -> None:
+        progress(_STEPS_A_PART * parts_done + _STEPS_A_PART * done // total, _STEPS_A_PART * parts)
+
+    return report
 
 
 def thread_count(threads: int | None) -> int:
-    """``threads``, or for None the number of cores that this process may use."""
+    """Return ``threads``, or for None the number of cores that this process may use."""
     if threads is not None:
         check_at_least("threads", threads, 1)
         return int(threads)
@@ -43,6 +51,33 @@ def thread_map(threads: int) -> Iterator[Map]:
         yield partial(bounded_map, pool, 4 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Those that share out a job: so many ``threads`` behind a ``local`` map, and perhaps a ``cluster``'s map."""
+
+    local: Map = map
+    threads: int = 1
+    cluster: Map | None = None
+
+    @property
+    def on_tiles(self) -> Map:
+        """The map for work that can be sent away: the cluster's, if there is one."""
+        return self.cluster or self.local
+
+    @property
+    def here(self) -> "Workers":
+        """The same threads without the cluster, for work that must stay in this process."""
+        return replace(self, cluster=None)
+
+
+@contextmanager
+def working(threads: int | None, cluster: Map | None = None) -> Iterator[Workers]:
+    """Yield workers with so many threads, or for None with one for each core."""
+    count = thread_count(threads)
+    with thread_map(count) as parallel_map:
+        yield Workers(parallel_map, count, cluster)
 
 
 def bounded_map(executor: Executor, ahead: int, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:

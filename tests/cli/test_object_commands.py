@@ -20,7 +20,7 @@ from ommatid.io import Image, read_image, read_stack, write_image
 from ommatid.io.formats.tiff.writing import write_tiff_pages
 from ommatid.io.marks.filling import read_as_labels
 from ommatid.objects import labelling
-from ommatid.operators.object_job import ObjectJob
+from ommatid.operators.predict import Prediction
 
 MODEL = Path(__file__).parents[1] / "saved" / "operator-instances.safetensors"
 LABELS = pairs_of_discs(0)
@@ -67,8 +67,7 @@ def test_labels_table_counts_outlines_and_pictures(plate, ommatid_command):
 def test_resuming_gives_the_whole_table_and_a_bad_file_loses_no_other(plate, ommatid_command, monkeypatch):
     ommatid_command("apply", MODEL, plate, "-o", "found", "--table", "t.csv")
     Path("plate/bad.png").write_text("no picture")
-    run = ObjectJob.run
-    monkeypatch.setattr(ObjectJob, "run", lambda job, path, *rest: path.stem == "bad" and run(job, path, *rest))
+    monkeypatch.setattr(Prediction, "read", None)
     done = ommatid_command("apply", MODEL, plate, "-o", "found", "--table", "again.csv", "--resume")
     assert (done.status, "Skipped 3" in done.out, "bad.png is not an image" in done.err) == (1, True, True)
     assert Path("again.csv").read_text() == Path("t.csv").read_text()
@@ -127,9 +126,9 @@ def test_counts_past_16_bits(ommatid_command):
 
 
 def test_a_png_that_cannot_hold_the_count_is_refused(plate, ommatid_command, monkeypatch):
-    monkeypatch.setattr("ommatid.objects.labelling.label_type", lambda count: np.dtype(np.uint32))
+    monkeypatch.setattr("ommatid.objects.label_frame.label_type", lambda count: np.dtype(np.uint32))
     assert "add --format tif" in ommatid_command("apply", MODEL, "plate/=a.png", "-o", "f.png").err
-    monkeypatch.setattr("ommatid.operators.batch._MOST_PNG_PIXELS", 1000)
+    monkeypatch.setattr("ommatid.batch.operator_job._MOST_PNG_PIXELS", 1000)
     assert ommatid_command("apply", MODEL, "plate/=a.png", "-o", "found").status == 0
     assert read_image("found/=a.tif").pixels.dtype == np.uint32
 

@@ -5,17 +5,18 @@ import pytest
 from scenes import nuclei, page
 from scipy import ndimage
 
+from ommatid.images.frame import frame_of_array
 from ommatid.intensity.standardisation import LEAST_LIMIT, Measurement, Standardisation
 from ommatid.intensity.survey import survey
 
 
 def fitted(*images):
-    measurements = [Measurement.of(survey(image, 1, ""), LEAST_LIMIT) for image in images]
+    measurements = [Measurement.of(survey(frame_of_array(image), 1), LEAST_LIMIT) for image in images]
     return Standardisation.fit(measurements, {images[0].dtype.name}, relative=True, limit=LEAST_LIMIT)
 
 
 def scale(standardisation, image):
-    return standardisation.measure(image, "").scale.item()
+    return standardisation.measure(frame_of_array(image)).scale.item()
 
 
 @pytest.mark.parametrize("divisor", [4, 16])
@@ -39,6 +40,6 @@ def test_a_background_that_is_cut_off_at_white_is_no_canvas():
 
     standardisation = fitted(cell(0.9) + np.random.default_rng(1).normal(0, 0.01, (80, 80)))
     bright = cell(1.01)
-    assert survey(bright, 1, "").canvas is not None
-    assert standardisation.measure(bright, "").offset.item() == pytest.approx(bright.mean())
-    assert standardisation.measure(np.pad(bright, 20), "").canvas is not None
+    assert survey(frame_of_array(bright), 1).canvas is not None
+    assert standardisation.measure(frame_of_array(bright)).offset.item() == pytest.approx(bright.mean())
+    assert standardisation.measure(frame_of_array(np.pad(bright, 20))).canvas is not None

@@ -5,9 +5,10 @@ import pytest
 from scenes import clouds
 from scipy import ndimage, stats
 
+from ommatid.images.frame import frame_of_array
 from ommatid.intensity import survey as surveys
 from ommatid.intensity.moments import robust_moments
-from ommatid.intensity.survey import CORNERS, Surveyor, survey
+from ommatid.intensity.survey import Surveyor, survey
 
 
 def test_moments_are_those_without_the_outliers():
@@ -43,7 +44,7 @@ def turned_picture():
 def test_tiles_give_the_canvas_and_the_sample_of_the_whole(side, monkeypatch):
     monkeypatch.setattr(surveys, "MOST_VALUES", 2000)
     image, inside = turned_picture()
-    surveyor = Surveyor(image.shape, 1, "", [image[corner] for corner in CORNERS])
+    surveyor = Surveyor(image.shape, 1, "", [image[[row]][:, [column]] for row in (0, -1) for column in (0, -1)])
     surveyor.side = side
     found = surveyor.combine(surveyor.look(image[tile], tile) for tile in surveyor.tiles())
 
@@ -58,4 +59,4 @@ def test_what_is_no_canvas():
     saturated_corner[:30, :30] = 1
     objects_on_black = np.where(clouds(1) > 0.6, clouds(2), 0)
     for image in (clouds(0), saturated_corner, objects_on_black, np.zeros((20, 20))):
-        assert survey(image, 1, "").canvas is None
+        assert survey(frame_of_array(image), 1).canvas is None

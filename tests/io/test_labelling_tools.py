@@ -176,7 +176,7 @@ def test_imagej_regions(folder, names, labels):
 
 
 def test_written_regions_read_back_and_damaged_ones_are_refused(folder):
-    write_rois(folder / "a.zip", np.array([BOX, BOX], float), ["../päd", "0"])
+    write_rois(folder / "a.zip", [(np.array([BOX, BOX], float), ["../päd", "0"])])
     boxes = read_boxes(folder / "a.zip")
     assert (boxes.boxes.tolist(), boxes.labels) == ([BOX, BOX], ["../päd", "0"])
     (folder / "a.roi").write_bytes(b"Iout\0")

@@ -24,7 +24,7 @@ def test_what_is_written_reads_back(tmp_path):
         (lambda data: data[:-1] + b"\x01", "damaged"),
         (lambda data: data.replace(b"0.25", b"0.26"), "damaged"),
         (lambda data: safetensors.numpy.save({"a": np.zeros(1)}), "not an ommatid model"),
-        (lambda data: data.replace(b'format\\": 1', b'format\\": 9'), "newer release"),
+        (lambda data: data.replace(b'format\\": %d' % model_file.FORMAT_VERSION, b'format\\": 9'), "newer release"),
     ],
 )
 def test_damage_is_named(change, cause, tmp_path):

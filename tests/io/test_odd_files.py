@@ -13,7 +13,7 @@ from ommatid import InputError
 from ommatid.images.calibration import Calibration
 from ommatid.io import Image, read_image, read_labels, read_stack, write_image
 from ommatid.io.folders import find_images
-from ommatid.io.formats.tiff.streaming import open_tiff
+from ommatid.io.open import open_stack
 from ommatid.io.pairing import pair_files
 
 RNG = np.random.default_rng(0)
@@ -87,8 +87,8 @@ def test_they_are_read_as_they_are_shown(form, tmp_path):
     write, expected = FORMS[form]
     write(tmp_path / "file")
     np.testing.assert_array_equal(read_image(tmp_path / "file").planes()[0], expected, strict=True)
-    if stream := open_tiff(tmp_path / "file"):
-        np.testing.assert_array_equal(stream.planes()[0][:, :], expected, strict=True)
+    (frame,) = open_stack(tmp_path / "file").frames(volumes=False)
+    np.testing.assert_array_equal(frame.plane()[:, :], expected, strict=True)
 
 
 def test_a_slide_tells_its_pixel_size(tmp_path):

@@ -15,7 +15,7 @@ from skimage.measure import label, regionprops_table
 import ommatid
 from ommatid import InputError
 from ommatid.compiled import imaging
-from ommatid.images.cache import shelf_on_disk
+from ommatid.images.cache import TileCache
 from ommatid.images.resizing import read_resized
 from ommatid.io import Image
 from ommatid.io.marks.filling import read_as_labels
@@ -26,7 +26,7 @@ from ommatid.objects.fields import fields
 from ommatid.objects.flows import FlowRule
 from ommatid.objects.labelling import label_plane
 from ommatid.objects.matching import Overlaps, scores
-from ommatid.objects.pieces import PieceRule, objects_in, renumbered
+from ommatid.objects.pieces import PieceRule, renumbered
 from ommatid.objects.tracing import outlines
 from ommatid.operators.scores import mean_scores
 
@@ -45,9 +45,9 @@ def same_objects(one, other):
     return pairs.shape[1] == len(np.unique(one)) == len(np.unique(other)) and ((one > 0) == (other > 0)).all()
 
 
-def labelled(values, rule, side=None, shelf=None):
+def labelled(values, rule, side=None, cache=None):
     size = values.shape[-2:]
-    return label_plane(lambda tile: np.array(values[..., *tile]), rule, size, side or size, shelf)[:, :]
+    return label_plane(lambda tile: np.array(values[..., *tile]), rule, size, side or size, cache)[:, :]
 
 
 @seeded
@@ -113,8 +113,10 @@ def test_tiles_change_no_object_and_no_number(seed, side, kind):
         planes[2, :140, :140] += 100 * (seed % 2)
     whole = labelled(planes, rule)
     assert whole.max() > 5
-    with shelf_on_disk() as shelf:
-        np.testing.assert_array_equal(labelled(planes, rule, (side, side + 7), shelf), whole)
+    full = TileCache()
+    while full.reserve(2**20):
+        pass
+    np.testing.assert_array_equal(labelled(planes, rule, (side, side + 7), full), whole)
 
 
 def test_thick_clumps_are_split_alike_in_tiles():
@@ -187,10 +189,14 @@ def test_masks_reused_numbers_and_empty_planes(caplog):
     for number in range(6):
         labels[5:15, 20 * number : 20 * number + 12] = number + 1
     labels[9, :12] = 0  # An object that another one crosses stays one,
-    labels[30:38, 180:190] = 2  # and a piece far away is another.
+    labels[30:38, 180:190] = 2  # and so does one with a piece far away.
     with caplog.at_level("INFO"):
-        assert ommatid.measure(labels)["label"].tolist() == [1, 2, 2, 3, 4, 5, 6]
+        assert ommatid.measure(labels)["label"].tolist() == [1, 2, 3, 4, 5, 6]
     assert "pieces that lie apart" in caplog.text
+    assert ommatid.measure(labels)["area"].tolist() == np.bincount(labels.ravel())[1:].tolist()
+    assert ommatid.measure(labels, relabel=True)["label"].tolist() == list(range(1, 9))
+    assert ommatid.measure(255 * (labels > 1), relabel=False)["label"].tolist() == [255]
+    assert renumbered(labels, "").max() == 7
     assert ommatid.measure(255 * (labels > 1))["label"].tolist() == [1, 2, 3, 4, 5, 6]
     assert renumbered(np.where(labels > 1, 1 + labels % 2, 0), "").max() == 6
 
@@ -218,7 +224,7 @@ def test_what_is_no_label_image(arguments, cause):
 def test_outlines_give_back_every_pixel(write, name, seed, tmp_path):
     labels = ragged(seed)
     labels[10:30, 10:30], labels[13:27, 13:27], labels[16:24, 16:24], labels[19, 19] = 999, 0, 999, 0
-    labelling = objects_in(labels, "", PieceRule(as_numbered=True))
+    labelling = ommatid.Objects.from_labels(labels, background=0).frames[0].labellings[0]
     traced = [Outline(polygons, {"Z": 1}, index + 1) for index, polygons in outlines(labelling, "")]
     assert max(len(polygon) for outline in traced for polygon in outline.polygons) > 1
     write(tmp_path / name, traced)

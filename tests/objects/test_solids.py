@@ -12,9 +12,9 @@ from ommatid.objects.stitching import stitch
 
 def stitched(slices, aspect=1):
     """``slices`` numbers each plane's objects by itself."""
-    planes = [objects_in(plane, "a plane", PieceRule(as_numbered=True)) for plane in slices]
+    planes = [objects_in(plane, "a plane", PieceRule(apart=True)) for plane in slices]
     for plane in planes:
-        plane.facts["kind"] = 1
+        plane.properties["kind"] = 1
     numbers = stitch(planes, aspect)
     return np.stack([plane.renumbered(own)[:, :] for plane, own in zip(planes, numbers, strict=True)])
 
@@ -38,8 +38,10 @@ def test_the_table_is_that_of_regionprops():
 def test_masks_and_planes_that_were_numbered_one_by_one_give_the_same_objects():
     labels = balls([(8, 10, 10), (14, 10, 30), (26, 10, 10), (28, 30, 30), (8, 30, 30), (24, 30, 10)], (38, 40, 40))
     expected = sorted(np.bincount(labels.ravel())[1:])
-    for form in (labels, labels > 0, np.where(labels > 0, 1 + labels % 2, 0)):
-        assert sorted(ommatid.measure(form, axes="ZYX")["volume"]) == expected
+    reused = np.where(labels > 0, 1 + labels % 2, 0)
+    for form, relabel in ((labels, None), (labels > 0, None), (reused, True)):
+        assert sorted(ommatid.measure(form, axes="ZYX", relabel=relabel)["volume"]) == expected
+    assert ommatid.measure(reused, axes="ZYX")["label"].tolist() == [1, 2]
     assert "area" in ommatid.measure(labels)
     assert len(ommatid.measure(0 * labels, labels, axes="ZYX")["volume"]) == 0
 

@@ -12,8 +12,11 @@ from scenes import dice, discs, nuclei, photograph
 from scipy import ndimage
 
 import ommatid
+from ommatid.images.frame import frame_of_array
+from ommatid.images.tiles import tile_around
 from ommatid.io import read_image
-from ommatid.operators.model import make_engine
+from ommatid.operators.model import make_predictor
+from ommatid.threads import Workers
 
 SAVED = Path(__file__).parents[1] / "saved"
 IMAGE, MASK = nuclei(9, 160, 20)
@@ -129,8 +132,9 @@ def test_a_detector_takes_them_too():
 
 @pytest.mark.parametrize("centre", [(0, 0), (140, 90), (300, 300)])
 def test_a_part_of_an_image_on_a_canvas_gets_the_result_of_the_whole(centre, monkeypatch):
-    monkeypatch.setattr("ommatid.operators.engine._STRIP_ROWS", 40)
+    monkeypatch.setattr("ommatid.images.blocks._STRIP_ROWS", 40)
     image = np.pad(IMAGE, (70, 73))
-    result, part = make_engine(saved_model()).apply_around(image, centre, 100, "", None)
+    part = tile_around(image.shape, centre, 100)
+    result = make_predictor(saved_model()).result_on(frame_of_array(image), part, Workers())
     assert min(result.shape) > 90
     np.testing.assert_array_equal(result, saved_model().apply(image)[part])

@@ -50,10 +50,10 @@ def test_a_snapshot_stays_as_it_was():
 def test_new_truths_of_known_classes_keep_the_optimiser():
     session = session_for(IMAGE, MASK)
     session.step(session.status.planned - 5)
-    run = session._training._stage.run
+    run = session._learning.training._stage.run
     session.set_labels(0, discs(0, radius=7) > 0)
     session.step()
-    assert session._training._stage.run is run
+    assert session._learning.training._stage.run is run
 
 
 def test_an_added_pair_is_learned_with_its_new_class():
@@ -74,7 +74,7 @@ def test_new_labels_after_the_end_get_a_new_budget():
 
 def test_an_image_with_new_labels_is_no_longer_held_out():
     session = session_for([IMAGE] * 2, [MASK] * 2)
-    dataset = session._training._dataset
+    dataset = session._learning.training._dataset
     index = [mask.any() for mask in dataset.held_out].index(True)
     session.set_labels(index, MASK)
     assert not dataset.held_out[index].any()

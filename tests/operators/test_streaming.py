@@ -18,8 +18,8 @@ import ommatid
 from ommatid.io import read_stack
 from ommatid.io.formats.tiff import streaming as tiff_streams
 from ommatid.io.formats.zarr import writing as zarr_writer
-from ommatid.operators import file_job
 from ommatid.operators.engine import Engine
+from ommatid.operators.predict import Prediction
 
 MODEL = Path(__file__).parents[1] / "saved" / "operator-mask.safetensors"
 GREY = as_bytes(clouds(0, (301, 430)))
@@ -101,10 +101,13 @@ def test_ome_zarr(ommatid_command, pixels, axes, version):
 
 
 def test_a_plane_too_large_to_hold_is_written_in_tiles(ommatid_command, monkeypatch):
-    monkeypatch.setattr(file_job, "WHOLE_PLANE_BYTES", 1000)
+    monkeypatch.setattr("ommatid.io.write.WHOLE_PLANE_BYTES", 1000)
     tifffile.imwrite("in.tif", GREY, rowsperstrip=16, compression="zlib")
     ommatid_command("apply", MODEL, "in.tif", "-o", "out.tif")
-    np.testing.assert_array_equal(tiff_streams.open_tiff(Path("out.tif")).planes()[0][:, :], expected("in.tif")[0])
+    with tifffile.TiffFile("out.tif") as file:
+        assert file.pages.first.is_tiled
+        assert len(file.pages.first.dataoffsets) > 1
+        np.testing.assert_array_equal(file.asarray(), expected("in.tif")[0])
 
 
 def test_the_axes_of_a_plain_array_can_be_named(ommatid_command):
@@ -133,7 +136,7 @@ def test_dask_arrays(shape):
 @pytest.mark.parametrize("output", ["out.tif", "out.zarr"])
 def test_a_full_disk_leaves_nothing_that_looks_finished(ommatid_command, monkeypatch, output):
     tifffile.imwrite("in.tif", GREY, tile=(64, 64))
-    process, calls, room = Engine.process, [], 5
+    process, calls, room = Prediction.read, [], 5
 
     def counted(*arguments):
         calls.append(1)
@@ -141,7 +144,7 @@ def test_a_full_disk_leaves_nothing_that_looks_finished(ommatid_command, monkeyp
             raise OSError(errno.ENOSPC, "No space left on device")
         return process(*arguments)
 
-    monkeypatch.setattr(Engine, "process", counted)
+    monkeypatch.setattr(Prediction, "read", counted)
     command = ("apply", MODEL, "in.tif", "-o", output, "--threads", 1, "--resume")
     assert "No space left" in ommatid_command(*command).err
     assert [path.name for path in Path().glob("[!.]*")] == ["in.tif"]

@@ -13,11 +13,12 @@ from scenes import as_bytes, balls, dice, foam, photograph
 from scipy import ndimage
 
 import ommatid
+from ommatid.images.frame import frame_of_array
 from ommatid.io import read_stack
 from ommatid.operators.engine import Views
 from ommatid.operators.model import make_engine
+from ommatid.operators.predict import Prediction
 from ommatid.operators.targets.classes import softmax
-from ommatid.operators.three_axes import VolumePass
 
 VOLUME, WALLS = foam(0)
 PLANES = [10, 20, 30]
@@ -73,7 +74,7 @@ def test_what_rules_three_axes_out(options, reason):
 def test_three_views_are_those_of_the_obvious_way(model, aspect):
     volume = VOLUME[:, :40, :48] if aspect >= 1 else np.concatenate([VOLUME, VOLUME[::-1]])[:, :40, :48]
     engine = make_engine(model)
-    statistics = model.standardisation.measure(volume.reshape(-1, volume.shape[2]), "all")
+    statistics = model.standardisation.measure(frame_of_array(volume.reshape(-1, volume.shape[2])))
     values = model.standardisation.apply(volume.reshape(-1, volume.shape[2]), statistics._replace(canvas=None), None)
     values = values.reshape(volume.shape)
     places = (np.arange(round((len(volume) - 1) * aspect) + 1) / aspect).clip(0, len(volume) - 1)
@@ -89,6 +90,17 @@ def test_three_views_are_those_of_the_obvious_way(model, aspect):
     found = model.probabilities(volume, spacing=(aspect, 1, 1))[..., 1]
     # The statistics of more than 64 planes come from a sample.
     np.testing.assert_allclose(found, expected, atol=2e-3 if aspect >= 1 else 0.05)
+
+
+@pytest.mark.parametrize("scale", [0.8, 1.001, 1.5])
+def test_splitting_at_another_scale_still_looks_along_three_axes(model, scale):
+    def found(model, **options):
+        return model.apply(VOLUME, axes="ZYX", split=True, scale=scale, **options)
+
+    flat = replace(model, views=model.views._replace(axes=1))
+    along_three = model.apply(VOLUME, axes="ZYX") == 2
+    assert dice(found(model), along_three) > dice(found(flat), along_three) + 3
+    np.testing.assert_array_equal(found(model, tile=32, threads=3), found(model))
 
 
 @pytest.mark.parametrize("spacing", [(1, 1, 1), (2.5, 1, 1), (9, 1, 1)])
@@ -159,7 +171,7 @@ def test_the_commands_on_tiff_and_zarr(model, ommatid_command, monkeypatch):
     axes = [{"name": name, "type": "space", "unit": "nanometer"} for name in "zyx"]
     level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [8, 4, 4]}]}
     group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": [level]}]
-    monkeypatch.setattr("ommatid.operators.three_axes._BLOCK_BYTES", 1e5)
+    monkeypatch.setattr("ommatid.operators.predict._BLOCK_BYTES", 1e5)
 
     for source, result in [("v.tif", "a.tif"), ("tiled.tif", "b.tif"), ("v.zarr", "c.zarr"), ("v.zarr", "d.tif")]:
         assert ommatid_command("apply", "m", source, "-o", result, "--pictures", f"of-{result[0]}").status == 0
@@ -177,7 +189,7 @@ def test_a_cluster_and_a_resumed_run_give_the_same(model, ommatid_command, monke
     model.save("m")
     volume = np.tile(VOLUME, (1, 3, 1))[:, :170, :20]
     zarr.create_array("v.zarr", data=volume, chunks=(8, 32, 32), dimension_names="zyx")
-    monkeypatch.setattr("ommatid.operators.three_axes._BLOCK_BYTES", 1e5)
+    monkeypatch.setattr("ommatid.operators.predict._BLOCK_BYTES", 1e5)
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, processes=False, **local) as cluster:
         for split in (False, True):
@@ -186,7 +198,7 @@ def test_a_cluster_and_a_resumed_run_give_the_same(model, ommatid_command, monke
             np.testing.assert_array_equal(read_stack("a.zarr").pixels, model.apply(volume, axes="ZYX", split=split))
 
     computed = []
-    results = VolumePass.results
+    results = Prediction.read
 
     def failing_once(work, block, parallel_map):
         computed.append(block)
@@ -194,7 +206,7 @@ def test_a_cluster_and_a_resumed_run_give_the_same(model, ommatid_command, monke
             raise ommatid.InputError("the disk is full")
         return results(work, block, parallel_map)
 
-    monkeypatch.setattr(VolumePass, "results", failing_once)
+    monkeypatch.setattr(Prediction, "read", failing_once)
     assert [ommatid_command("apply", "m", "v.zarr", "-o", "b.zarr", "--resume").status for _ in range(2)] == [1, 0]
     assert computed.count(computed[0]) == 1
     np.testing.assert_array_equal(read_stack("b.zarr").pixels, model.apply(volume, axes="ZYX"))

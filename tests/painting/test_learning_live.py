@@ -13,8 +13,11 @@ import pytest
 from scenes import dice, discs, photograph
 
 import ommatid
+from ommatid.batch.operator_job import OperatorJob
 from ommatid.io import Image, read_image, read_stack, write_image
-from ommatid.operators.file_job import FileJob
+from ommatid.io.open import AxisOptions, open_stack
+from ommatid.painting.counting import objects_in_block
+from ommatid.painting.overlay import Overlays
 from ommatid.training.session import Session
 
 GROUND, DISC = [(150, 40), (250, 40)], [(83, 204), (89, 204)]
@@ -113,8 +116,8 @@ def test_apply_to_all_does_what_its_command_does(serve, images, ommatid_command)
 def test_applying_can_be_cancelled(serve, images, monkeypatch):
     client = serve(images)
     paint_both(client)
-    began, may_go_on, run = threading.Event(), threading.Event(), FileJob.run
-    monkeypatch.setattr(FileJob, "run", lambda *all_: (run(*all_), began.set(), may_go_on.wait(60)))
+    began, may_go_on, run = threading.Event(), threading.Event(), OperatorJob.run
+    monkeypatch.setattr(OperatorJob, "run", lambda *all_: (run(*all_), began.set(), may_go_on.wait(60))[0])
     client.post("apply", tool="strokes")
     assert began.wait(60)
     client.post("cancel")
@@ -200,3 +203,17 @@ def test_an_image_that_does_not_suit_the_others_is_named_and_keeps_its_strokes(s
     assert "odd.tif" in model["problem"]
     assert model["phase"] == "settled"
     assert read_image("images-painted/labels/odd.png").pixels.any()
+
+
+def test_a_model_that_looks_along_three_axes_is_shown_and_counted_as_apply_gives_it(monkeypatch):
+    monkeypatch.setattr("ommatid.operators.predict._BLOCK_BYTES", 1e5)
+    saved = Path(__file__).parents[1] / "saved" / "operator-volume"
+    model, volume = ommatid.load(f"{saved}.safetensors"), np.load(f"{saved}.npz")["input"]
+    (frame,) = open_stack(volume, AxisOptions(axes="ZYX")).frames(volumes=True)
+    expected = model.apply(volume, axes="ZYX")
+    overlays = Overlays()
+    for depth in (0, 17, 3):
+        shown = overlays.tile(model, frame.at_depth(depth), np.s_[:, :])[..., 0]
+        np.testing.assert_array_equal(shown, expected[depth])
+    assert objects_in_block(model, overlays, frame.at_depth(3), 0, 0)
+    assert model.views.axes == 3

@@ -38,18 +38,20 @@ def demo(
 
 def _learn_edges(output: Path, threads: int | None) -> None:
     from ommatid.demos.edges import demo_pairs
+    from ommatid.images.channels import Intake
     from ommatid.io.figures import check_figure
     from ommatid.io.outputs.claims import Outputs
+    from ommatid.operators.inputs import Examples
     from ommatid.operators.model import score_pairs
     from ommatid.operators.report import draw_report
     from ommatid.operators.scores import describe_scores
-    from ommatid.training.api import begin
     from ommatid.training.base import Options
+    from ommatid.training.learning import Learning
 
     Outputs([]).claim(check_figure(output))
     pairs, unseen = demo_pairs()
     print(f"Learning to turn noisy photographs into clean edge drawings, from {count(len(pairs), 'pair')}.")
-    model = run_training(begin(pairs, Options(effort="quick", threads=threads)))
+    model = run_training(Learning(Examples(Intake(), pairs), Options(effort="quick", threads=threads)))
     score = describe_scores(score_pairs(model, [unseen], threads))
     draw_report(model, unseen, output, f"A photograph that it has not seen: {score}")
     print(f"On a photograph that it has not seen: {score}.\nWrote {output}.")

@@ -1,14 +1,17 @@
 """``ommatid denoise``."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ommatid.cli import terminal
-from ommatid.cli.terminal import Axes, Channel, Effort, Inputs, Output, Overwrite, Seed, Threads, count
+from ommatid.cli.terminal import Axes, Channel, Effort, Inputs, Output, Overwrite, Seed, Spacing, Threads, count
 from ommatid.errors import InputError
+
+if TYPE_CHECKING:
+    from ommatid.io.folders import Listing
+    from ommatid.operators.model import Operator
 
 
 def denoise(
@@ -21,56 +24,98 @@ def denoise(
     effort: Effort = "standard",
     channel: Channel = None,
     axes: Axes = None,
+    spacing: Spacing = None,
     seed: Seed = 0,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Remove the noise from INPUTS, learning from those images alone."""
+    """Remove the noise from INPUTS, learning from those images alone. Ctrl-C keeps the model so far."""
+    from dataclasses import replace
+
+    from ommatid.batch.operator_job import OperatorJob
+    from ommatid.batch.run import run_batch
+    from ommatid.images.tiles import spread_over
     from ommatid.io.figures import check_figure
     from ommatid.io.folders import find_images
+    from ommatid.io.open import open_stack
     from ommatid.io.outputs.claims import Outputs
-    from ommatid.operators.batch import Done, Task, apply_files, plan_tasks
-    from ommatid.operators.file_job import FileJob
-    from ommatid.training.denoising.files import Sorter, draw_removed
-    from ommatid.training.denoising.training import Denoising
+    from ommatid.training.base import Options
+    from ommatid.training.denoising.patches import MOST_IMAGES
+    from ommatid.training.denoising.samples import Samples
+    from ommatid.training.denoising.training import DenoiserTraining
+    from ommatid.training.learning import Learning
 
+    axis_options = terminal.axis_options(axes, spacing)
+    options = Options(effort=effort, kind="image", labelling="none", seed=seed, threads=threads)
     listing = find_images(inputs, output, pdf=True)
     outputs = Outputs(listing.paths, overwrite=overwrite)
     outputs.claim(model_out, check_figure(picture))
     terminal.note_skipped(listing)
-    sorter = Sorter(listing.images, channel, axes)
-    terminal.each_file("Reading", listing.images, sorter.add)
-    if model_out and len(sorter.groups) > 1:
-        one, other = (f"{group.paths[0]} is {group.form}" for group in sorter.groups[:2])
-        raise InputError(f"{one} but {other}, and one model cannot serve both; keep them in two folders")
+    sampled = set(spread_over(listing.images, MOST_IMAGES))
+    samples = Samples(channel, len(sampled))
+
+    def sample(path: Path) -> None:
+        samples.add(open_stack(path, axis_options), str(path), is_sampled=path in sampled)
+
+    readable = terminal.each_file("Reading", listing.images, sample)
+    _set_aside_results([path for path in listing.images if path not in readable], listing, output)
+    if model_out:
+        samples.check_one_group("keep them in two folders")
 
     # All results are claimed before the long work.
     plans = []
-    for group in sorter.groups:
-        denoising = Denoising(group.patches, group.form, group.paths[0])
-        job = FileJob(denoising.idle_model(effort, seed), channel=channel, axes=axes, threads=threads)
-        tasks = plan_tasks(job, outputs, listing, output, None, None, only=group.paths)
-        plans.append((group, denoising, job, tasks))
+    for group in samples.groups:
+        learning = Learning(group.examples(), options)
+        job = OperatorJob(learning.snapshot(), channel=channel, axes=axis_options)
+        plans.append((group, learning, job, job.plan(outputs, listing, output, only=list(map(Path, group.names)))))
 
-    done: dict[Task, Done] = {}
-    for group, denoising, job, tasks in plans:
+    written = 0
+    for group, learning, job, tasks in plans:
+        assert isinstance(learning.training, DenoiserTraining)
         of_form = f" of {group.form}" if len(plans) > 1 else ""
-        print(f"In {count(len(tasks), 'image')}{of_form} it found {denoising.found}.")
-        print(denoising.method, flush=True)
+        print(f"In {count(len(tasks), 'image')}{of_form} it found {learning.training.found}.")
+        print(learning.training.method, flush=True)
         with terminal.progress_bar("Learning") as advance:
-            model = denoising.train(effort, seed, threads, advance)
+            model = learning.finish(advance)
         if model.summary.stop == "interrupted":
-            raise KeyboardInterrupt
+            _keep_and_exit(model, model_out and terminal.spared(model_out), output)
         if model.summary.stop == "diverged":
-            raise InputError(f"learning from {group.paths[0]} diverged; try another --seed")
+            raise InputError(f"learning from {group.names[0]} diverged; try another --seed")
         if model_out:
             model.save(model_out)
-        if picture and group is sorter.groups[0]:
-            draw_removed(model, group.patches[0], picture)
-        with terminal.progress_bar("Denoising") as advance:
-            done.update(terminal.each_success(apply_files(replace(job, model=model), tasks, None, advance)))
+        try:
+            if picture and group is samples.groups[0]:
+                from ommatid.training.denoising.report import draw_removed
 
-    if done:
-        images = f"{count(len(done), 'image')} to {output}" if listing.is_folder else next(iter(done)).result
-        print(f"Wrote {', '.join(str(written) for written in (images, model_out, picture) if written)}.")
-    terminal.exit_if_any_failed(done, listing.images)
+                draw_removed(model, group.patches[0], picture)
+            with terminal.progress_bar("Denoising") as advance:
+                job = replace(job, model=model)
+                written += run_batch(job, tasks, terminal.complain_if_failed, threads=threads, progress=advance).written
+        except KeyboardInterrupt:
+            _keep_and_exit(model, model_out, output)
+
+    if written:
+        images = f"{count(written, 'image')} to {output}" if listing.is_folder else tasks[0].results["result"]
+        print(f"Wrote {', '.join(str(path) for path in (images, model_out, picture) if path)}.")
+    terminal.exit_if_any_failed(len(listing.images) - written, len(listing.images))
+
+
+def _set_aside_results(failed: list[Path], listing: "Listing", output: Path) -> None:
+    """Rename the earlier results of inputs that cannot be read, and so never become a task."""
+    from ommatid.io.naming import earlier_results
+
+    for result in earlier_results(listing, failed, output):
+        if renamed := result.set_aside():
+            terminal.note(f"{result} could not be made anew{renamed}.")
+
+
+def _keep_and_exit(model: "Operator", path: Path | None, output: Path) -> None:
+    """Save the model of an interrupted run, beside the output if the user has named no file for it."""
+    from ommatid.io.paths import free_name
+
+    if model.summary.steps:
+        path = path or free_name(output.absolute(), "interrupted", ".model")
+        model.save(path)
+        terminal.note(f"Interrupted after {count(model.summary.steps, 'step')}; keeping the model so far.")
+        print(f"Wrote {path}. Use it with ommatid apply.")
+    raise typer.Exit(terminal.INTERRUPTED)

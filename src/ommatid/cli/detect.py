@@ -8,7 +8,21 @@ import typer
 
 from ommatid.cli import terminal
 from ommatid.cli.help import RESEARCH
-from ommatid.cli.terminal import Counts, Json, Model, ModelOutput, Outlines, Overwrite, Pictures, Seed, Threads, count
+from ommatid.cli.terminal import (
+    Axes,
+    Channel,
+    Counts,
+    Json,
+    Model,
+    ModelOutput,
+    Outlines,
+    Overwrite,
+    Pictures,
+    Seed,
+    Spacing,
+    Threads,
+    count,
+)
 from ommatid.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,7 +41,11 @@ def train(
     output: ModelOutput,
     all_marked: Annotated[bool, typer.Option("--all-marked", help="No object in IMAGES is left unmarked.")] = False,
     rotate: Annotated[bool, typer.Option("--rotate", help="Objects lie at any angle. This is slower.")] = False,
+    channel: Channel = None,
+    axes: Axes = None,
+    spacing: Spacing = None,
     seed: Seed = 0,
+    threads: Threads = None,
     method: Annotated[
         Literal["trained", "paper"],
         typer.Option(help="The paper's own network.", rich_help_panel=RESEARCH, case_sensitive=False),
@@ -48,16 +66,25 @@ def train(
         raise InputError("--clustering belongs to the paper's network; add --method paper, or leave it out")
     listing = find_images(images)
     Outputs([*listing.paths, boxes, *box_files(boxes, listing)]).claim(output)
-    pictures, marks, names = read_examples(listing, boxes, all_marked)
+    planes, marks = read_examples(listing, boxes, all_marked, terminal.axis_options(axes, spacing))
     terminal.note_skipped(listing)
     settings = PaperSettings(clustering=clustering) if method == "paper" else method
-    model = train_detector(
-        pictures, marks, all_marked=all_marked, rotate=rotate, method=settings, seed=seed, names=names
-    )
+    with terminal.progress_bar("Training") as advance:
+        model = train_detector(
+            planes,
+            marks,
+            all_marked=all_marked,
+            rotate=rotate,
+            method=settings,
+            channel=channel,
+            seed=seed,
+            threads=threads,
+            progress=advance,
+        )
     model.save(output)
-    counts = Counter(label for own in marks for label in own.labels)
+    counts = Counter(label for plane_marks in marks for label in plane_marks.labels)
     marked = ", ".join(f"{number:,} {label}" for label, number in sorted(counts.items()))
-    print(f"Learned from {count(len(pictures), 'image')}, with these marks: {marked}.")
+    print(f"Learned from {count(len(planes), 'image')}, with these marks: {marked}.")
     _report(model, all_marked)
     print(f"Wrote {output}.")
 
@@ -87,83 +114,71 @@ def apply(
     counts: Counts = None,
     coco: Annotated[Path | None, typer.Option(help="Write the boxes as COCO too.", metavar="FOUND.json")] = None,
     outlines: Outlines = None,
+    channel: Channel = None,
+    axes: Axes = None,
+    spacing: Spacing = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find the objects in IMAGES, and print their counts."""
-    from ommatid.detection.files import count_rows, read_plane, write_coco, write_finds
-    from ommatid.detection.report import draw_boxes
-    from ommatid.io import write_image
+    from ommatid.batch.detector_job import DetectorJob, FindTables
+    from ommatid.batch.run import run_batch
     from ommatid.io.folders import find_images
-    from ommatid.io.marks.imagej import write_rois
-    from ommatid.io.naming import ResultForm, claim_results
-    from ommatid.io.outputs.atomic import setting_aside
     from ommatid.io.outputs.claims import Outputs, check_table_name
-    from ommatid.io.tables.csv_files import write_table
     from ommatid.models import load
 
-    detector = load(model, kind="detector")
+    job = DetectorJob(load(model, kind="detector"), terminal.axis_options(axes, spacing), channel)
     listing = find_images(images, pictures)
     outputs = Outputs([model, *listing.paths], overwrite=overwrite)
     outputs.claim(check_table_name(output), counts and check_table_name(counts), coco)
-    drawn = claim_results(outputs, listing, pictures, ".png", ResultForm()) if pictures else {}
-    regions = (
-        claim_results(outputs, listing, outlines, ".zip", ResultForm(other_suffixes=(".zip",))) if outlines else {}
-    )
-    shapes = {}
+    tasks = job.plan(outputs, listing, pictures, outlines)
     terminal.note_skipped(listing)
 
-    def find(path: Path) -> "Boxes":
-        with setting_aside(drawn.get(path), regions.get(path)):
-            image = read_plane(path)
-            found = detector.apply(image, threads=threads, name=str(path))
-            shapes[listing.name(path)] = image.shape
-            if outlines:
-                write_rois(regions[path], found.boxes, found.labels)
-            if pictures:
-                write_image(drawn[path], draw_boxes(image, found, detector.labels))
-        return found
-
-    if done := terminal.each_file("Searching", listing.images, find):
-        named = {listing.name(path): found for path, found in done.items()}
-        write_finds(output, named)
-        rows = count_rows(named, detector.labels)
-        if counts:
-            write_table(counts, rows)
-        if coco:
-            write_coco(coco, named, shapes, detector.labels)
-        if len(named) > 1:
-            totals = Counter(label for found in named.values() for label in found.labels)
-            rows.append(["Total", *(str(totals[label]) for label in detector.labels)])
-        terminal.print_table(rows)
-        print(f"Wrote {', '.join(str(path) for path in (output, counts, coco, outlines, pictures) if path)}.")
-    terminal.exit_if_any_failed(done, listing.images)
+    tables = FindTables(job.detector, output, counts, coco)
+    with terminal.progress_bar("Searching") as advance:
+        outcome = run_batch(job, tasks, terminal.complain_if_failed, summary=tables, threads=threads, progress=advance)
+    terminal.report_counts(tables.counts, output, counts, coco, outlines, pictures)
+    terminal.exit_if_any_failed(outcome.failed, len(tasks))
 
 
-def score(model: Model, images: Images, boxes: Marks, as_json: Json = False, threads: Threads = None) -> None:
+def score(
+    model: Model,
+    images: Images,
+    boxes: Marks,
+    as_json: Json = False,
+    channel: Channel = None,
+    axes: Axes = None,
+    spacing: Spacing = None,
+    threads: Threads = None,
+) -> None:
     """Compare what MODEL finds in IMAGES with BOXES, which must mark every object."""
     from ommatid.detection.detector import score_finds
-    from ommatid.detection.files import read_marked
+    from ommatid.detection.files import marked_planes
     from ommatid.io.folders import find_images
     from ommatid.io.marks.box_files import marks_by_image
+    from ommatid.io.open import open_stack
     from ommatid.models import load
 
     detector, listing = load(model, kind="detector"), find_images(images)
     marks = marks_by_image(boxes, listing)
     terminal.note_skipped(listing)
+    options = terminal.axis_options(axes, spacing)
 
-    def find(path: Path) -> tuple["Boxes", "Boxes", tuple[int, ...]]:
-        image, true = read_marked(path, marks[path])
-        return detector.apply(image, threads=threads, weak=True, name=str(path)), true, image.shape
+    def find(path: Path) -> list[tuple["Boxes", "Boxes", tuple[int, ...]]]:
+        planes = marked_planes(open_stack(path, options), marks[path])
+        return [
+            (detector.apply(plane, channel=channel, threads=threads, weak=True), true, plane.size)
+            for plane, true in planes
+        ]
 
     if done := terminal.each_file("Scoring", listing.images, find):
-        found, true, shapes = zip(*done.values(), strict=True)
+        found, true, shapes = zip(*(plane for planes in done.values() for plane in planes), strict=True)
         scores = score_finds(found, true, shapes, detector.labels)
         if as_json:
             terminal.print_json(scores)
         else:
             measures = ("ap", "f1", "precision", "recall")
             each = [*scores["classes"].items(), ("Mean", scores)]
-            rows = [(label, *(f"{own[measure]:.3f}" for measure in measures)) for label, own in each]
+            rows = [(label, *(f"{of_class[measure]:.3f}" for measure in measures)) for label, of_class in each]
             terminal.print_table([("class", "AP", "F1", "precision", "recall"), *rows])
-    terminal.exit_if_any_failed(done, listing.images)
+    terminal.exit_if_any_failed(len(listing.images) - len(done), len(listing.images))

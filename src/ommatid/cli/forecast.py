@@ -78,7 +78,9 @@ def apply(
     with naming(series):
         forecast = forecaster.apply(table)
     with naming(model):
-        bounds = forecaster.bounds(table) if intervals or (picture and forecaster.baseline) else None
+        bounds = (
+            forecaster.bounds(table) if intervals or (picture and forecaster.baseline.intervals.are_known) else None
+        )
     table.write_following(output, forecast, bounds if intervals else None)
     print(f"Wrote {count(len(forecast), 'step')} to {output}.")
     if picture:

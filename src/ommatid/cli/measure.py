@@ -1,15 +1,13 @@
-"""``ommatid measure``, and the summary that it shares with ``apply``."""
+"""``ommatid measure``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ommatid.cli import terminal
-from ommatid.cli.terminal import Axes, Counts, Outlines, Overwrite, Threads
-
-if TYPE_CHECKING:
-    from ommatid.objects.census import Census
+from ommatid.cli.terminal import Axes, Counts, Outlines, Overwrite, Spacing, Threads, count
+from ommatid.errors import InputError
 
 
 def measure(
@@ -20,52 +18,60 @@ def measure(
     ] = None,
     counts: Counts = None,
     outlines: Outlines = None,
+    relabel: Annotated[
+        bool | None,
+        typer.Option(
+            "--relabel/--keep-labels",
+            help="Make each connected piece an object, or else each value. "
+            "By default labels are kept, and masks and classes are taken piece by piece.",
+        ),
+    ] = None,
+    background: Annotated[
+        int | None, typer.Option(min=0, help="A value that is background too, as 1 is for a painted model.")
+    ] = None,
+    channel: Annotated[
+        str | None,
+        typer.Option(help="Measure only this channel of IMAGES, by name or number; or several.", metavar="CHANNEL"),
+    ] = None,
     axes: Axes = None,
+    spacing: Spacing = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Measure the objects in LABELS, from any tool, and print their counts."""
+    from ommatid.batch.measure_job import MeasureJob
+    from ommatid.batch.object_tables import ObjectTables
+    from ommatid.batch.plan import outline_destinations, plan_tasks
+    from ommatid.batch.run import run_batch
     from ommatid.io.folders import find_images
-    from ommatid.io.naming import claim_outlines
-    from ommatid.io.outputs.atomic import setting_aside
     from ommatid.io.outputs.claims import Outputs, check_table_name
     from ommatid.io.pairing import pair_files
-    from ommatid.objects.census import taking_census
-    from ommatid.objects.label_images import measure_file
+    from ommatid.objects.given_labels import LabelOptions
 
+    if channel is not None and images is None:
+        raise InputError("--channel chooses among the channels of --images; give those too, or leave it out")
+    job = MeasureJob(LabelOptions(relabel, background), terminal.axis_options(axes, spacing), channel)
     listing = find_images(labels, images, outlines)
     pictures = find_images(images, labels, outlines, pdf=True) if images else None
-    partners = {own: image for image, own in pair_files(pictures, listing, sparse=True)} if pictures else {}
+    pairs = pair_files(pictures, listing, sparse=True) if pictures else []
     outputs = Outputs([*listing.paths, *(pictures.paths if pictures else [])], overwrite=overwrite)
     outputs.claim(check_table_name(output), counts and check_table_name(counts))
-    traced = claim_outlines(outputs, listing, outlines)
+    tasks = plan_tasks(outputs, listing, outline_destinations(outlines), only=[path for _, path in pairs])
     terminal.note_skipped(listing)
 
-    files = list(partners) or listing.images
-    with taking_census() as census:
+    tables = ObjectTables(output, counts)
+    if pictures:
+        paired = zip(tasks, pairs, strict=True)
+        tasks = [task._replace(name=pictures.name(image), image=image) for task, (image, _) in paired]
+        # One label image beside a folder of images picks its partner out of that folder.
+        left_out = set(pictures.images) - {image for image, _ in pairs} if listing.is_folder else set()
+        names = [pictures.name(image) for image in pictures.images if image in left_out]
+        for name in names:
+            tables.add_failure(name, f"it has no labels in {labels}")
+        if names:
+            terminal.note(f"Left out {count(len(names), 'image')} without labels, such as {names[0]}.")
 
-        def measure_one(path: Path) -> None:
-            image = partners.get(path)
-            with setting_aside(*traced.get(path, ())):
-                tally = measure_file(path, image, axes, threads, traced.get(path))
-            census.add(pictures.name(image) if pictures and image else listing.name(path), tally)
-
-        if done := terminal.each_file("Measuring", files, measure_one):
-            report_objects(census, output, counts, outlines)
-    terminal.exit_if_any_failed(done, files)
-
-
-def report_objects(census: "Census", table: Path | None, counts: Path | None, outlines: Path | None) -> None:
-    """Write the tables that are wanted, and print each image's count."""
-    from ommatid.io.tables.csv_files import write_table
-
-    if table:
-        census.write(table)
-    if counts:
-        write_table(counts, census.count_rows())
-    header, *rows = census.count_rows(by_plane=False)
-    if len(rows) > 1:
-        rows.append(["Total", *(str(sum(int(row[column]) for row in rows)) for column in range(1, len(header)))])
-    terminal.print_table([header, *rows])
-    if written := [str(path) for path in (table, counts, outlines) if path]:
-        print(f"Wrote {', '.join(written)}.")
+    with terminal.progress_bar("Measuring") as advance:
+        outcome = run_batch(job, tasks, terminal.complain_if_failed, summary=tables, threads=threads, progress=advance)
+    terminal.report_counts(tables.counts, output, counts, outlines)
+    terminal.exit_if_any_failed(outcome.failed, len(tasks))

@@ -8,11 +8,11 @@ import typer
 
 from ommatid.cli import terminal
 from ommatid.cli.help import RESEARCH
-from ommatid.cli.terminal import Axes, Overwrite, Threads, count
+from ommatid.cli.terminal import Axes, Overwrite, Spacing, Threads, count
 from ommatid.errors import InputError
 
 if TYPE_CHECKING:
-    from ommatid.registration.files.frames import Frames
+    from ommatid.registration.files.frames import MovingFrames
     from ommatid.registration.results import Outcome
 
 Motion = Literal["translation", "rigid", "similarity", "affine", "projective", "elastic"]
@@ -61,59 +61,77 @@ def register(
         Literal["lucas-kanade", "cell"], typer.Option(help="What gives the coarse matches.", rich_help_panel=RESEARCH)
     ] = "lucas-kanade",
     axes: Axes = None,
+    spacing: Spacing = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Align MOVING to REFERENCE, or the frames of STACK to each other."""
     from ommatid.io.figures import check_figure
-    from ommatid.io.movies import MovieFile
+    from ommatid.io.folders import find_images
+    from ommatid.io.naming import earlier_results
+    from ommatid.io.open import open_stack
+    from ommatid.io.outputs.atomic import setting_aside
     from ommatid.io.outputs.claims import Outputs
-    from ommatid.registration import job, write_transforms
+    from ommatid.io.outputs.summaries import EarlierSummaries
+    from ommatid.registration import write_transforms
+    from ommatid.registration.files import job
     from ommatid.registration.files.aligning import Aligner, claim_aligned, set_aside
-    from ommatid.registration.files.frames import Frames, flattened, whole_file
+    from ommatid.registration.files.frames import MovingFrames
+    from ommatid.registration.inputs import mean_plane, single_plane
     from ommatid.registration.stacks.api import StackJob
     from ommatid.threads import thread_count, thread_map
 
     anchor = _anchor(reference)
     if moving and (saved or anchor not in (None, "first")):
         raise InputError("--apply and --reference go with one stack, not with two images; leave one out")
-    frames = Frames(moving or first, output, channel, axes, indices=nearest)
-    outputs = Outputs([first, saved, *frames.listing.paths], overwrite=overwrite)
-    results = claim_aligned(frames, output, outputs)
+    options = terminal.axis_options(axes, spacing)
+    listing = find_images(moving or first, output)
+    outputs = Outputs([first, saved, *listing.paths], overwrite=overwrite)
     outputs.claim(transforms, check_figure(picture))
+    try:
+        frames = MovingFrames(listing, channel, options, indices=nearest)
+    except InputError:
+        # The only input cannot be read, so nothing that an earlier run made of it may pass for new.
+        earlier_aligned = earlier_results(listing, listing.images, output)
+        with EarlierSummaries(transforms, picture), setting_aside(*earlier_aligned):
+            raise
+    results = claim_aligned(frames, output, outputs)
     terminal.note_skipped(frames.listing)
     if not frames.listing.is_folder:
         # A wrong channel is one mistake, and not one for each frame.
         frames.measured(0)
 
-    fixed = None
-    with thread_map(thread_count(threads)) as each:
-        with terminal.progress_bar("Registering") as advance:
-            options = StackJob(motion, anchor, votes, threads, advance)
-            if saved:
-                outcomes = job.from_table(frames, saved)
-                grid = None
-            elif moving:
-                stored = whole_file(MovieFile(first, None))
-                fixed = flattened(stored.measured(channel, first))
-                outcomes = job.onto_reference(frames, fixed, str(first), options, each)
-                grid = stored.outline.calibration
+    with EarlierSummaries(transforms, picture) as earlier:
+        fixed = None
+        with thread_map(thread_count(threads)) as each:
+            with terminal.progress_bar("Registering") as advance:
+                stack_job = StackJob(motion, anchor, votes, threads, advance)
+                if saved:
+                    outcomes = job.from_table(frames, saved)
+                    grid = None
+                elif moving:
+                    stored = open_stack(first, values="copy")
+                    fixed = single_plane(stored, channel)
+                    outcomes = job.onto_reference(frames, fixed, str(first), stack_job, each)
+                    grid = stored.info.calibration
+                else:
+                    outcomes = job.among_themselves(frames, stack_job)
+                    grid = job.grid_of(frames, outcomes, anchor)
+            if any(outcomes):
+                outcomes = Aligner(frames, outcomes, grid, nearest, crop).write(results, each)
+        outcomes = set_aside(outcomes, results)
+
+        if transforms:
+            write_transforms(transforms, outcomes, frames.names)
+        if picture:
+            from ommatid.registration.report import draw_pair, draw_stack
+
+            if fixed is not None and len(frames) == 1:
+                draw_pair(picture, fixed, mean_plane(frames.measured(0)), outcomes[0])
             else:
-                outcomes = job.among_themselves(frames, options)
-                grid = job.grid_of(frames, outcomes, anchor)
+                draw_stack(picture, lambda number: mean_plane(frames.measured(number)), outcomes)
         if any(outcomes):
-            outcomes = Aligner(frames, outcomes, grid, nearest, crop).write(results, each)
-    outcomes = set_aside(outcomes, results)
-
-    if transforms:
-        write_transforms(transforms, outcomes, frames.names)
-    if picture:
-        from ommatid.registration.report import draw_pair, draw_stack
-
-        if fixed is not None and len(frames) == 1:
-            draw_pair(picture, fixed, flattened(frames.measured(0)), outcomes[0])
-        else:
-            draw_stack(picture, lambda number: flattened(frames.measured(number)), outcomes)
+            earlier.discard()
     _report(frames, outcomes, output, has_chosen=not (motion or moving or saved))
     if not all(outcomes):
         raise typer.Exit(1)
@@ -125,7 +143,7 @@ def _anchor(reference: str | None) -> str | int | None:
     return int(reference) if reference.lstrip("-").isdecimal() else reference.lower()
 
 
-def _report(frames: "Frames", outcomes: Sequence["Outcome"], output: Path, *, has_chosen: bool) -> None:
+def _report(frames: "MovingFrames", outcomes: Sequence["Outcome"], output: Path, *, has_chosen: bool) -> None:
     from ommatid.registration import FailedRegistration, Registration
 
     for number, outcome in enumerate(outcomes):

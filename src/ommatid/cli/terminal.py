@@ -6,12 +6,16 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from ommatid.errors import InputError, attempt
 from ommatid.threads import Progress
+
+if TYPE_CHECKING:
+    from ommatid.batch.counts import CountTable
+    from ommatid.io.open import AxisOptions
 
 Inputs = Annotated[Path, typer.Argument(help="An image, or a folder of images.", metavar="INPUTS")]
 Targets = Annotated[Path, typer.Argument(help="What they should become, under the same names.", metavar="TARGETS")]
@@ -34,6 +38,14 @@ Axes = Annotated[
     str | None,
     typer.Option(help="The inputs' axes, such as ZYX, TYX or CYX, where the files do not name them.", metavar="AXES"),
 ]
+Spacing = Annotated[
+    str | None,
+    typer.Option(
+        help="A voxel's depth, height and width in micrometres, as 2,0.5,0.5. It makes a stack a volume, "
+        "and goes before what the files state.",
+        metavar="Z,Y,X",
+    ),
+]
 Channel = Annotated[
     str | None,
     typer.Option(
@@ -51,6 +63,21 @@ INTERRUPTED = 130
 def picture_option(shows: str) -> Any:
     """The option ``--picture``, for a command whose picture ``shows`` this."""
     return typer.Option(help=f"Draw {shows} here.", metavar="FILE.png")
+
+
+def axis_options(axes: str | None, spacing: str | None) -> "AxisOptions":
+    """Return what ``--axes`` and ``--spacing`` say."""
+    from ommatid.images.calibration import checked_spacing
+    from ommatid.io.open import AxisOptions
+
+    if spacing is None:
+        return AxisOptions(axes=axes)
+    try:
+        sides = tuple(map(float, spacing.split(",")))
+    except ValueError:
+        raise InputError(f"--spacing is {spacing!r}; give three numbers with commas between, as 2,0.5,0.5") from None
+    checked_spacing(sides)
+    return AxisOptions(axes=axes, spacing=sides)
 
 
 def note(text: str) -> None:
@@ -99,30 +126,49 @@ def progress_bar(label: str) -> Iterator[Progress]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def each_success(outcomes: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
-    """Each item with its result. One whose outcome is an error is reported and left out."""
-    for item, outcome in outcomes:
-        if isinstance(outcome, InputError):
-            complain(str(outcome))
-        else:
-            yield item, outcome
+def complain_if_failed(outcome: object) -> None:
+    """Report the outcome of one file's work, if it is an error."""
+    if isinstance(outcome, InputError):
+        complain(str(outcome))
 
 
 def each_file(label: str, items: Sequence[Any], work: Callable[[Any], Any]) -> dict[Any, Any]:
-    """The result of ``work`` on each item for which it succeeds, under a progress bar."""
+    """Return the result of ``work``, which writes nothing, on each item for which it succeeds."""
     results: dict[Any, Any] = {}
     with progress_bar(label) as advance:
         for done, item in enumerate(items):
             advance(done, len(items))
-            results.update(each_success([(item, attempt(work, item))]))
+            outcome = attempt(work, item)
+            complain_if_failed(outcome)
+            if not isinstance(outcome, InputError):
+                results[item] = outcome
     return results
 
 
-def exit_if_any_failed(results: dict[Any, Any], items: Sequence[Any]) -> None:
-    if len(results) < len(items):
-        if len(items) > 1:
-            note(f"{len(items) - len(results)} of {len(items)} failed.")
+def exit_if_any_failed(failed: int, total: int) -> None:
+    """End with the status 1 if some of so many files have failed."""
+    if failed:
+        if total > 1:
+            note(f"{failed} of {total} failed.")
         raise typer.Exit(1)
+
+
+def report_counts(counts: "CountTable", *written: Path | None) -> None:
+    """Print each image's counts, and the names of the files that were written. Print nothing if all images failed."""
+    if counts.has_counts:
+        print_table(counts.totals())
+        if any(written):
+            print(f"Wrote {', '.join(str(path) for path in written if path)}.")
+
+
+def spared(path: Path) -> Path:
+    """Return the name under which to keep the work of an interrupted run, which replaces nothing."""
+    from ommatid.io.paths import free_name
+
+    if not path.exists():
+        return path
+    note(f"{path} is left as it was.")
+    return free_name(path.with_suffix(""), "interrupted", path.suffix)
 
 
 def print_json(value: Any) -> None:

@@ -8,12 +8,25 @@ import typer
 
 from ommatid.cli import terminal
 from ommatid.cli.help import RESEARCH
-from ommatid.cli.terminal import Axes, Channel, Effort, Inputs, ModelOutput, Seed, Targets, Threads, count, note
+from ommatid.cli.terminal import (
+    Axes,
+    Channel,
+    Effort,
+    Inputs,
+    ModelOutput,
+    Seed,
+    Spacing,
+    Targets,
+    Threads,
+    count,
+    note,
+)
 
 if TYPE_CHECKING:
     from ommatid.operators.model import Operator
     from ommatid.operators.pairs import Pair
     from ommatid.training.base import Options, Training
+    from ommatid.training.learning import Learning
 
 Kind = Annotated[
     Literal["auto", "mask", "classes", "objects", "image"],
@@ -35,6 +48,7 @@ def train(
     picture: Annotated[Path | None, terminal.picture_option("the first pair's result and the learning curve")] = None,
     channel: Channel = None,
     axes: Axes = None,
+    spacing: Spacing = None,
     seed: Seed = 0,
     threads: Threads = None,
     core: Annotated[
@@ -58,16 +72,17 @@ def train(
     ] = None,
 ) -> None:
     """Learn to turn INPUTS into TARGETS. Ctrl-C keeps the model so far."""
+    from ommatid.images.channels import Intake
     from ommatid.io.figures import check_figure
     from ommatid.io.folders import find_images
     from ommatid.io.outputs.claims import Outputs
     from ommatid.io.pairing import pair_files
     from ommatid.models import load
     from ommatid.operators.files import is_outlines, read_examples
-    from ommatid.operators.inputs import Intake
     from ommatid.operators.model import intake_of
-    from ommatid.training.api import begin, remembering
     from ommatid.training.base import Options
+    from ommatid.training.choice import check_combination
+    from ommatid.training.learning import Learning
     from ommatid.training.recipes import Design
 
     listings = find_images(inputs, targets, pdf=True), find_images(targets, inputs, pdf=True, outlines=True)
@@ -82,17 +97,18 @@ def train(
         window=window,
         iterations=iterations,
     )
-    truth_kind = "scribbles" if scribbles else kind
-    if any(map(is_outlines, listings[1].images)):
+    truth_kind: str = kind
+    if not scribbles and any(map(is_outlines, listings[1].images)):
         truth_kind = {"auto": "auto" if earlier else "objects", "mask": "foreground"}.get(truth_kind, truth_kind)
-    options = Options(
-        effort=effort, kind=truth_kind, seed=seed, threads=threads, start=earlier, design=design, partial=partial
-    )
+    options = Options(effort=effort, kind=truth_kind, seed=seed, threads=threads, start=earlier, design=design)
+    options = options.labelled_by(scribbles=scribbles, partial=partial)
+    check_combination(options)
     intake = intake_of(earlier, channel) if earlier else Intake(channel)
-    is_sparse = options.truth_kind == "scribbles" or partial
+    is_sparse = options.labelling != "full"
     files = pair_files(*listings, sparse=is_sparse)
-    examples = read_examples(files, options.truth_kind, intake, axes)
-    training = begin(examples.pairs, options)
+    examples = read_examples(files, options.truth_kind, intake, terminal.axis_options(axes, spacing))
+    learning = Learning(examples, options)
+    training = learning.training
     training.check_learnable()
     terminal.note_skipped(*listings)
     if listings[1].is_folder and is_sparse and len(files) < len(listings[0].images):
@@ -100,7 +116,7 @@ def train(
         note(f"Left out {left_out} without {'outlines' if partial else 'strokes'}.")
     print(f"Training on {_describe_pairs(training.pairs)}. {_describe_truths(training, options)}")
 
-    model = remembering(run_training(training), examples, options)
+    model = run_training(learning)
     _save(model, output, picture, training.pairs[0])
     print(_describe_held_out(model, goes_on=earlier is not None))
     if model.views and model.target.class_count:
@@ -110,26 +126,22 @@ def train(
 
 
 def _describe_pairs(pairs: Sequence["Pair"]) -> str:
-    volumes = {pair.layer.volume for pair in pairs if pair.layer}
+    volumes = {pair.volume.name for pair in pairs if pair.volume}
     return f"{count(len(pairs), 'plane')} of {count(len(volumes), 'volume')}" if volumes else count(len(pairs), "pair")
 
 
 def _describe_truths(training: "Training", options: "Options") -> str:
     if options.corrects:
         return f"The strokes correct {training.target.describe()}."
-    overrule = " (--kind overrules this)" if options.kind == "auto" else ""
+    overrule = " (--kind overrules this)" if options.kind == "auto" and options.labelling == "full" else ""
     return f"Each target is {training.target.describe()}{overrule}."
 
 
 def _save(model: "Operator", output: Path, picture: Path | None, shown: "Pair") -> None:
-    """An interrupted training replaces nothing."""
-    from ommatid.io.paths import free_name
+    """Save the model and any picture. An interrupted training replaces nothing."""
 
     def place(path: Path) -> Path:
-        if model.summary.stop != "interrupted" or not path.exists():
-            return path
-        note(f"{path} is left as it was.")
-        return free_name(path.with_suffix(""), "interrupted", path.suffix)
+        return terminal.spared(path) if model.summary.stop == "interrupted" else path
 
     output = place(output)
     model.save(output)
@@ -155,12 +167,10 @@ def _describe_held_out(model: "Operator", *, goes_on: bool) -> str:
     return "There were too few pixels to hold any out for a score."
 
 
-def run_training(training: "Training") -> "Operator":
-    """Under a progress bar, and with a note if it ends early."""
-    from ommatid.training.api import finish
-
+def run_training(learning: "Learning") -> "Operator":
+    """Train under a progress bar, and say so if it ends early."""
     with terminal.progress_bar("Training") as advance:
-        model = finish(training, advance)
+        model = learning.finish(advance)
     if model.summary.stop == "interrupted":
         note(f"Interrupted after {count(model.summary.steps, 'step')}; keeping the model so far.")
     elif model.summary.stop == "diverged":

@@ -1,6 +1,6 @@
 """A trained detector: apply it, score it, save it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -16,39 +16,51 @@ from ommatid.detection.prepared_tiles import pieces, prepare_tile
 from ommatid.detection.saving import class_arrays, class_detector, class_settings, fuzzy_layers
 from ommatid.detection.soft_layers import SoftFeatures
 from ommatid.errors import InputError
+from ommatid.images.axes import STACK_AXES
+from ommatid.images.blocks import report_progress
+from ommatid.images.channels import Channels, Intake, Wanted
+from ommatid.images.frame import Frame
+from ommatid.images.stack import Stack
 from ommatid.images.tiles import Tile
 from ommatid.intensity.standardisation import Standardisation
 from ommatid.io import Boxes
-from ommatid.io.arrays import as_pixels
+from ommatid.io.arrays import Images, is_list
 from ommatid.io.marks.mark import Mark
 from ommatid.io.marks.placing import MarkedImage, in_pixels
 from ommatid.io.model_file import ModelFile
+from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.paths import PathLike
-from ommatid.threads import one_blas_thread, thread_count, thread_map
+from ommatid.threads import Map, Progress, Workers, one_blas_thread, progress_of_part, working
 
 BACKGROUND = "background"
 
 
 def as_examples(
-    images: Any, boxes: Any, names: Sequence[str] = ()
-) -> tuple[list[np.ndarray], list[Boxes], Sequence[str]]:
-    """Lists of images, their checked boxes and their names, from one image or several. Crowds become optional boxes."""
+    images: Any, boxes: Any, options: AxisOptions, names: Sequence[str] = ()
+) -> tuple[list[Frame], list[Boxes]]:
+    """Return the planes of one image or stack, or of several, and their checked boxes. Crowds become optional boxes."""
     if not isinstance(images, list | tuple):
         images, boxes = [images], [boxes]
     if len(images) != len(boxes) or not images:
         raise InputError(f"there are {len(images)} images and {len(boxes)} sets of boxes; give one set for each image")
-    names = names or [f"image {i}" for i in range(len(images))]
-    pictures = list(map(as_pixels, images, names))
-    checked = []
-    for picture, own, name in zip(pictures, boxes, names, strict=True):
-        own = with_crowds(own if isinstance(own, Boxes) else Boxes(own))
-        marks = [
-            Mark(None, label, tuple(box), f"{name}, box {i}")
-            for i, (box, label) in enumerate(zip(own.boxes, own.labels, strict=True))
-        ]
-        rows, columns, *_ = *picture.shape, 0, 0
-        checked.append(Boxes(in_pixels(marks, MarkedImage((columns, rows))), own.labels, optional=own.optional))
-    return pictures, checked, names
+    all_planes = []
+    all_boxes: list[Boxes] = []
+    for image, given, name in zip(images, boxes, names or [f"image {n}" for n in range(len(images))], strict=True):
+        planes = list(open_stack(image, options, name=name).frames(volumes=False))
+        if len(planes) > 1 and not (isinstance(given, list | tuple) and len(given) == len(planes)):
+            raise InputError(f"{name} is a stack of {len(planes)} planes; give a list with the boxes of each plane")
+        all_planes += planes
+        all_boxes += map(_checked_boxes, given if len(planes) > 1 else [given], planes)
+    return all_planes, all_boxes
+
+
+def _checked_boxes(given: Any, plane: Frame) -> Boxes:
+    boxes = with_crowds(given if isinstance(given, Boxes) else Boxes(given))
+    marks = [
+        Mark(None, label, tuple(box), f"{plane.name}, box {number}")
+        for number, (box, label) in enumerate(zip(boxes.boxes, boxes.labels, strict=True))
+    ]
+    return Boxes(in_pixels(marks, MarkedImage(plane.size[::-1])), boxes.labels, optional=boxes.optional)
 
 
 def with_crowds(boxes: Boxes) -> Boxes:
@@ -72,10 +84,13 @@ class Detector:
         One for each class, or two for a class that is long and lies both ways.
     standardisation : Standardisation
         What the training images' channels and values were like.
+    channels : Channels or None
+        Those of the training images that it takes. With None it takes all channels.
     """
 
     finders: tuple[ClassDetector, ...]
     standardisation: Standardisation
+    channels: Channels | None = None
 
     @property
     def labels(self) -> list[str]:
@@ -92,55 +107,82 @@ class Detector:
         return counts
 
     def apply(
-        self, image: np.ndarray, *, threads: int | None = None, weak: bool = False, name: str = "the image"
-    ) -> Boxes:
-        """Find the objects in an image.
+        self,
+        image: Images,
+        *,
+        channel: Wanted | None = None,
+        channel_axis: int | None = None,
+        axes: str | None = None,
+        spacing: Sequence[float] | None = None,
+        threads: int | None = None,
+        weak: bool = False,
+        name: str = "the image",
+        progress: Progress | None = None,
+    ) -> Any:
+        """Find the objects in an image, or in each plane of a stack.
 
         Parameters
         ----------
-        image : array_like of shape (rows, columns) or (rows, columns, channels)
-            Of any size, with the objects about as large as in training.
-        threads : int, optional
-            All cores by default. It does not change the result.
+        image : array_like, or list of array_like
+            An image or a stack as `ommatid.Operator.apply` takes it, with objects about as large as in training.
+        channel, channel_axis, axes, spacing, threads : optional
+            As for `ommatid.Operator.apply`. A volume is searched plane by plane.
         weak : bool
             Also give finds below the threshold, whose scores are negative.
         name : str
             What messages call the image.
+        progress : callable, optional
+            Called with the work done and the work in all.
 
         Returns
         -------
-        ommatid.io.Boxes
-            In pixels, the best first. Scores count from the threshold.
+        ommatid.io.Boxes, or list of them
+            In pixels, the best first. Scores count from the threshold. A stack gives a list with each plane's boxes.
 
         Raises
         ------
         InputError
             If the image has other channels than the model, values on a far smaller scale, or NaN.
         """
-        image = as_pixels(image, name)
-        exposure = Exposure.of(image, self.standardisation, name)
+        options = self._axis_options(channel_axis, axes, spacing)
+        sources = {f"image {n}": item for n, item in enumerate(image)} if is_list(image) else {name: image}
+        results = []
+        with working(threads) as workers:
+            for number, (source_name, source) in enumerate(sources.items()):
+                stack = open_stack(source, options, name=source_name).map(Intake(channel, self.channels).take)
+                within = progress_of_part(progress, number, len(sources))
+                found = [boxes for _, boxes in find_in_stack(self, stack, workers, within, weak=weak)]
+                is_stack = len(found) > 1 or set(stack.layout.axes) & set(STACK_AXES)
+                results.append(found if is_stack else found[0])
+        return results if is_list(image) else results[0]
+
+    def _axis_options(self, channel_axis: int | None, axes: str | None, spacing: Sequence[float] | None) -> AxisOptions:
+        expected_channels = self.channels.total if self.channels else self.standardisation.channels
+        return AxisOptions(channel_axis, axes, spacing, expected_channels)
+
+    def _find(self, plane: Frame, parallel_map: Map, weak: bool) -> Boxes:
+        """Search one plane that has the model's channels, a tile at a time."""
+        exposure = Exposure.of(plane, self.standardisation)
+        image = plane.plane()
 
         def look(job: tuple[list[ClassDetector], Tile]) -> list[tuple[str, Detections]]:
             finders, tile = job
             first = finders[0]
             scene = prepare_tile(image, exposure, tile, first.geometry, first.floor, first.raw)
             seen = levels(scene, first.geometry, first.features, first.output.cells)
-            return [
-                (own.label, finds) for own, finds in zip(finders, scan(finders, scene, seen, weak=weak), strict=True)
-            ]
+            found = scan(finders, scene, seen, weak=weak)
+            return [(finder.label, finds) for finder, finds in zip(finders, found, strict=True)]
 
-        jobs = [
-            (group, tile) for group in self._groups for tile in pieces(image.shape, group[0].geometry, group[0].raw)
-        ]
+        jobs = [(group, tile) for group in self._groups for tile in pieces(plane.size, group[0].geometry, group[0].raw)]
         parts: dict[str, list[Detections]] = {label: [] for label in self.labels}
-        with one_blas_thread(), thread_map(min(thread_count(threads), len(jobs))) as each:
-            for label, part in chain.from_iterable(each(look, jobs)):
+        with one_blas_thread():
+            for label, part in chain.from_iterable((parallel_map if len(jobs) > 1 else map)(look, jobs)):
                 parts[label].append(part)
-        by_class = [own[0] if len(own) == 1 else self.finders[0].merged(join(own)) for own in parts.values()]
+        by_class = [some[0] if len(some) == 1 else self.finders[0].merged(join(some)) for some in parts.values()]
         finds = join(by_class)
-        labels = np.repeat(self.labels, [len(own.scores) for own in by_class])
+        labels = np.repeat(self.labels, [len(of_class.scores) for of_class in by_class])
         kept = suppress(finds.boxes, finds.scores, 0.5)
-        return Boxes(clipped(finds.boxes[kept], image.shape), labels[kept].tolist(), finds.scores[kept].astype(float))
+        return Boxes(clipped(finds.boxes[kept], plane.size), labels[kept].tolist(), finds.scores[kept].astype(float))
 
     @cached_property
     def _groups(self) -> list[list[ClassDetector]]:
@@ -150,17 +192,28 @@ class Detector:
             groups.setdefault((_shared_part(finder), repr(finder.geometry), finder.floor), []).append(finder)
         return list(groups.values())
 
-    def score(self, images: Any, boxes: Any, *, threads: int | None = None) -> dict[str, Any]:
+    def score(
+        self,
+        images: Images,
+        boxes: Any,
+        *,
+        channel: Wanted | None = None,
+        channel_axis: int | None = None,
+        axes: str | None = None,
+        spacing: Sequence[float] | None = None,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> dict[str, Any]:
         """Compare what it finds with the true boxes. A find is a hit at an intersection over union of 0.5.
 
         Parameters
         ----------
         images : array_like, or list of array_like
-            One image or several.
+            One image or stack, or several.
         boxes : ommatid.io.Boxes, array_like, or list of them
-            For each image, every object in it.
-        threads : int, optional
-            All cores by default.
+            For each image, every object in it. A stack has a list with those of each plane.
+        channel, channel_axis, axes, spacing, threads, progress : optional
+            As for `apply`.
 
         Returns
         -------
@@ -173,12 +226,9 @@ class Detector:
         InputError
             If a label is unknown, or no box is clear of its image's edge.
         """
-        pictures, marks, names = as_examples(images, boxes)
-        found = [
-            self.apply(picture, threads=threads, weak=True, name=name)
-            for picture, name in zip(pictures, names, strict=True)
-        ]
-        return score_finds(found, marks, [picture.shape for picture in pictures], self.labels)
+        planes, marks = as_examples(images, boxes, self._axis_options(channel_axis, axes, spacing))
+        found = self.apply(planes, channel=channel, threads=threads, weak=True, progress=progress)
+        return score_finds(found, marks, [plane.size for plane in planes], self.labels)
 
     def describe(self) -> dict[str, str]:
         """Sum the model up in words.
@@ -189,6 +239,8 @@ class Detector:
             The facts that ``ommatid info`` prints, under their headings.
         """
         facts = {"Kind": "detector", "Method": "paper" if self.finders[0].raw else "trained"}
+        if self.channels and not self.channels.are_all:
+            facts["Inputs"] = self.channels.describe()
         for number, finder in enumerate(self.finders, 1):
             geometry = finder.geometry
             width, height = np.divide(geometry.size, geometry.scale)
@@ -218,9 +270,12 @@ class Detector:
         for number, finder in enumerate(self.finders):
             entries.append(class_settings(finder))
             arrays |= {f"{number}.{name}": array for name, array in class_arrays(finder).items()}
-        settings = {"finders": entries, "standardisation": self.standardisation.to_settings()}
-        has_new_keys = any(entry.keys() & {"votes", "held_out", "classical"} for entry in entries)
-        ModelFile("detector", settings, arrays, 3 if has_new_keys else self.standardisation.format).write(path)
+        settings = {
+            "finders": entries,
+            "standardisation": self.standardisation.to_settings(),
+            "channels": self.channels and self.channels.to_settings(),
+        }
+        ModelFile("detector", settings, arrays).write(path)
 
 
 def _shared_part(finder: ClassDetector) -> object:
@@ -241,7 +296,17 @@ def detector_from_file(file: ModelFile) -> Detector:
         finders.append(class_detector(ModelFile(file.kind, settings, arrays), colour=standardisation.channels == 3))
     if not finders:
         raise ValueError("it has no class")
-    return Detector(tuple(finders), standardisation)
+    channels = file.settings["channels"]
+    return Detector(tuple(finders), standardisation, channels and Channels.from_settings(channels))
+
+
+def find_in_stack(
+    detector: Detector, stack: Stack, workers: Workers, progress: Progress | None = None, *, weak: bool = False
+) -> Iterator[tuple[Frame, Boxes]]:
+    """Yield each plane of a stack that has the model's channels, with what is found in it."""
+    for plane in stack.frames(volumes=False):
+        yield plane, detector._find(plane, workers.local, weak)
+        report_progress(progress, plane.info, 1)
 
 
 def classes_of(marks: Sequence[Boxes]) -> list[str]:

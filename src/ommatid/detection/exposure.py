@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ommatid.images.frame import Frame
 from ommatid.images.tiles import Tile
 from ommatid.intensity.standardisation import Standardisation, Statistics
 
@@ -19,13 +20,13 @@ class Exposure(NamedTuple):
     gain: float = 1.0
 
     @classmethod
-    def of(cls, image: np.ndarray, standardisation: Standardisation, name: str) -> "Exposure":
-        """For a new image. Refuses one that the model would get wrong."""
-        measurement = standardisation.inspect(image, name)
+    def of(cls, plane: Frame, standardisation: Standardisation) -> "Exposure":
+        """Measure a new image. Refuse one that the model would get wrong."""
+        measurement = standardisation.inspect(plane)
         moments = standardisation.moments(measurement)
-        gain = standardisation.excess(moments, image.dtype)
+        gain = standardisation.excess(moments, plane.dtype)
         if gain == 1:
-            standardisation.check_scale(measurement, image.dtype, name)
+            standardisation.check_scale(measurement, plane.dtype, plane.name)
             gain = standardisation.faintness(moments)
         return cls(standardisation.statistics(measurement), standardisation.limit, gain)
 

@@ -1,87 +1,103 @@
 """Detectors on files: reading marked images, and writing what was found."""
 
 import json
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io import Boxes, read_image
+from ommatid.images.frame import Frame
+from ommatid.images.stack import Stack
+from ommatid.io import Boxes
 from ommatid.io.folders import Listing
 from ommatid.io.marks.box_files import marks_by_image
 from ommatid.io.marks.boxes import placed
 from ommatid.io.marks.mark import Mark
 from ommatid.io.marks.placing import MarkedImage
+from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.outputs.atomic import replacing
 from ommatid.io.tables.csv_files import write_table
 
-_MOST_EMPTY_IMAGES = 20
+# If all objects are marked, so many planes without any are learned from too.
+MOST_EMPTY_PLANES = 20
 
 
-def read_plane(path: Path) -> np.ndarray:
-    """One picture, with any channels last."""
-    return read_image(path).planes()[0]
+class PlaneFinds(NamedTuple):
+    """The ``boxes`` that were found in one plane, and the plane's ``size`` in rows and columns."""
+
+    boxes: Boxes
+    size: tuple[int, int]
 
 
-def read_marked(path: Path, marks: Sequence[Mark]) -> tuple[np.ndarray, Boxes]:
-    """One picture, and its marks in its pixels."""
-    image = read_image(path)
-    return image.planes()[0], placed(marks, MarkedImage.of(image))
-
-
-def read_examples(images: Listing, boxes: Path, all_marked: bool) -> tuple[list[np.ndarray], list[Boxes], list[str]]:
-    """The marked images, their boxes and their names. If all objects are marked, some images without any teach too."""
-    marks = marks_by_image(boxes, images)
-    paths = [path for path, own in marks.items() if own]
-    if not paths:
-        raise InputError(f"{boxes} holds no boxes; mark at least one object")
-    paths += [path for path, own in marks.items() if all_marked and not own][:_MOST_EMPTY_IMAGES]
-    pictures, placed_marks = zip(*(read_marked(path, marks[path]) for path in paths), strict=True)
-    return list(pictures), list(placed_marks), list(map(str, paths))
-
-
-def write_finds(path: Path, found: Mapping[str, Boxes]) -> None:
-    """A table that can be read back as marks."""
-    rows = [
-        (name, label, *box.round(1), round(score, 3))
-        for name, own in found.items()
-        for label, box, score in zip(own.labels, own.boxes, np.asarray(own.scores), strict=True)
-    ]
-    write_table(path, [("image", "label", "x", "y", "width", "height", "score"), *rows])
-
-
-def count_rows(found: Mapping[str, Boxes], labels: Sequence[str]) -> list[list[str]]:
-    """A header, and for each image how many it has of each class."""
-    rows = [["image", *labels]]
-    for name, own in found.items():
-        counts = Counter(own.labels)
-        rows.append([name, *(str(counts[label]) for label in labels)])
-    return rows
-
-
-def write_coco(
-    path: Path, found: Mapping[str, Boxes], shapes: Mapping[str, Sequence[int]], labels: Sequence[str]
-) -> None:
-    """A COCO dataset, which labelling tools import. It lists the images without finds too."""
-    images = []
-    annotations: list[dict[str, object]] = []
-    for image_id, (name, own) in enumerate(found.items(), 1):
-        images.append({"id": image_id, "file_name": name, "width": shapes[name][1], "height": shapes[name][0]})
-        for label, box, score in zip(own.labels, own.boxes.round(1), np.asarray(own.scores), strict=True):
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": image_id,
-                    "category_id": labels.index(label) + 1,
-                    "bbox": box.tolist(),
-                    "area": round(box[2] * box[3], 2),
-                    "segmentation": [],
-                    "iscrowd": 0,
-                    "score": round(score, 3),
-                }
+def marked_planes(stack: Stack, marks: Sequence[Mark]) -> Iterator[tuple[Frame, Boxes]]:
+    """Yield each plane of a file with its marks, in its pixels. In a stack, each mark must name a plane."""
+    count = 0
+    for count, plane in enumerate(stack.frames(volumes=False), 1):
+        is_alone = plane.info.plane_count == plane.info.page_count == 1
+        yield plane, placed([mark for mark in marks if is_alone or mark.plane == count - 1], MarkedImage.of(plane.info))
+    for mark in marks if count > 1 else ():
+        if mark.plane is None or not 0 <= mark.plane < count:
+            raise InputError(
+                f"{mark.where}: the box lies on none of the {count} planes of its image; "
+                f"give the table a column plane, with numbers from 0 to {count - 1}"
             )
+
+
+def read_examples(
+    images: Listing, boxes: Path, all_marked: bool, options: AxisOptions
+) -> tuple[list[Frame], list[Boxes]]:
+    """Return the marked planes and their boxes. If all objects are marked, some planes without any teach too."""
+    marks = marks_by_image(boxes, images)
+    if not any(marks.values()):
+        raise InputError(f"{boxes} holds no boxes; mark at least one object")
+    marked: list[tuple[Frame, Boxes]] = []
+    empty: list[tuple[Frame, Boxes]] = []
+    most_empty = MOST_EMPTY_PLANES if all_marked else 0
+    for path, file_marks in marks.items():
+        if file_marks or len(empty) < most_empty:
+            for plane, plane_boxes in marked_planes(open_stack(path, options), file_marks):
+                if len(plane_boxes) or plane_boxes.crowds:
+                    marked.append((plane, plane_boxes))
+                elif len(empty) < most_empty:
+                    empty.append((plane, plane_boxes))
+    return [plane for plane, _ in marked + empty], [plane_boxes for _, plane_boxes in marked + empty]
+
+
+def write_finds(path: Path, found: Mapping[str, Sequence[PlaneFinds]]) -> None:
+    """Write a table that can be read back as marks. It has a column for the plane if any image is a stack."""
+    has_planes = any(len(planes) > 1 for planes in found.values())
+    rows = [
+        (name, label, *box.round(1), round(score, 3), *[number] * has_planes)
+        for name, planes in found.items()
+        for number, (boxes, _) in enumerate(planes)
+        for label, box, score in zip(boxes.labels, boxes.boxes, np.asarray(boxes.scores), strict=True)
+    ]
+    write_table(path, [("image", "label", "x", "y", "width", "height", "score", *["plane"] * has_planes), *rows])
+
+
+def write_coco(path: Path, found: Mapping[str, Sequence[PlaneFinds]], labels: Sequence[str]) -> None:
+    """Write a COCO dataset, which labelling tools import. It lists every image, and a stack once for each plane."""
+    images: list[dict[str, object]] = []
+    annotations: list[dict[str, object]] = []
+    for name, planes in found.items():
+        for number, (boxes, (rows, columns)) in enumerate(planes):
+            entry = {"id": len(images) + 1, "file_name": name, "width": columns, "height": rows}
+            images.append(entry | {"plane": number} if len(planes) > 1 else entry)
+            for label, box, score in zip(boxes.labels, boxes.boxes.round(1), np.asarray(boxes.scores), strict=True):
+                annotations.append(
+                    {
+                        "id": len(annotations) + 1,
+                        "image_id": len(images),
+                        "category_id": labels.index(label) + 1,
+                        "bbox": box.tolist(),
+                        "area": round(box[2] * box[3], 2),
+                        "segmentation": [],
+                        "iscrowd": 0,
+                        "score": round(score, 3),
+                    }
+                )
     categories = [{"id": number, "name": label} for number, label in enumerate(labels, 1)]
     # Some readers insist on the first two keys.
     content = {"info": {}, "licenses": [], "images": images, "categories": categories, "annotations": annotations}

@@ -9,7 +9,7 @@ import numpy as np
 from ommatid.compiled import imaging
 from ommatid.detection.exposure import Exposure
 from ommatid.detection.geometry import Geometry
-from ommatid.images.tiles import Tile, even_side, tiles, with_halo
+from ommatid.images.tiles import PlaneLike, Tile, even_side, tiles, with_halo
 from ommatid.intensity.planes import to_planes
 
 # The most working pixels, and the most of the image's own, along a piece's side.
@@ -53,7 +53,7 @@ def pieces(shape: tuple[int, ...], geometry: Geometry, raw: bool) -> Iterator[Ti
 
 
 def prepare_tile(
-    image: np.ndarray, exposure: Exposure, own: Tile, geometry: Geometry, floor: float, raw: bool
+    image: PlaneLike, exposure: Exposure, own: Tile, geometry: Geometry, floor: float, raw: bool
 ) -> PreparedTile:
     """Take out the local mean, and even out contrast above ``floor``. If ``raw``, only divide by that."""
     halo = int((0.8 * max(geometry.size) * max(geometry.zooms) + 1.5 * _SIGMA) / geometry.scale)

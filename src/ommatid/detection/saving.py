@@ -14,7 +14,7 @@ from ommatid.io.model_file import ModelFile
 
 def class_settings(finder: ClassDetector) -> dict[str, Any]:
     geometry = finder.geometry
-    settings: dict[str, Any] = {
+    return {
         "label": finder.label,
         "geometry": {
             "scale": geometry.scale,
@@ -25,14 +25,10 @@ def class_settings(finder: ClassDetector) -> dict[str, Any]:
         "floor": finder.floor,
         "threshold": finder.threshold,
         "fuzzy_layers": [[layer.radius, _second_range(layer)] for layer in fuzzy_layers(finder)],
+        "classical": any(isinstance(layer, ClassicalLayer) for layer in fuzzy_layers(finder)),
+        "votes": finder.votes,
+        "held_out": finder.held_out and list(finder.held_out),
     }
-    if any(isinstance(layer, ClassicalLayer) for layer in fuzzy_layers(finder)):
-        settings["classical"] = True
-    if finder.votes:
-        settings["votes"] = True
-    if finder.held_out:
-        settings["held_out"] = list(finder.held_out)
-    return settings
 
 
 def _second_range(layer: Layer) -> float:
@@ -77,13 +73,13 @@ def class_detector(file: ModelFile, *, colour: bool) -> ClassDetector:
         output=output,
         threshold=settings["threshold"],
         spread=file.array("spread", 2, 2) if "spread" in file.arrays else None,
-        votes=settings.get("votes", False),
-        held_out=HeldOut(*settings["held_out"]) if "held_out" in settings else None,
+        votes=settings["votes"],
+        held_out=settings["held_out"] and HeldOut(*settings["held_out"]),
     )
 
 
 def _fuzzy_layers(file: ModelFile) -> list[Layer]:
-    kind = ClassicalLayer if file.settings.get("classical") else FuzzyLayer
+    kind = ClassicalLayer if file.settings["classical"] else FuzzyLayer
     layers: list[Layer] = []
     planes = 1
     for depth, (radius, second_range) in enumerate(file.settings["fuzzy_layers"]):

@@ -9,16 +9,21 @@ from ommatid.detection import paper, trained
 from ommatid.detection.class_detector import ClassDetector
 from ommatid.detection.detector import Detector, as_examples, classes_of
 from ommatid.detection.exposure import Exposure
+from ommatid.detection.files import MOST_EMPTY_PLANES
 from ommatid.detection.geometry import Geometry
 from ommatid.detection.overlap import is_cut
 from ommatid.detection.paper import PaperSettings
 from ommatid.detection.training_set import Marked, TrainingSet
 from ommatid.errors import InputError, check_at_least, check_choice
+from ommatid.images.channels import Channels, Intake, Wanted
+from ommatid.images.frame import Frame
 from ommatid.intensity.planes import check_image, check_one_scale, common_channels, to_planes
 from ommatid.intensity.standardisation import WIDEST_LIMIT, Measurement, Standardisation
 from ommatid.intensity.survey import survey
 from ommatid.io import Boxes
-from ommatid.threads import one_blas_thread
+from ommatid.io.arrays import Images
+from ommatid.io.open import AxisOptions
+from ommatid.threads import Progress, one_blas_thread, working
 
 MAX_CLASSES, SMALLEST_SIDE = 100, 2
 # If so many marks do not lead to one another, they will lead to nothing else.
@@ -26,34 +31,46 @@ _ENOUGH_TO_TELL = 4
 
 
 def train_detector(
-    images: np.ndarray | Sequence[np.ndarray],
+    images: Images,
     boxes: Any,
     *,
     all_marked: bool = False,
     rotate: bool = False,
     method: str | PaperSettings = "trained",
+    channel: Wanted | None = None,
+    channel_axis: int | None = None,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
     seed: int = 0,
+    threads: int | None = None,
     names: Sequence[str] = (),
+    progress: Progress | None = None,
 ) -> Detector:
     """Learn to find more objects like the marked ones.
 
     Parameters
     ----------
     images : array_like, or list of array_like
-        One image or several, of shape (rows, columns) or (rows, columns, channels).
+        One image or stack, or several, as `ommatid.train` takes them.
     boxes : ommatid.io.Boxes, array_like, or list of them
         For each image, rows of x, y, width and height in pixels. One mark is enough to start.
-        Boxes labelled ``"background"`` mark false alarms.
+        Boxes labelled ``"background"`` mark false alarms. A stack has a list with the boxes of each plane.
     all_marked : bool
         No object is left unmarked, so that everything else can serve as a counterexample.
     rotate : bool
         Objects may lie at any angle. Scanning takes over 24 times as long.
     method : {"trained", "paper"} or ommatid.detection.PaperSettings
         The default network, or the fuzzy neocognitron.
+    channel, channel_axis, axes, spacing : optional
+        As for `ommatid.train`. The model remembers its channels. The planes of a volume are images of their own.
     seed : int
         The same data and seed give the same model.
+    threads : int, optional
+        All cores by default. They share the measuring of the images, and do not change the model.
     names : sequence of str, optional
         The images' names, for messages.
+    progress : callable, optional
+        Called with the classes that have been learned, and the classes in all.
 
     Returns
     -------
@@ -79,16 +96,22 @@ def train_detector(
     settings = method if isinstance(method, PaperSettings) else PaperSettings() if method == "paper" else None
     if settings and rotate:
         raise InputError("the paper's method has no free rotation; leave out one of the two")
-    pictures, marks, names = as_examples(images, boxes, names)
+    planes, marks = _worth_learning(
+        *as_examples(images, boxes, AxisOptions(channel_axis, axes, spacing), names), all_marked
+    )
+    taken = Channels.choose(planes[0].info, channel)
+    planes = [Intake(None, taken).take(plane) for plane in planes]
+    pictures = [plane.plane()[:, :] for plane in planes]
+    names = [plane.name for plane in planes]
     for picture, name in zip(pictures, names, strict=True):
         check_image(picture, name)
     channels = common_channels(pictures, names)
-    surveys = (survey(picture, channels, name) for picture, name in zip(pictures, names, strict=True))
-    measurements = [Measurement.of(found, WIDEST_LIMIT) for found in surveys]
+    with working(threads) as workers:
+        measurements = list(workers.local(lambda plane: Measurement.of(survey(plane, channels), WIDEST_LIMIT), planes))
     check_one_scale(pictures, names)
     types = {picture.dtype.name for picture in pictures}
     standardisation = Standardisation.fit(measurements, types, relative=True, limit=WIDEST_LIMIT)
-    exposures = [Exposure(standardisation.statistics(own), WIDEST_LIMIT) for own in measurements]
+    exposures = [Exposure(standardisation.statistics(found), WIDEST_LIMIT) for found in measurements]
     labels = classes_of(marks)
     if not 0 < len(labels) <= MAX_CLASSES:
         raise InputError(
@@ -99,15 +122,30 @@ def train_detector(
     shapes = [(label, marked) for label in labels for marked in _by_shape(pictures, exposures, marks, label, rotate)]
     floors = [_floor(marked, channels, label) for label, marked in shapes]
     finders: list[ClassDetector] = []
+
+    def report() -> None:
+        if progress:
+            progress(len(finders), len(shapes))
+
     with one_blas_thread():
         if settings:
             for together in [shapes] if settings.one_network else [[shape] for shape in shapes]:
                 finders += _papers_network(together, settings, grey_level, all_marked, seed)
+                report()
         else:
             for (label, marked), floor in zip(shapes, floors, strict=True):
                 geometry = Geometry.of(_examples(marked), trained.OBJECT_SIDE, pyramid=True, rotate=rotate)
                 finders.append(_default_network(label, marked, geometry, floor, finders, all_marked, seed))
-    return Detector(tuple(finders), standardisation)
+                report()
+    return Detector(tuple(finders), standardisation, taken)
+
+
+def _worth_learning(planes: list[Frame], marks: list[Boxes], all_marked: bool) -> tuple[list[Frame], list[Boxes]]:
+    """Leave out a stack's planes without marks. If all objects are marked, the first few of those teach too."""
+    empty = [number for number, plane in enumerate(planes) if plane.info.plane_count > 1 and not len(marks[number])]
+    left_out = set(empty[MOST_EMPTY_PLANES if all_marked else 0 :])
+    kept = [number for number in range(len(planes)) if number not in left_out] or [0]
+    return [planes[number] for number in kept], [marks[number] for number in kept]
 
 
 def _examples(marked: Sequence[Marked]) -> np.ndarray:

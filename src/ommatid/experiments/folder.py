@@ -59,10 +59,10 @@ class Files:
 
     def finished_runs(self) -> dict[int, Record]:
         """By seed, those that an earlier call made from the same."""
-        current = {seed: result.path for seed, result in enumerate(self._runs) if result.is_current}
+        current = {seed: result.path for seed, result in enumerate(self._runs) if result.was_current}
         records = {seed: Record.from_json(json.loads(path.read_bytes())) for seed, path in current.items()}
         # Only a run can draw its images again.
-        still_drawn = all(drawing.is_current for drawing in self.drawings)
+        still_drawn = all(drawing.was_current for drawing in self.drawings)
         return {seed: record for seed, record in records.items() if still_drawn or not record.has_drawn}
 
     def keep(self, seed: int, record: Record) -> None:

@@ -22,6 +22,7 @@ from ommatid.experiments.records import BEST, STATED
 from ommatid.experiments.setting import Setting, timed
 from ommatid.io import Boxes
 from ommatid.io.folders import find_images
+from ommatid.io.open import AxisOptions
 
 _STATED = PaperSettings(one_network=True)
 _VARIANTS = {
@@ -81,10 +82,12 @@ def _generated(seed: int) -> list[Pictures]:
 
 def _from_folder(folder: Path) -> list[Pictures]:
     """The same. The test pictures are shared between the last two, unless there is only one."""
-    taught, tested = (
-        Pictures(*read_examples(find_images(folder / part), folder / part / "boxes.csv", True)[:2])
-        for part in ("train", "test")
-    )
+
+    def read(part: Path) -> Pictures:
+        planes, boxes = read_examples(find_images(part), part / "boxes.csv", True, AxisOptions())
+        return Pictures([plane.plane()[:, :] for plane in planes], boxes)
+
+    taught, tested = read(folder / "train"), read(folder / "test")
     halves = [Pictures(tested.images[first::2], tested.boxes[first::2]) for first in (0, 1)]
     return [taught, *(half for half in halves if half.images)]
 

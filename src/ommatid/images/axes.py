@@ -11,23 +11,29 @@ AXES = "ITZCYXS"
 STACK_AXES = "ITZ"
 
 
-def in_order(pixels: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
-    """Sort the axes, drop those of length 1, and merge those of unknown meaning into I."""
+def ordered_lengths(shape: tuple[int, ...], axes: str) -> dict[str, int]:
+    """Return the axes that `in_order` would leave, with their lengths."""
     names = [axis if axis in AXES else "I" for axis in axes]
-    order = sorted(range(len(names)), key=lambda place: AXES.index(names[place]))
     lengths = {}
     for name in AXES:
-        length = math.prod(length for length, other in zip(pixels.shape, names, strict=True) if other == name)
+        length = math.prod(length for length, other in zip(shape, names, strict=True) if other == name)
         if length > 1 or name in "YX":
             lengths[name] = length
+    return lengths
+
+
+def in_order(pixels: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
+    """Sort the axes, drop those of length 1, and merge those of unknown meaning into I."""
+    order = sorted(range(len(axes)), key=lambda place: AXES.index(axes[place] if axes[place] in AXES else "I"))
+    lengths = ordered_lengths(pixels.shape, axes)
     return pixels.transpose(order).reshape(*lengths.values()), "".join(lengths)
 
 
-def axis_names(given: str, own: str, shape: tuple[int, ...], source: object) -> str:
-    """The user's names for an image's ``own`` axes. One for its colours may be left out."""
+def axis_names(given: str, stored: str, shape: tuple[int, ...], source: object) -> str:
+    """Check and return the user's names for an image's ``stored`` axes. The one for colours may be left out."""
     names = given.upper()
-    if "S" in own and "S" not in names and len(names) == len(shape) - 1:
-        place = own.index("S")
+    if "S" in stored and "S" not in names and len(names) == len(shape) - 1:
+        place = stored.index("S")
         names = names[:place] + "S" + names[place:]
     if len(set(names)) != len(names) or len(names) != len(shape) or not {"Y", "X"} <= set(names) <= set(AXES):
         raise InputError(

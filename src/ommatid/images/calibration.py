@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ommatid.volumes import Spacing
+import numpy as np
+
+from ommatid.errors import InputError
 
 # TIFF's codes for the unit of its resolution.
 NO_UNIT, INCH, CENTIMETRE = 1, 2, 3
@@ -49,6 +51,20 @@ class Axis(NamedTuple):
     unit: str | None = None
     scale: float = 1.0
     shift: float = 0.0
+
+
+class Spacing(NamedTuple):
+    """A voxel's sides, which are in micrometres or else in an unknown unit."""
+
+    deep: float
+    down: float
+    across: float
+    in_microns: bool = True
+
+    @property
+    def aspect(self) -> float:
+        """How many pixels apart the planes are."""
+        return self.deep / self.across
 
 
 class Geometry(NamedTuple):
@@ -141,6 +157,15 @@ class Calibration:
             axes["T"] = Axis(_UNITS.get(imagej.get("tunit", "s")), imagej["finterval"])
         return axes
 
+    def with_microns(self, sizes: dict[str, float]) -> "Calibration":
+        """Return a calibration with these steps in micrometres along X, Y or Z. The other steps are kept."""
+        entries: dict[str, Any] = {}
+        for letter, axis in self.axes().items():
+            if letter not in sizes and axis.unit:
+                entries |= {OME_NAMES[letter]: axis.scale, f"{OME_NAMES[letter]}Unit": SYMBOLS[axis.unit]}
+        entries |= {OME_NAMES[letter]: size for letter, size in sizes.items()}
+        return Calibration(ome=entries)
+
     def cropped(self, top: int, left: int) -> "Calibration":
         """For the part of the image from this pixel on, which stays in its place on a map."""
         tags = []
@@ -153,6 +178,13 @@ class Calibration:
                 values = tuple(value for x, y, z, shift in rows for value in (x, y, z, shift + left * x + top * y))
             tags.append((code, dtype, count, values, once))
         return replace(self, map_tags=tuple(tags), geometry=None)
+
+
+def checked_spacing(spacing: Any) -> dict[str, float]:
+    """Return a caller's three sides of a voxel under the letters of their axes. Refuse anything else."""
+    if np.shape(spacing) != (3,) or not all(0 < side < math.inf for side in spacing):
+        raise InputError(f"spacing is {spacing!r}; give a voxel's depth, height and width, each above 0")
+    return dict(zip("ZYX", map(float, spacing), strict=True))
 
 
 def as_imagej(axes: dict[str, Axis], unit: str | None) -> dict[str, Any]:

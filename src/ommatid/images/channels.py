@@ -1,14 +1,15 @@
 """Choosing channels by number or by name, and finding the same ones again in other images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.images.image import RGB, Image, channel_names
+from ommatid.images.frame import Frame
+from ommatid.images.info import RGB, ImageInfo
 
 # A number from 0 or a name; or several, in a sequence or with commas between.
 Wanted = int | str | Sequence[int | str]
@@ -36,17 +37,17 @@ class Channels:
     by_name: bool = False
 
     @classmethod
-    def choose(cls, image: Image, wanted: Wanted | None, source: object) -> "Channels":
-        """Those that the user wants, or else all."""
-        total = count_channels(image)
-        names = channel_names(image)
+    def choose(cls, image: ImageInfo, wanted: Wanted | None) -> "Channels":
+        """Return the channels that the user wants, or else all of them."""
+        total = image.channel_count
+        names = image.names_of_channels
         if wanted is None:
             return cls(list(range(total)), [] if names == RGB else list(names), total)
         items = _as_items(wanted, names)
         numbers = [item if isinstance(item, int) else _find(item, names) for item in items]
         known = [number for number in numbers if number is not None and 0 <= number < total]
         if not items or len(known) < len(items):
-            raise InputError(f"channel is {wanted!r} but {source} has {_listed(total, names)}; choose from those")
+            raise InputError(f"channel is {wanted!r} but {image.name} has {_listed(total, names)}; choose from those")
         by_name = any(isinstance(item, str) for item in items)
         return cls(known, [names[number] for number in known] if names else [], total, by_name)
 
@@ -55,18 +56,18 @@ class Channels:
         """Whether the image was taken as it was."""
         return list(self.numbers) == list(range(self.total))
 
-    def find(self, image: Image, source: object) -> list[int]:
-        """The places of these channels in another image. Names go before numbers."""
-        total = count_channels(image)
-        names = channel_names(image)
+    def find(self, image: ImageInfo) -> list[int]:
+        """Return the places of these channels in another image. Names go before numbers."""
+        total = image.channel_count
+        names = image.names_of_channels
         named = [number for name in self.names if (number := _find(name, names)) is not None]
         if named and len(named) == len(self.names):
             return named
 
         if total == 1 and image.stack_axes == "I" and image.stack_shape == (self.total,):
             raise InputError(
-                f"the model takes {self.describe()}, and the {self.total} planes of {source} may be those channels; "
-                "say so with --axes CYX, or else give --axes ZYX"
+                f"the model takes {self.describe()}, and the {self.total} planes of {image.name} may be those "
+                "channels; say so with --axes CYX, or else give --axes ZYX"
             )
         # An image with no more than were taken has been saved without the others.
         is_extract = total == len(self.numbers) != self.total
@@ -75,41 +76,58 @@ class Channels:
             return list(range(total))
         if lacks_the_names or max(self.numbers) >= total:
             raise InputError(
-                f"the model takes {self.describe()} but {source} has {_listed(total, names)}; choose with --channel"
+                f"the model takes {self.describe()} but {image.name} has {_listed(total, names)}; choose with --channel"
             )
         return list(self.numbers)
 
     def describe(self) -> str:
-        """In words."""
+        """Name the channels in words."""
         labels = [str(number) for number in self.numbers]
         if self.names:
             labels = [f"{label} ({name})" for label, name in zip(labels, self.names, strict=True)]
         return f"{'channel' if len(labels) == 1 else 'channels'} {', '.join(labels)} of {self.total}"
 
     def to_settings(self) -> dict[str, Any]:
-        """Plain values under the keys of the model format."""
+        """Return plain values under the keys of the model format."""
         return {"numbers": self.numbers, "names": self.names, "total": self.total, "by_name": self.by_name}
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "Channels":
-        """The inverse of `to_settings`."""
+        """Read what `to_settings` has written."""
         return cls(settings["numbers"], settings["names"], settings["total"], settings["by_name"])
 
 
-def count_channels(image: Image) -> int:
-    """How many channels each of its planes has."""
-    lengths = dict(zip(image.axes, image.pixels.shape, strict=True))
-    return lengths.get("C", 1) * lengths.get("S", 1)
+@dataclass(frozen=True)
+class Intake:
+    """Which of an image's channels go to a model.
 
+    Attributes
+    ----------
+    wanted : int, str, sequence of them, or None
+        The user's choice, which goes before any other.
+    remembered : Channels or None
+        Those that the model was trained on.
+    is_grey : bool
+        Whether the model takes one channel, and so would mix three as if they were RGB.
+    """
 
-def take_channels(image: Image, numbers: Sequence[int]) -> Image:
-    """The image with only these channels, in this order."""
-    if list(numbers) == list(range(count_channels(image))):
-        return image
-    index = numbers[0] if len(numbers) == 1 else list(numbers)
-    taken = image.with_planes([np.atleast_3d(plane)[..., index] for plane in image.planes()], colour=False)
-    names = channel_names(image)
-    return replace(taken, channel_names=[names[number] for number in numbers] if names else ())
+    wanted: Wanted | None = None
+    remembered: Channels | None = None
+    is_grey: bool = False
+
+    def take(self, frame: Frame) -> Frame:
+        """Return the frame with only those channels."""
+        info = frame.info
+        if self.wanted is None and self.remembered:
+            numbers: Sequence[int] = self.remembered.find(info)
+        else:
+            numbers = Channels.choose(info, self.wanted).numbers
+        if self.is_grey and len(numbers) > 1 and not info.may_be_rgb:
+            raise InputError(
+                f"{info.name} has {len(numbers)} channels that are not RGB, but the model takes one; "
+                "choose with --channel (channel= in Python), or for a stack name the axes with --axes"
+            )
+        return frame.take(numbers)
 
 
 def _as_items(wanted: Any, names: Sequence[str]) -> list[int | str]:

@@ -10,8 +10,6 @@ from ommatid.images.axes import STACK_AXES, axis_names, in_order
 from ommatid.images.calibration import Calibration
 from ommatid.images.display import Display
 
-RGB = ("red", "green", "blue")
-
 
 @dataclass(frozen=True)
 class Image:
@@ -112,26 +110,9 @@ class Image:
         return replace(self, pixels=pixels, axes=self.stack_axes + plane_axes, palette=None, channel_names=())
 
 
-def channel_names(image: Image) -> Sequence[str]:
-    """What an image's channels are called. It is empty if that is not known."""
-    return RGB if "S" in image.axes and "C" not in image.axes else image.channel_names
-
-
-def may_be_rgb(image: Image) -> bool:
-    """Whether three channels would be red, green and blue. A file's channels are not, unless it calls them so."""
-    return "C" not in image.axes or tuple(name.casefold() for name in image.channel_names) == RGB
-
-
 def with_axes(image: Image, axes: str | None, source: object) -> Image:
-    """The image under the user's names for its axes."""
+    """Return the image under the user's names for its axes."""
     if axes is None:
         return image
     pixels, names = in_order(image.pixels, axis_names(axes, image.axes, image.pixels.shape, source))
     return replace(image, pixels=pixels, axes=names, channel_names=image.channel_names if names == image.axes else ())
-
-
-def plane_names(source: object, count: int) -> list[str]:
-    """What messages call each plane of a file."""
-    if count == 1:
-        return [str(source)]
-    return [f"{source} (plane {number})" for number in range(1, count + 1)]

@@ -2,23 +2,24 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from ommatid.compiled.compiler import kernel
-from ommatid.images.tiles import Source, Tile
+from ommatid.images.frame import Frame
+from ommatid.images.tiles import Block, Tile
+from ommatid.threads import Map
 
 Array = np.ndarray
 
 
 def zoomed_size(size: tuple[int, ...], zoom: float) -> tuple[int, int]:
-    """The rows and columns, times ``zoom``."""
+    """Return the rows and columns, times ``zoom``."""
     return max(1, round(size[0] * zoom)), max(1, round(size[1] * zoom))
 
 
 def read_resized(read: Callable[[Tile], Array], old: tuple[int, ...], new: tuple[int, ...], window: Tile) -> Array:
-    """A ``window`` of the planes (planes, rows, columns) that ``read`` gives, as if their size were ``new``.
+    """Return a ``window`` of the (planes, rows, columns) that ``read`` gives, as if their size were ``new``.
 
     This is linear interpolation, widened to average where it shrinks.
     """
@@ -31,7 +32,7 @@ def read_resized(read: Callable[[Tile], Array], old: tuple[int, ...], new: tuple
 
 
 def _taps(old: int, new: int, span: slice) -> tuple[Array, Array]:
-    """The old pixels that make each new one, and their weights, as (new, taps)."""
+    """Return the old pixels that make each new one, and their weights, as (new, taps)."""
     reach = max(1.0, old / new)
     centres = (np.arange(*span.indices(new))[:, None] + 0.5) * old / new - 0.5
     places = np.floor(centres - reach) + 1 + np.arange(math.ceil(2 * reach))
@@ -58,33 +59,32 @@ def _resize(planes: Array, rows: Array, down: Array, columns: Array, across: Arr
     return result
 
 
-@dataclass(frozen=True)
-class Resized:
-    """An ``image`` at another ``size``, in its own type. It is a `ommatid.images.tiles.Source`."""
+class ResizedFrame(Frame):
+    """A frame whose planes are those of its ``source`` at another ``size``, in the same type."""
 
-    image: Source
-    size: tuple[int, int]
+    def __init__(self, source: Frame, size: tuple[int, int]) -> None:
+        super().__init__(source.info.with_lengths(Y=size[0], X=size[1]))
+        self._source = source
+        self.is_computed = source.is_computed
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """With the image's channels."""
-        return (*self.size, *self.image.shape[2:])
+    def read(self, block: Block, parallel_map: Map = map) -> Array:
+        depth = block[0].stop - block[0].start
 
-    @property
-    def dtype(self) -> np.dtype:
-        """The image's."""
-        return self.image.dtype
+        def read_planes(window: Tile) -> Array:
+            pixels = self._source.read((block[0], *window), parallel_map)
+            return np.moveaxis(pixels, 3, 1).reshape(-1, *pixels.shape[1:3])
 
-    def __getitem__(self, window: Tile, /) -> Array:
-        planes = read_resized(self._planes, self.image.shape, self.size, window)
-        pixels = np.moveaxis(planes, 0, 2).reshape(*planes.shape[1:], *self.image.shape[2:])
-        return (pixels if self.dtype.kind == "f" else np.rint(pixels)).astype(self.dtype)
+        planes = read_resized(read_planes, self._source.size, self.size, block[1:])
+        pixels = np.moveaxis(planes.reshape(depth, -1, *planes.shape[1:]), 1, 3)
+        return (pixels if self.dtype.kind == "f" else np.rint(pixels)).astype(self.dtype, copy=False)
 
-    def _planes(self, window: Tile) -> Array:
-        return np.moveaxis(np.atleast_3d(self.image[window]), 2, 0)
+
+def resized(frame: Frame, size: tuple[int, int]) -> Frame:
+    """Return the frame with planes of this size."""
+    return frame if frame.size == size else ResizedFrame(frame, size)
 
 
 def nearest(values: Array, size: tuple[int, int]) -> Array:
-    """Labels or a mask at another size."""
+    """Return labels or a mask at another size, by the nearest neighbour."""
     rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(values.shape, size, strict=False))
     return values[rows[:, None], columns]

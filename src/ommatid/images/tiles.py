@@ -1,4 +1,4 @@
-"""Cutting an image into tiles. Sizes are in pixels, and (rows, columns)."""
+"""Cutting planes into tiles and volumes into blocks. Sizes are in pixels, in the order depth, rows, columns."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,15 +8,17 @@ import numpy as np
 
 # The rows and the columns of a rectangle.
 Tile = tuple[slice, slice]
+# The depths, the rows and the columns of a box.
+Block = tuple[slice, slice, slice]
 _Item = TypeVar("_Item")
 
 
-class Source(Protocol):
-    """An image that can be read a tile at a time: an array, or one plane of a TIFF or a Zarr."""
+class PlaneLike(Protocol):
+    """What a two-dimensional algorithm needs of its image. An array has it, and so does `Frame.plane`."""
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Rows and columns, and then the channels if there are several."""
+        """The rows and columns, and then the channels if there are several."""
 
     @property
     def dtype(self) -> np.dtype:
@@ -25,38 +27,13 @@ class Source(Protocol):
     def __getitem__(self, tile: Tile, /) -> np.ndarray: ...
 
 
-class Sink(Protocol):
-    """Where the results for a stack of planes go. Any thread may write any tile."""
-
-    def has(self, plane: int, tile: Tile) -> bool:
-        """Whether an earlier run has left this tile, so that it need not be computed."""
-
-    def write(self, plane: int, tile: Tile, pixels: np.ndarray) -> None:
-        """Store one tile's pixels, which have any channels last."""
-
-
-class ArraySink:
-    """A `Sink` that fills an ``array`` of shape (planes, rows, columns), or that and channels."""
-
-    def __init__(self, array: np.ndarray) -> None:
-        self.array = array
-
-    def has(self, plane: int, tile: Tile) -> bool:
-        """Never: an array starts out empty."""
-        return False
-
-    def write(self, plane: int, tile: Tile, pixels: np.ndarray) -> None:
-        """Copy one tile's pixels into the array."""
-        self.array[plane][tile] = pixels
-
-
 def round_up(number: int, step: int) -> int:
-    """The least multiple of ``step`` that is not below ``number``."""
+    """Return the least multiple of ``step`` that is not below ``number``."""
     return math.ceil(number / step) * step
 
 
 def even_side(length: int, longest: int, alignment: int = 1) -> int:
-    """The side of aligned tiles that share ``length`` evenly, and are at most about ``longest``.
+    """Return the side of aligned tiles that share ``length`` evenly, and are at most about ``longest``.
 
     Examples
     --------
@@ -68,12 +45,12 @@ def even_side(length: int, longest: int, alignment: int = 1) -> int:
 
 
 def spans(length: int, side: int) -> list[slice]:
-    """Slices of at most ``side`` that cover ``length``."""
+    """Return slices of at most ``side`` that cover ``length``."""
     return [slice(start, min(start + side, length)) for start in range(0, length, side)]
 
 
 def spread_over(items: Sequence[_Item], most: int) -> list[_Item]:
-    """At most so many, evenly spread.
+    """Return at most so many of the items, evenly spread over them.
 
     Examples
     --------
@@ -85,28 +62,51 @@ def spread_over(items: Sequence[_Item], most: int) -> list[_Item]:
 
 
 def tiles(shape: Sequence[int], size: tuple[int, int]) -> Iterator[Tile]:
-    """Tiles of at most ``size`` that cover an image, in reading order."""
+    """Yield tiles of at most ``size`` that cover an image, in reading order."""
     for rows in spans(shape[0], size[0]):
         for columns in spans(shape[1], size[1]):
             yield rows, columns
 
 
+def blocks(shape: Sequence[int], size: Sequence[int]) -> Iterator[Block]:
+    """Yield blocks of at most ``size`` that cover a volume, one slab of planes after another."""
+    for depths in spans(shape[0], size[0]):
+        for rows, columns in tiles(shape[1:], (size[1], size[2])):
+            yield depths, rows, columns
+
+
+def lengths_of(block: Sequence[slice]) -> tuple[int, ...]:
+    """Return the lengths of a tile's or a block's sides."""
+    return tuple(span.stop - span.start for span in block)
+
+
+def shifted(span: slice, offset: int) -> slice:
+    """Return a span that begins and ends ``offset`` further on."""
+    return slice(span.start + offset, span.stop + offset)
+
+
+def tile_around(shape: Sequence[int], centre: Sequence[float], side: int) -> Tile:
+    """Return a square of this side around a (row, column), moved and cut so that it lies within the image."""
+    top, left = (max(0, min(int(centre[axis]) - side // 2, shape[axis] - side)) for axis in (0, 1))
+    return slice(top, min(shape[0], top + side)), slice(left, min(shape[1], left + side))
+
+
 def span_with_halo(span: slice, halo: int, length: int) -> tuple[slice, slice]:
-    """A span grown by ``halo`` as far as ``length`` allows, and the span's place within that."""
+    """Return a span grown by ``halo`` as far as ``length`` allows, and the span's place within that."""
     outer = slice(max(0, span.start - halo), min(length, span.stop + halo))
     inner = slice(span.start - outer.start, span.stop - outer.start)
     return outer, inner
 
 
 def aligned_halo(span: slice, halo: int, alignment: int, length: int) -> tuple[slice, slice]:
-    """As `span_with_halo`, for a span that need not begin or end on a multiple of ``alignment``."""
+    """Do as `span_with_halo` does, for a span that need not begin or end on a multiple of ``alignment``."""
     aligned = slice(span.start // alignment * alignment, round_up(span.stop, alignment))
     outer, _ = span_with_halo(aligned, halo, length)
     return outer, slice(span.start - outer.start, span.stop - outer.start)
 
 
 def with_halo(tile: Tile, halo: int, shape: Sequence[int]) -> tuple[Tile, Tile]:
-    """A tile grown by ``halo`` as far as the image reaches, and the tile's place within that."""
+    """Return a tile grown by ``halo`` as far as the image reaches, and the tile's place within that."""
     outer_rows, inner_rows = span_with_halo(tile[0], halo, shape[0])
     outer_columns, inner_columns = span_with_halo(tile[1], halo, shape[1])
     return (outer_rows, outer_columns), (inner_rows, inner_columns)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.images.tiles import Source
+from ommatid.images.tiles import PlaneLike
 
 MAX_CHANNELS = 64
 # Values this many times larger or smaller than others were stored on another scale.
@@ -23,12 +23,12 @@ def full_scale(dtype: np.dtype | str) -> float:
     return 1.0
 
 
-def channel_count(image: Source) -> int:
+def channel_count(image: PlaneLike) -> int:
     """The channels of an image of shape (rows, columns) or (rows, columns, channels)."""
     return image.shape[2] if len(image.shape) == 3 else 1
 
 
-def check_image(image: Source, name: str) -> None:
+def check_image(image: PlaneLike, name: str) -> None:
     """Refuse what is not an image, by its shape and type."""
     if image.dtype.kind not in "buif":
         raise InputError(f"{name} holds {image.dtype}; give an array of integers or floats")

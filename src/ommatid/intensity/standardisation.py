@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.images.tiles import Source, Tile
+from ommatid.images.frame import Frame
+from ommatid.images.tiles import PlaneLike, Tile
 from ommatid.intensity.canvas import Canvas, edge_contrast
 from ommatid.intensity.moments import Moments, robust_moments
 from ommatid.intensity.planes import OTHER_SCALE, channel_count, check_image, full_scale, to_planes
@@ -29,9 +30,6 @@ SHARP_EDGE = 0.5
 # Objects that cover under 1 / limit² of an image can pass for outliers, so a lower limit would lose sparse nuclei.
 LEAST_LIMIT = 12.0
 WIDEST_LIMIT = 32.0
-# Models of format 1 were trained without a limit, and did not note their images' noise.
-_FORMAT_1_LIMIT = 12.0
-_FORMAT_1_NOISE_SHARE = 0.25
 
 
 class Measurement(NamedTuple):
@@ -103,12 +101,14 @@ class Standardisation:
         The least and the greatest `Moments.level` among them.
     limit : float
         Pixels over this many deviations from the mean are outliers. A relative standardisation clips to it.
-    noise : float or None
-        The least `Moments.noise` among the training images. Format 1 lacks this and all that follows.
-    colour : bool or None
+    noise : float
+        The least `Moments.noise` among the training images.
+    colour : bool
         Whether three channels were red, green and blue, and so may be exchanged for grey.
     crowding : Crowding or None
         For masks.
+    mixes_channels : bool
+        Whether a model of one channel mixes any three into grey, and not only red, green and blue.
     """
 
     relative: bool
@@ -116,10 +116,11 @@ class Standardisation:
     deviation: Sequence[float]
     types: Sequence[str]
     levels: Sequence[float]
-    limit: float = _FORMAT_1_LIMIT
-    noise: float | None = None
-    colour: bool | None = None
+    limit: float
+    noise: float = 0.0
+    colour: bool = True
     crowding: Crowding | None = None
+    mixes_channels: bool = False
 
     @classmethod
     def fit(
@@ -162,11 +163,6 @@ class Standardisation:
         """Below this gain, an image is a fainter copy of one like the training images, and no empty part of one."""
         return 1 / 2 if self.has_bright_ground else 1 / 4
 
-    @property
-    def least_noise(self) -> float:
-        """That of the cleanest training image, or for format 1 a guess at it."""
-        return _FORMAT_1_NOISE_SHARE * float(np.mean(self.deviation)) if self.noise is None else self.noise
-
     def apply(self, pixels: np.ndarray, statistics: Statistics, tile: Tile) -> np.ndarray:
         """Standardise the ``pixels`` in one ``tile`` of an image, as float32 (channels, rows, columns)."""
         planes = to_planes(pixels, self.channels)
@@ -179,16 +175,19 @@ class Standardisation:
             planes[:, statistics.canvas.covers(*tile)] = 0
         return planes
 
-    def measure(self, image: Source, name: str, parallel_map: Map = map) -> Statistics:
+    def measure(self, frame: Frame, parallel_map: Map = map) -> Statistics:
         """Pass over a new image for its statistics. Refuses one that the model would get wrong."""
-        measurement = self.inspect(image, name, parallel_map)
-        self.check_scale(measurement, image.dtype, name)
+        return self.checked_statistics(self.inspect(frame, parallel_map), frame)
+
+    def checked_statistics(self, measurement: Measurement, frame: Frame) -> Statistics:
+        """Return the statistics of a frame that has been inspected. Refuse values on another scale."""
+        self.check_scale(measurement, frame.dtype, frame.name)
         return self.statistics(measurement)
 
-    def inspect(self, image: Source, name: str, parallel_map: Map = map) -> Measurement:
-        """The pass itself. Refuses another form, and NaN."""
-        self.check_form(image, name)
-        return Measurement.of(survey(image, self.channels, name, parallel_map), self.limit)
+    def inspect(self, frame: Frame, parallel_map: Map = map) -> Measurement:
+        """Pass over a frame for its moments. Refuse other channels than in training, and NaN."""
+        self.check_form(frame.plane(), frame.name)
+        return Measurement.of(survey(frame, self.channels, parallel_map), self.limit)
 
     def statistics(self, measurement: Measurement) -> Statistics:
         """The statistics for an image that has been measured."""
@@ -229,9 +228,9 @@ class Standardisation:
 
         On a dark ground, an empty part of an ordinary image can be as dark, but it keeps its noise.
         """
-        if self.least_noise == 0 or self.levels[0] == 0:
+        if self.noise == 0 or self.levels[0] == 0:
             return 1.0
-        noise_gain = moments.noise / self.least_noise
+        noise_gain = moments.noise / self.noise
         level_gain = moments.level / self.levels[0]
         gain = level_gain if self.has_bright_ground else max(noise_gain, level_gain)
         return gain if FLAT_NOISE < noise_gain < 1 and gain < self.faint_gain else 1.0
@@ -243,14 +242,14 @@ class Standardisation:
         gain = moments.level / self.levels[1]
         if dtype.kind != "f" and dtype.name in self.types:
             # It may only be more crowded, unless its noise is as much larger.
-            gain = min(gain, moments.noise / self.least_noise if self.noise else 1.0)
+            gain = min(gain, moments.noise / self.noise if self.noise else 1.0)
         return gain if gain > OTHER_SCALE else 1.0
 
-    def check_form(self, image: Source, name: str) -> None:
+    def check_form(self, image: PlaneLike, name: str) -> None:
         """Refuse an image by its shape, type and channels."""
         check_image(image, name)
         channels = channel_count(image)
-        converts = {channels, self.channels} == {1, 3} and (self.channels == 1 or self.colour is not False)
+        converts = {channels, self.channels} == {1, 3} and (self.channels == 1 or self.colour)
         if channels != self.channels and not converts:
             raise InputError(
                 f"{name} has {channels} channels but the model was trained on {self.channels}; "
@@ -273,40 +272,44 @@ class Standardisation:
                 "rescale it, or train on images like it"
             )
 
-    @property
-    def format(self) -> int:
-        """The first version of the model format that can hold it."""
-        return 1 if self.noise is None else 2
-
     def to_settings(self) -> dict[str, Any]:
-        """Plain values under the keys of the model format."""
-        settings = {
+        """Return plain values under the keys of the model format."""
+        return {
             "relative": self.relative,
             "mean": self.mean,
             "deviation": self.deviation,
             "types": self.types,
             "levels": self.levels,
+            "limit": self.limit,
+            "noise": self.noise,
+            "colour": self.colour,
+            "crowding": self.crowding and {"polarity": self.crowding.polarity, "reach": self.crowding.reach},
+            "mixes_channels": self.mixes_channels,
         }
-        if self.format == 1:
-            return settings
-        crowding = self.crowding and {"polarity": self.crowding.polarity, "reach": self.crowding.reach}
-        return settings | {"limit": self.limit, "noise": self.noise, "colour": self.colour, "crowding": crowding}
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "Standardisation":
-        """The inverse of `to_settings`."""
-        crowding = settings.get("crowding")
+        """Read what `to_settings` has written."""
+        crowding = settings["crowding"]
         return cls(
             relative=settings["relative"],
             mean=settings["mean"],
             deviation=settings["deviation"],
             types=settings["types"],
             levels=settings["levels"],
-            limit=settings.get("limit", _FORMAT_1_LIMIT),
-            noise=settings.get("noise"),
-            colour=settings.get("colour"),
+            limit=settings["limit"],
+            noise=settings["noise"],
+            colour=settings["colour"],
             crowding=crowding and Crowding(crowding["polarity"], crowding["reach"]),
+            mixes_channels=settings["mixes_channels"],
         )
+
+
+def limit_for(planes: np.ndarray, labels: np.ndarray) -> float:
+    """Choose the limit for outliers from standardised (planes, pixels), so that rare, bright objects are none."""
+    classes = (planes[:, labels == label] for label in np.unique(labels))
+    farthest = max((np.percentile(np.abs(pixels), 90, axis=1).max() for pixels in classes), default=0)
+    return float(np.clip(np.ceil(1.5 * farthest), LEAST_LIMIT, WIDEST_LIMIT))
 
 
 def _per_plane(values: Sequence[float] | np.ndarray) -> np.ndarray:

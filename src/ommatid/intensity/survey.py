@@ -10,15 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.images.tiles import Source, Tile, tiles
+from ommatid.images.frame import Frame
+from ommatid.images.info import ImageInfo
+from ommatid.images.tiles import Block, Tile, spread_over, tiles
 from ommatid.intensity.canvas import Canvas, canvas_values
 from ommatid.intensity.planes import to_planes
 from ommatid.threads import Map
-from ommatid.volumes import Layer
 
 # Up to this many values, the sample is the whole image.
 MOST_VALUES = 2**21
-CORNERS = (np.s_[:1, :1], np.s_[:1, -1:], np.s_[-1:, :1], np.s_[-1:, -1:])
+# A volume's statistics come from at most so many planes.
+_SURVEYED_PLANES = 64
+_TOP = slice(0, 1)
 
 
 class Survey(NamedTuple):
@@ -44,15 +47,43 @@ class _TileSurvey(NamedTuple):
     canvases: list[Canvas]
 
 
-def survey(image: Source, channels: int, name: str, parallel_map: Map = map) -> Survey:
-    """Pass over an image, as ``channels`` planes. Refuses NaN and infinity.
+def survey(frame: Frame, channels: int, parallel_map: Map = map) -> Survey:
+    """Pass over a frame, taking it as so many ``channels``. Refuse NaN and infinity.
 
-    A plane of a volume gets the survey of the whole volume, which has no canvas.
+    A volume is surveyed on evenly spread planes, and has no canvas.
     """
-    if isinstance(image, Layer):
-        return Survey(survey(image.volume.montage, channels, image.volume.name, parallel_map).sample, None, None)
-    surveyor = Surveyor(image.shape, channels, name, [image[corner] for corner in CORNERS])
-    return surveyor.combine(parallel_map(lambda tile: surveyor.look(image[tile], tile), surveyor.tiles()))
+    if frame.is_volume:
+        return Survey(survey(_Montage(frame), channels, parallel_map).sample, None, None)
+    rows, columns = frame.size
+    corners = [(_TOP, slice(y, y + 1), slice(x, x + 1)) for y in (0, rows - 1) for x in (0, columns - 1)]
+    corner_pixels = frame.scan(lambda pixels, _: pixels[0], corners, map)
+    surveyor = Surveyor(frame.size, channels, frame.name, corner_pixels)
+    blocks = [(_TOP, *tile) for tile in surveyor.tiles()]
+    parts = frame.scan(
+        lambda pixels, block: surveyor.look(pixels[0], block[1:]), blocks, parallel_map if len(blocks) > 1 else map
+    )
+    return surveyor.combine(parts)
+
+
+class _Montage(Frame):
+    """Evenly spread planes of a volume, one below the other, as a plane with the statistics of the whole."""
+
+    def __init__(self, volume: Frame) -> None:
+        self._volume = volume
+        self._depths = spread_over(range(volume.shape[0]), _SURVEYED_PLANES)
+        rows, columns = volume.size
+        info = ImageInfo(volume.name, "YX", (rows * len(self._depths), columns), volume.dtype)
+        super().__init__(info.with_values(volume.dtype, volume.shape[3]))
+
+    def read(self, block: Block, parallel_map: Map = map) -> np.ndarray:
+        _, rows, columns = block
+        height = self._volume.shape[1]
+        parts = []
+        for number in range(rows.start // height, (rows.stop - 1) // height + 1):
+            within = slice(max(0, rows.start - number * height), min(height, rows.stop - number * height))
+            depth = self._depths[number]
+            parts.append(self._volume.read((slice(depth, depth + 1), within, columns)))
+        return np.concatenate(parts, axis=1)
 
 
 def check_finite(values: np.ndarray, name: str) -> None:
@@ -62,7 +93,7 @@ def check_finite(values: np.ndarray, name: str) -> None:
 
 
 class Surveyor:
-    """The steps of `survey`, for callers that fetch the tiles. ``corners`` are the pixels at `CORNERS`."""
+    """The steps of `survey`. ``corners`` are the pixels at the image's four corners, in reading order."""
 
     def __init__(self, shape: tuple[int, ...], channels: int, name: str, corners: Iterable[np.ndarray]) -> None:
         self._shape = shape[:2]
@@ -74,11 +105,11 @@ class Surveyor:
         self._step = math.ceil(math.sqrt(math.prod(self._shape) * channels / MOST_VALUES)) | 1
 
     def tiles(self) -> list[Tile]:
-        """The tiles to `look` at, in reading order."""
+        """Return the tiles to `look` at, in reading order."""
         return list(tiles(self._shape, (self.side, self.side)))
 
     def look(self, pixels: np.ndarray, tile: Tile) -> _TileSurvey:
-        """One tile's share."""
+        """Return one tile's share of the survey."""
         planes = self._finite_planes(pixels)
         canvases = [Canvas.around(planes, value) for value in self._canvas_values]
         if self._step > 1:
@@ -87,7 +118,7 @@ class Surveyor:
         return _TileSurvey(planes, canvases)
 
     def combine(self, parts: Iterable[_TileSurvey]) -> Survey:
-        """The whole image's survey, from those of all its `tiles`."""
+        """Return the whole image's survey, from those of all its `tiles`."""
         rows, columns = self._sampled((slice(0, self._shape[0]), slice(0, self._shape[1])))
         sample = np.empty((self._channels, len(rows), len(columns)), np.float32)
         canvases = [Canvas.everywhere(value, *self._shape) for value in self._canvas_values]

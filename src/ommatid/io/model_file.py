@@ -12,10 +12,11 @@ import numpy as np
 import safetensors.numpy
 
 from ommatid.errors import InputError
+from ommatid.io.model_upgrade import upgrade
 from ommatid.io.outputs.atomic import replacing
 from ommatid.io.paths import PathLike
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _ENTRY = "ommatid"
 
 
@@ -25,18 +26,14 @@ class NewerReleaseError(Exception):
 
 @dataclass(frozen=True)
 class ModelFile:
-    """What kind of model it is, its settings as plain JSON values, and its arrays.
-
-    ``format`` is the first version of the format that has all those settings.
-    """
+    """What kind of model it is, its settings as plain JSON values, and its arrays."""
 
     kind: str
     settings: dict[str, Any]
     arrays: dict[str, np.ndarray]
-    format: int = 1
 
     def array(self, name: str, *shape: int | None) -> np.ndarray:
-        """An array that must have this shape, since the kernels check no bounds. None stands for any length but 0."""
+        """Return an array that must have this shape, as kernels check no bounds. None stands for any length but 0."""
         array = self.arrays[name]
         lengths = zip(array.shape, shape, strict=True)
         if not all(length > 0 if wanted is None else length == wanted for length, wanted in lengths):
@@ -44,7 +41,7 @@ class ModelFile:
         return array
 
     def checksum(self) -> str:
-        """A hash of its content, by which damage is found."""
+        """Return a hash of its content, by which damage is found."""
         digest = hashlib.sha256(_to_json([self.kind, self.settings]).encode())
         for name, array in sorted(self.arrays.items()):
             digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
@@ -53,7 +50,7 @@ class ModelFile:
 
     def write(self, path: PathLike) -> None:
         """Save it. The same model always gives the same bytes."""
-        entry = {"format": self.format, "kind": self.kind, "settings": self.settings, "sha256": self.checksum()}
+        entry = {"format": FORMAT_VERSION, "kind": self.kind, "settings": self.settings, "sha256": self.checksum()}
         # Safetensors scrambles arrays that are not contiguous.
         arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
         content = safetensors.numpy.save(arrays, {_ENTRY: _to_json(entry)})
@@ -68,7 +65,7 @@ def _to_json(value: Any) -> str:
 
 @contextmanager
 def opened(path: PathLike) -> Iterator[ModelFile]:
-    """Read a model file. A failure to make sense of it within the block is reported as damage."""
+    """Read a model file in today's format. A failure to make sense of it within the block is reported as damage."""
     if not Path(path).is_file():
         raise InputError(f"{path} is not a file; give the model that training wrote")
     try:
@@ -85,7 +82,9 @@ def _read(path: PathLike) -> ModelFile:
         if entry["format"] > FORMAT_VERSION:
             raise NewerReleaseError(f"format {entry['format']}; this one reads up to {FORMAT_VERSION}")
         arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
-    content = ModelFile(entry["kind"], entry["settings"], arrays, entry["format"])
+    content = ModelFile(entry["kind"], entry["settings"], arrays)
     if content.checksum() != entry["sha256"]:
         raise ValueError("wrong checksum")
+    if entry["format"] < FORMAT_VERSION:
+        upgrade(content.kind, content.settings, content.arrays)
     return content

@@ -1,5 +1,6 @@
 """Where the result for each input image goes."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from ommatid.io.folders import Listing, name_key
 from ommatid.io.formats.reading import needs_tiff
 from ommatid.io.outputs.atomic import Result
 from ommatid.io.outputs.claims import Outputs
+from ommatid.io.outputs.record import Record
 from ommatid.io.paths import VOLUME_FORMATS, is_zarr, suffix_of
 from ommatid.io.write import FORMATS, check_format, holds
 
@@ -33,8 +35,7 @@ def claim_results(
     """
     if output.exists() and output.samefile(inputs.root):
         raise InputError(f"{output} is also the input and would be overwritten; choose another output")
-    output_suffix = suffix_of(output)
-    names_file = output_suffix == ".zarr" or (output_suffix in (*FORMATS, ".pdf") and not output.is_dir())
+    names_file = _names_file(output)
     if names_file and inputs.is_folder:
         raise InputError(f"{output} names one file but {inputs.root} is a folder; give a folder")
 
@@ -51,13 +52,20 @@ def claim_results(
     return {source: outputs.claim_result(path, named=names_file) for source, path in paths.items()}
 
 
-def claim_outlines(outputs: Outputs, inputs: Listing, folder: Path | None) -> dict[Path, tuple[Result, Result]]:
-    """For each input, a file of GeoJSON and a set of ImageJ's regions. There are none without a folder."""
-    if folder is None:
-        return {}
-    form = ResultForm(other_suffixes=(".geojson", ".zip"))
-    geojson, regions = (claim_results(outputs, inputs, folder, suffix, form) for suffix in form.other_suffixes)
-    return {path: (geojson[path], regions[path]) for path in inputs.images}
+def earlier_results(inputs: Listing, sources: Iterable[Path], output: Path) -> Iterator[Result]:
+    """Yield what an earlier run wrote for some inputs, in whichever format. Nothing is claimed."""
+    for source in filter(Path.exists, sources):
+        suffixes = dict.fromkeys((source.suffix, suffix_of(source), ".png", ".tif", ".zarr"))
+        in_folder = [Path(f"{output / inputs.stem(source)}{suffix}") for suffix in suffixes]
+        for path in filter(Path.exists, [output] if _names_file(output) else in_folder):
+            # An input may itself be an earlier result, as when the output is named wrongly.
+            if not path.samefile(source) and (entry := Record(path.parent).find(path)):
+                yield Result(path, entry)
+
+
+def _names_file(output: Path) -> bool:
+    suffix = suffix_of(output)
+    return suffix == ".zarr" or (suffix in (*FORMATS, ".pdf") and not output.is_dir())
 
 
 def _lossless(source: Path, form: ResultForm) -> str:

@@ -11,24 +11,24 @@ VOLUME_FORMATS = dict.fromkeys((".nii", ".nii.gz"), "NIFTI") | dict.fromkeys((".
 
 
 def suffix_of(path: PurePath) -> str:
-    """In lower case. That of packed NIfTI has two parts."""
+    """Return a path's suffix in lower case. That of packed NIfTI has two parts."""
     return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
 
 
 def is_zarr(path: Path) -> bool:
-    """Whether a folder is a Zarr, whatever its name."""
+    """Say whether a folder is a Zarr, whatever its name."""
     return path.is_dir() and any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
 
 
 def files_of(path: Path) -> list[Path]:
-    """A file, or all the files in a folder, in a fixed order."""
+    """Return a file, or all the files in a folder, in a fixed order."""
     if not path.is_dir():
         return [path]
     return sorted(file for file in path.rglob("*") if file.is_file())
 
 
 def content_digest(path: Path) -> str:
-    """A hash of a file's bytes, or of the names and bytes of all the files in a folder."""
+    """Return a hash of a file's bytes, or of the names and bytes of all the files in a folder."""
     digest = hashlib.sha256()
     for file in files_of(path):
         digest.update(os.fsencode(file.relative_to(path).as_posix()))
@@ -37,8 +37,21 @@ def content_digest(path: Path) -> str:
     return digest.hexdigest()
 
 
+def change_stamp(path: Path) -> str:
+    """Return a value that changes when a file, or any file in a folder, is saved anew. It is empty if there is none.
+
+    Unlike `content_digest`, this reads no content, so it is cheap enough to repeat.
+    """
+    try:
+        statuses = [file.stat() for file in files_of(path)]
+    except OSError:
+        return ""
+    facts = [(status.st_size, status.st_mtime_ns, status.st_ino) for status in statuses]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
 def free_name(path: Path, tag: str, suffix: str = "") -> Path:
-    """A name beside ``path`` that no file has: its own, then ``tag``, perhaps a number, and ``suffix``."""
+    """Return a name beside ``path`` that no file has: that path, then ``tag``, perhaps a number, and ``suffix``."""
     numbers = ("" if number == 1 else f"-{number}" for number in count(1))
     paths = (path.with_name(f"{path.name}.{tag}{number}{suffix}") for number in numbers)
     return next(other for other in paths if not os.path.lexists(other))

@@ -10,7 +10,6 @@ from ommatid.images.image import Image, with_axes
 from ommatid.io.formats.failures import check_size
 from ommatid.io.formats.reading import read_parts
 from ommatid.io.formats.stored import (
-    Parts,
     Stored,
     as_grey,
     colours_as_planes,
@@ -48,14 +47,8 @@ def read_stack(path: PathLike, *, axes: str | None = None) -> Image:
     return as_shown(read_whole(Path(path)), axes, path)
 
 
-def read_pages(path: Path, axes: str | None) -> Parts[Image]:
-    """Like `read_stack`, but pages that may differ in size or resolution come one by one."""
-    parts = read_parts(path)
-    return Parts(parts.length, (as_shown(stored, axes, path) for stored in parts.items))
-
-
 def as_shown(stored: Stored, axes: str | None, source: object) -> Image:
-    """What `read_stack` makes of stored pixels."""
+    """Return what `read_stack` makes of stored pixels."""
     names_every_axis = axes is not None and len(axes) == stored.image.pixels.ndim
     if stored.planar and names_every_axis and str(axes).upper().endswith("YX"):
         return with_axes(shown(colours_as_planes(stored)), axes, source)
@@ -139,18 +132,13 @@ def read_labels(path: PathLike, image: Partner | None = None) -> Image:
     InputError
         If `read_stack` refuses the file, it is a JPEG or holds fractions, or the sizes differ.
     """
-    labels = _as_labels(read_whole(Path(path)), path)
+    labels = as_labels(read_whole(Path(path)), path)
     _check_same_size(labels, image, path)
     return labels
 
 
-def read_label_pages(path: Path) -> Parts[Image]:
-    """Like `read_labels`, but pages that may differ in size or resolution come one by one."""
-    parts = read_parts(path)
-    return Parts(parts.length, (_as_labels(stored, path) for stored in parts.items))
-
-
-def _as_labels(stored: Stored, path: PathLike) -> Image:
+def as_labels(stored: Stored, path: PathLike) -> Image:
+    """Return what `read_labels` makes of stored pixels."""
     check_lossless(stored, path)
     labels = merge_equal_colours(without_alpha(stored)[0])
     pixels = labels.pixels

@@ -1,22 +1,23 @@
-"""Writing images. The suffix names the format."""
+"""Writing frames, or an image in memory, to a file. The suffix names the format."""
 
-import io
-import struct
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import imagecodecs
 import numpy as np
-import PIL.Image
-import PIL.PngImagePlugin
 
 from ommatid.errors import InputError
+from ommatid.images.blocks import peek, tiles_in_order, to_images, whole_planes
+from ommatid.images.frame import Frame
 from ommatid.images.image import Image
+from ommatid.images.tiles import round_up
+from ommatid.io.formats.bilevel import write_bilevel
 from ommatid.io.formats.mrc import write_mrc
 from ommatid.io.formats.nifti import write_nifti
-from ommatid.io.formats.tiff.writing import write_tiff
-from ommatid.io.outputs.atomic import replacing
+from ommatid.io.formats.picture_writing import PICTURE_FORMATS, write_picture
+from ommatid.io.formats.tiff.writing import write_tiff, write_tiff_pages, write_tiff_pieces
+from ommatid.io.formats.zarr.writing import write_zarr
 from ommatid.io.paths import VOLUME_FORMATS, PathLike, suffix_of
+from ommatid.threads import Progress, Workers
 
 FORMATS = {
     ".png": "PNG",
@@ -27,33 +28,21 @@ FORMATS = {
     ".jpg": "JPEG",
     ".jpeg": "JPEG",
 } | VOLUME_FORMATS
-_METRES_AN_INCH = 0.0254
-# A PNG's signature and header chunk, after which its pixel size may stand.
-_PNG_HEADER_BYTES = 33
-
-
-class _PictureFormat(NamedTuple):
-    types: tuple[str, ...]
-    largest_side: int
-    largest_dpi: float
-    options: dict[str, Any]
-
-
-_PICTURE_FORMATS = {
-    "PNG": _PictureFormat(("bool", "uint8", "uint16"), 2**31 - 1, (2**31 - 1) * _METRES_AN_INCH, {"compress_level": 3}),
-    "BMP": _PictureFormat(("bool", "uint8"), 2**31 - 1, (2**31 - 1) * _METRES_AN_INCH, {}),
-    "WEBP": _PictureFormat(("bool", "uint8"), 16383, 0, {"lossless": True}),
-    "JPEG": _PictureFormat(("bool", "uint8"), 65500, 65535, {"quality": 95}),
-}
+# Not every program opens tiled TIFF, so a result is tiled only if its input is, or if its planes are larger than this.
+WHOLE_PLANE_BYTES = 2**28
+# A frame that is cheapest to read in larger blocks than this is written in tiles of half this side.
+_LARGEST_TILE = 2048
+# The sides of a TIFF's tiles must be multiples of this.
+TILE_ALIGNMENT = 16
 
 
 def holds(suffix: str, dtype: np.dtype | str, axes: str) -> bool:
-    """Whether the format that ``suffix`` names can hold such pixels."""
+    """Say whether the format that ``suffix`` names can hold such pixels."""
     file_format = FORMATS.get(suffix.lower())
-    if file_format in _PICTURE_FORMATS:
-        return np.dtype(dtype).name in _PICTURE_FORMATS[file_format].types and axes in ("YX", "YXS")
+    if file_format in PICTURE_FORMATS:
+        return np.dtype(dtype).name in PICTURE_FORMATS[file_format].types and axes in ("YX", "YXS")
     if file_format == "NIFTI":
-        return not ({"I", "Z"} <= set(axes) or {"C", "S"} <= set(axes))
+        return not any(set(pair) <= set(axes) for pair in ("IZ", "IT", "CS"))
     if file_format == "MRC":
         return len(axes) <= 4 and not {"C", "S"} & set(axes)
     return file_format == "TIFF"
@@ -65,6 +54,49 @@ def check_format(path: Path, dtype: np.dtype | str, axes: str) -> None:
         raise InputError(f"{path} names no format that ommatid writes; end it with one of {', '.join(FORMATS)}")
     if not holds(suffix_of(path), dtype, axes):
         raise InputError(f"{path} cannot hold {np.dtype(dtype).name} values with axes {axes}; end it with .tif")
+
+
+def write(
+    path: PathLike,
+    frames: Iterable[Frame],
+    workers: Workers,
+    progress: Progress | None = None,
+    *,
+    resume: bool = False,
+    bilevel: bool = False,
+) -> None:
+    """Write all the frames of one stack as one file, which appears whole or not at all.
+
+    Zarr and TIFF are written as the blocks come, and other formats from memory. With ``resume``, a Zarr keeps the
+    chunks that an interrupted run left. With ``bilevel``, frames of bool become Group 4 pages of a TIFF or a PDF.
+    """
+    first, frames = peek(frames)
+    info = first.info
+    suffix = suffix_of(Path(path))
+    if bilevel:
+        pages = to_images(frames, workers, progress)
+        write_bilevel(path, ((plane, page.calibration) for page in pages for plane in page.planes()))
+    elif suffix == ".zarr":
+        write_zarr(path, frames, _tile_of(first), workers, progress, resume=resume)
+    elif FORMATS.get(suffix) != "TIFF":
+        check_format(Path(path), info.dtype, info.axes)
+        if info.page_count > 1:
+            raise InputError(f"{path} cannot hold the {info.page_count} pages of its input; end it with .tif")
+        write_image(path, next(to_images(frames, workers, progress)))
+    elif info.page_count > 1:
+        write_tiff_pages(path, to_images(frames, workers, progress), info.nbytes * info.page_count)
+    elif info.storage.is_tiled or info.nbytes / info.plane_count > WHOLE_PLANE_BYTES:
+        tile = _tile_of(first)
+        write_tiff_pieces(path, info, tiles_in_order(frames, tile, workers, progress), tile)
+    else:
+        write_tiff_pieces(path, info, whole_planes(frames, workers, progress), None)
+
+
+def _tile_of(frame: Frame) -> tuple[int, int]:
+    """Return the rows and columns of the tiles in which to store a frame, which are its cheapest if they can be."""
+    sides = (min(side, length) for side, length in zip(frame.block_shape[1:], frame.size, strict=True))
+    rows, columns = (round_up(side if side <= _LARGEST_TILE else _LARGEST_TILE // 2, TILE_ALIGNMENT) for side in sides)
+    return rows, columns
 
 
 def write_image(path: PathLike, image: Image | np.ndarray) -> None:
@@ -87,8 +119,8 @@ def write_image(path: PathLike, image: Image | np.ndarray) -> None:
         image = _named_by_shape(np.asarray(image))
     check_format(Path(path), image.pixels.dtype, image.axes)
     file_format = FORMATS[suffix_of(Path(path))]
-    if file_format in _PICTURE_FORMATS:
-        _write_picture(path, image, file_format)
+    if file_format in PICTURE_FORMATS:
+        write_picture(path, image, file_format)
     else:
         {"TIFF": write_tiff, "NIFTI": write_nifti, "MRC": write_mrc}[file_format](path, image)
 
@@ -99,36 +131,3 @@ def _named_by_shape(pixels: np.ndarray) -> Image:
     if pixels.ndim == 2:
         return Image(pixels, "YX")
     return Image(pixels, "YXS" if pixels.shape[2] == 3 else "IYX")
-
-
-def _write_picture(path: PathLike, image: Image, file_format: str) -> None:
-    limits = _PICTURE_FORMATS[file_format]
-    if max(image.size) > limits.largest_side:
-        raise InputError(f"{path} cannot hold more than {limits.largest_side:,} pixels a side; end it with .tif")
-    # A microscope's pixels can be too small for the format's field. No size is better than a wrong one.
-    dpi = image.calibration.dpi
-    if dpi and not 1 <= min(dpi) <= max(dpi) <= limits.largest_dpi:
-        dpi = None
-
-    with replacing(path) as partial:
-        if image.pixels.dtype == np.uint16 and "S" in image.axes:
-            partial.write_bytes(_deep_colour_png(image.pixels, dpi))
-            return
-        picture = PIL.Image.fromarray(image.pixels)
-        if image.palette is not None:
-            picture.putpalette(image.palette.tobytes())
-            if file_format == "JPEG":
-                picture = picture.convert("RGB")
-        options = limits.options | ({"dpi": dpi} if dpi else {})
-        picture.save(partial, file_format, **options)
-
-
-def _deep_colour_png(pixels: np.ndarray, dpi: tuple[float, float] | None) -> bytes:
-    """Pillow has no mode for 16-bit colour, and imagecodecs writes no pixel size."""
-    png = bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels)))
-    chunk = io.BytesIO()
-    if dpi:
-        across, down = (round(dots / _METRES_AN_INCH) for dots in dpi)
-        in_metres = 1
-        PIL.PngImagePlugin.putchunk(chunk, b"pHYs", struct.pack(">IIB", across, down, in_metres))
-    return png[:_PNG_HEADER_BYTES] + chunk.getvalue() + png[_PNG_HEADER_BYTES:]

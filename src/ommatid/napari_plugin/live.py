@@ -1,15 +1,13 @@
 """Following the strokes on one image or stack with a `Session`. This knows nothing of napari."""
 
-import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ommatid.operators.model import Operator
+from ommatid.training.live import snapshots
 from ommatid.training.session import Session
-
-_SECONDS_A_PICTURE = 0.7
 
 
 class Picture(NamedTuple):
@@ -44,28 +42,24 @@ class LiveTraining:
             self._offered = np.array(strokes)
 
     def pictures(self) -> Iterator[Picture]:
-        """Better and better ones, until training has settled on the last strokes."""
+        """Yield better and better pictures, until training has settled on the last strokes."""
         while self.has_work:
             strokes = self._taken = self._offered
             assert strokes is not None
             self._session.set_labels(0, strokes.reshape(-1, *strokes.shape[-2:]))
-            yield self._picture()
-            shown_at = time.monotonic()
-            while self._session.status.stop is None and not (self.has_work or self.is_stopped):
-                if self._session.step().stop or time.monotonic() > shown_at + _SECONDS_A_PICTURE:
-                    yield self._picture()
-                    shown_at = time.monotonic()
+            if self._session.status.stop == "waiting":
+                yield Picture(None, None, False)
+                continue
+            for model in snapshots(self._session, lambda: self.has_work or self.is_stopped):
+                yield self._picture(model, strokes)
 
-    def _picture(self) -> Picture:
-        """Until it has settled, a stack's planes without strokes are left out."""
-        stop = self._session.status.stop
-        if stop == "waiting" or self._taken is None:
-            return Picture(None, None, False)
-        model = self._session.snapshot()
-        result = np.zeros_like(self._taken)
+    def _picture(self, model: Operator, strokes: np.ndarray) -> Picture:
+        """Apply the model. Until it has settled, a stack's planes without strokes are left out."""
+        has_settled = self._session.status.stop is not None
+        result = np.zeros_like(strokes)
         for index in np.ndindex(result.shape[:-2]):
-            if self.has_work and stop:
+            if self.has_work and has_settled:
                 break
-            if stop or self._taken[index].any():
+            if has_settled or strokes[index].any():
                 result[index] = model.apply(self._image[index], axes=self._plane_axes)
-        return Picture(model, result, stop is not None and not self.has_work)
+        return Picture(model, result, has_settled and not self.has_work)

@@ -37,16 +37,11 @@ def network_from_settings(settings: Settings) -> Network:
     )
 
 
-def format_of(settings: Settings) -> int:
-    """The first format of model files that has all of a network's settings."""
-    return 3 if "masks" in settings["cell"] or settings["lattice_kind"] == "wired" else 1
-
-
 def _own_masks(network: Network) -> Settings:
     """Those of a user's own core. Refuses one that changes anything else."""
     cell = network.cell
     if type(cell) is Cell:
-        return {}
+        return {"masks": None}
     plain = _cell_from_settings(_cell_to_settings(cell))
     for name in ("inputs", "size", "window_offsets", "input_columns"):
         if getattr(cell, name) != getattr(plain, name):
@@ -57,7 +52,7 @@ def _own_masks(network: Network) -> Settings:
 
 
 def _with_masks(cell: Cell, settings: Settings) -> Cell:
-    if "masks" not in settings:
+    if settings["masks"] is None:
         return cell
     masks = settings["masks"]
     return MaskedCell(**vars(cell), cell_rows=tuple(masks["cell"]), readout_rows=tuple(masks["readout"]))
@@ -91,7 +86,7 @@ def _cell_from_settings(settings: Settings) -> Cell:
         core=settings["core"],
         nodes=settings["nodes"],
         connectors=settings["connectors"],
-        first_connector=settings.get("first_connector", 0),
+        first_connector=settings["first_connector"],
         recurrent=settings["recurrent"],
         activation=settings["activation"],
         bias=settings["bias"],

@@ -55,11 +55,11 @@ class BasinRule:
 
     def objects(self, parts: Parts) -> Array:
         """See `Rule`."""
-        facts = parts.facts
+        properties = parts.properties
         meet, heights = highest_first(parts)
-        groups = _merge_shallow(meet, heights, facts["peak"].copy(), facts["area"].copy())
-        areas = np.bincount(groups, facts["area"], len(facts))
-        typical = typical_sizes(areas, facts["kind"])
+        groups = _merge_shallow(meet, heights, properties["peak"].copy(), properties["area"].copy())
+        areas = np.bincount(groups, properties["area"], len(properties))
+        typical = typical_sizes(areas, properties["kind"])
         groups = merge_specks(meet, groups, areas, _PART * typical)
         return np.where(areas[groups] >= self.speck * typical, groups, -1)
 

@@ -27,19 +27,19 @@ class Batch(NamedTuple):
 
 def batches(labelling: Labelling, name: str) -> Iterator[Batch]:
     """Each object is in one. Refuses an object that is too large to hold."""
-    facts = labelling.facts
-    bounds = np.column_stack([facts[side] for side in ("top", "left", "bottom", "right")]).astype(np.int64)
+    properties = labelling.properties
+    bounds = np.column_stack([properties[side] for side in ("top", "left", "bottom", "right")]).astype(np.int64)
     sizes = bounds[:, 2:] - bounds[:, :2]
-    if len(facts) and sizes.prod(axis=1).max() > _MOST_PIXELS:
+    if len(properties) and sizes.prod(axis=1).max() > _MOST_PIXELS:
         raise InputError(
             f"{name} has an object across more than {_MOST_PIXELS:,} pixels; check that 0 is its background"
         )
 
     # A long object goes by itself, lest it widen its neighbours' window.
     squares = bounds[:, 0] // _SIDE * labelling.shape[1] + bounds[:, 1] // _SIDE
-    groups = np.where(sizes.max(axis=1) > _SIDE, -1 - np.arange(len(facts)), squares)
+    groups = np.where(sizes.max(axis=1) > _SIDE, -1 - np.arange(len(properties)), squares)
     order = np.argsort(groups, kind="stable")
-    for indices in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(facts) else []:
+    for indices in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(properties) else []:
         top, left = bounds[indices, :2].min(axis=0).tolist()
         bottom, right = bounds[indices, 2:].max(axis=0).tolist()
         yield Batch(indices, np.s_[top:bottom, left:right], bounds[indices] - [top, left, top, left])

@@ -48,7 +48,7 @@ def highest_first(parts: Parts) -> tuple[Array, Array]:
     meet = np.sort(parts.meet, axis=1)
     order = np.lexsort((meet[:, 1], meet[:, 0], -parts.heights))
     # Each tile in which two meet has told of that.
-    _, firsts = np.unique(meet[order, 0].astype(np.int64) * len(parts.facts) + meet[order, 1], return_index=True)
+    _, firsts = np.unique(meet[order, 0].astype(np.int64) * len(parts.properties) + meet[order, 1], return_index=True)
     order = order[np.sort(firsts)]
     return meet[order], parts.heights[order]
 

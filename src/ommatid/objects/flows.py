@@ -70,17 +70,19 @@ class FlowRule:
         return with_contacts(join_pixels(window, inside, marks, ends, certainties), window, inside, planes[1])
 
     def keeps(self, areas: Array, certainties: Array) -> Array:
-        """Which objects are large and certain enough, from those two of their facts."""
+        """Which objects are large and certain enough, from those two of their properties."""
         is_large = areas >= self.least_area * self.enlargement**2
         return is_large & (certainties >= self.least_certainty * FULL_CERTAINTY * areas)
 
     def objects(self, parts: Parts) -> Array:
         """See `Rule`."""
-        facts = parts.facts
+        properties = parts.properties
         meet, _ = highest_first(parts)
-        areas = facts["area"].astype(float)
-        groups = merge_specks(meet, np.arange(len(facts)), areas, np.full(len(facts), self.speck * self.enlargement**2))
-        certainties = np.bincount(groups, facts["certainty"], len(facts))
+        areas = properties["area"].astype(float)
+        groups = merge_specks(
+            meet, np.arange(len(properties)), areas, np.full(len(properties), self.speck * self.enlargement**2)
+        )
+        certainties = np.bincount(groups, properties["certainty"], len(properties))
         return np.where(self.keeps(areas, certainties)[groups], groups, -1)
 
 

@@ -12,7 +12,7 @@ from ommatid.images.tiles import Tile
 
 # Of a fragment or an object: the flat place of its first pixel, its bounds, its class or stored number,
 # the sum of its pixels' certainties, and its greatest height.
-FACTS = np.dtype(
+PROPERTIES = np.dtype(
     [("first", "i8"), ("area", "i8"), ("kind", "i8"), ("certainty", "i8"), ("peak", "f4")]
     + [(side, "i4") for side in ("top", "left", "bottom", "right")]
 )
@@ -22,10 +22,10 @@ Array = np.ndarray
 
 
 class Fragments(NamedTuple):
-    """A tile's ``labels`` from 1, perhaps packed; and its fragments' ``facts`` and ``links``, which count from 0."""
+    """A tile's ``labels`` from 1, perhaps compressed, with its fragments' ``properties`` and ``links``."""
 
     labels: Array | bytes
-    facts: Array
+    properties: Array
     links: Array
 
 
@@ -58,20 +58,20 @@ def join_pixels(
     labels, count = _label(kinds, marks, ends, rows.start, rows.stop, columns.start, columns.stop)
     own = labels[window.inner].copy()
 
-    facts = np.zeros(count, FACTS)
+    properties = np.zeros(count, PROPERTIES)
     certainties = np.zeros((0, 0), np.uint8) if certainties is None else certainties
     heights = np.zeros((0, 0), np.float32) if heights is None else heights
-    _gather_facts(own, rows.start, columns.start, certainties, heights, facts)
-    first_rows, first_columns = facts["top"], facts["first"]
-    facts["kind"] = kinds[first_rows, first_columns]
-    facts["first"] = window.in_image(first_rows, first_columns)
+    _gather_properties(own, rows.start, columns.start, certainties, heights, properties)
+    first_rows, first_columns = properties["top"], properties["first"]
+    properties["kind"] = kinds[first_rows, first_columns]
+    properties["first"] = window.in_image(first_rows, first_columns)
     for side, span in zip(("top", "left", "bottom", "right"), 2 * window.outer, strict=True):
-        facts[side] += span.start
+        properties[side] += span.start
 
     # What is left are the pixels beyond the tile that its own are joined to.
     labels[window.inner] = 0
     beyond = np.divmod(np.flatnonzero(labels.ravel() > 0), labels.shape[1])
-    return Fragments(own, facts, make_links(labels[beyond] - 1, window.in_image(*beyond), np.inf))
+    return Fragments(own, properties, make_links(labels[beyond] - 1, window.in_image(*beyond), np.inf))
 
 
 def make_links(fragments: Array, places: Array, heights: Array | float) -> Array:
@@ -138,13 +138,15 @@ def _label(kinds: Array, marks: Array, ends: Array, top: int, bottom: int, left:
 
 
 @kernel
-def _gather_facts(labels: Array, top: int, left: int, certainties: Array, heights: Array, facts: Array) -> None:
+def _gather_properties(
+    labels: Array, top: int, left: int, certainties: Array, heights: Array, properties: Array
+) -> None:
     """In the window's rows and columns. ``first`` gets only the first pixel's column."""
     for row in range(labels.shape[0]):
         for column in range(labels.shape[1]):
             if labels[row, column] == 0:
                 continue
-            own = facts[labels[row, column] - 1]
+            own = properties[labels[row, column] - 1]
             y, x = top + row, left + column
             if own.area == 0:
                 own.top, own.left, own.first = y, x, x

@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-import imagecodecs
 import numpy as np
 
-from ommatid.images.cache import Shelf, assembled
-from ommatid.images.tiles import Tile, tiles, with_halo
-from ommatid.objects.fragments import FACTS, LINKS, Fragments, Window
+from ommatid.images.cache import TileCache, assemble, compress, decompress
+from ommatid.images.tiles import Tile, lengths_of, tiles, with_halo
+from ommatid.objects.checkpoints import Checkpoints
+from ommatid.objects.fragments import LINKS, PROPERTIES, Fragments, Window
 from ommatid.threads import Map, Progress
 
 Array = np.ndarray
 
 
 class Parts(NamedTuple):
-    """The ``facts`` of a whole plane's parts; and pairs of them that ``meet``, with the ``heights`` there."""
+    """The ``properties`` of a whole plane's parts; and pairs of them that ``meet``, with the ``heights`` there."""
 
-    facts: Array
+    properties: Array
     meet: Array
     heights: Array
 
@@ -32,100 +32,102 @@ class Rule(Protocol):
         """How many pixels around a tile its fragments depend on."""
 
     def fragments(self, values: Array, window: Window) -> Fragments:
-        """From the ``values`` that this rule takes, which cover the window."""
+        """Cut a tile into fragments. The ``values`` are those that this rule takes, and cover the window."""
 
     def objects(self, parts: Parts) -> Array:
-        """For each part, a number that it shares with the rest of its object, or -1 to drop it."""
+        """Return, for each part, a number that it shares with the rest of its object, or -1 to drop it."""
 
 
 class SplittingRule(Rule, Protocol):
     """A way to tell objects apart in a network's outputs."""
 
     def for_slices(self) -> "SplittingRule":
-        """The same for the planes of a volume, where a speck may be the end of an object, and so is kept."""
+        """Return the rule for a volume's planes, where a speck may be the end of an object, and so is kept."""
 
 
-def packed(fragments: Fragments) -> Fragments:
-    """With labels that take a small share of the room."""
-    return fragments._replace(labels=bytes(imagecodecs.zstd_encode(bytes(fragments.labels), 1)))
+def label_type(largest: int) -> np.dtype:
+    """Return the type of an image with labels up to this one. Most programs take 16 bits, and fewer save little."""
+    return np.promote_types(np.uint16, np.min_scalar_type(largest))
 
 
-def unpacked(labels: Array | bytes, tile: Tile) -> Array:
-    """A tile's, in either form."""
-    if isinstance(labels, bytes):
-        return np.frombuffer(imagecodecs.zstd_decode(labels), np.int32).reshape(tile[0].stop - tile[0].start, -1)
-    return labels
-
-
-def label_type(count: int) -> np.dtype:
-    """Of a label image with so many objects. Most programs take 16 bits, and fewer would save little."""
-    return np.dtype(np.uint16 if count <= np.iinfo(np.uint16).max else np.uint32)
-
-
-class _Shelved(NamedTuple):
-    """A tile, its ``fragments`` among all, and the shelf's numbers for what they consist of."""
+class _CachedTile(NamedTuple):
+    """A tile, its ``fragments`` among all those of the plane, and the cache's numbers for what they consist of."""
 
     tile: Tile
     fragments: slice
     labels: int
-    facts: int
+    properties: int
     links: int
+
+    def fetch_labels(self, cache: TileCache) -> Array:
+        return decompress(cache.fetch(self.labels), np.int32, lengths_of(self.tile))
 
 
 @dataclass(frozen=True, eq=False)
 class Labelling:
-    """A plane's objects, numbered from 1 in the reading order of their first pixels. It is a `ommatid.images.tiles.Source`.
+    """A plane's objects, numbered from 1 in the reading order of their first pixels. Any window of it can be read.
 
     Attributes
     ----------
-    facts : ndarray of `FACTS`
-        Each object's.
+    properties : ndarray of `PROPERTIES`
+        Those of each object.
     side : (int, int)
-        That of the tiles.
+        The rows and columns of the tiles in which it is kept.
     """
 
     shape: tuple[int, ...]
-    facts: Array
+    properties: Array
     side: tuple[int, int]
-    _shelf: Shelf
-    _tiles: list[_Shelved]
+    _cache: TileCache
+    _tiles: list[_CachedTile]
     _numbers: Array
 
     @cached_property
     def dtype(self) -> np.dtype:
-        """One that holds its numbers."""
+        """A type that holds its numbers."""
         return label_type(int(self._numbers.max(initial=0)))
 
     def __getitem__(self, window: Tile, /) -> Array:
         def read(index: int, part: Tile) -> Array:
-            tile, labels, numbers = self.stored(index)
-            return numbers.take(unpacked(labels, tile)[part])
+            cached = self._tiles[index]
+            numbers = np.append(0, self._numbers[cached.fragments]).astype(self.dtype)
+            return numbers.take(cached.fetch_labels(self._cache)[part])
 
-        return assembled(window, self.shape, self.side, self.dtype, read)
+        return assemble(window, self.shape, self.side, self.dtype, read)
 
     def renumbered(self, numbers: Array) -> "Labelling":
-        """One that reads as these numbers, of which 0 drops an object. Its ``facts`` keep their order."""
+        """Return one that reads as these numbers, of which 0 drops an object. Its properties keep their order."""
         return replace(self, _numbers=np.append(0, numbers)[self._numbers])
 
-    def stored(self, index: int) -> tuple[Tile, Array | bytes, Array]:
-        """A tile, its fragments' labels, and the object's number for each of those labels."""
-        own = self._tiles[index]
-        return own.tile, self._shelf.fetch(own.labels), np.append(0, self._numbers[own.fragments]).astype(self.dtype)
+    def merged(self, groups: Array) -> tuple["Labelling", Array]:
+        """Make one object of all that share a group, and drop those of the group -1.
+
+        Return the new labelling, and each old object's index in it, or -1.
+        """
+        indices, properties = _in_reading_order(self.properties, groups)
+        return replace(self.renumbered(indices + 1), properties=properties), indices
 
 
 @dataclass(frozen=True)
-class Cutter:
+class _Cutter:
     """Cuts a tile of a plane of this ``size`` into fragments. It may be sent to another machine."""
 
     read: Callable[[Tile], Array]
     rule: Rule
     size: tuple[int, ...]
-    packs: bool = False
+    compresses: bool
+    checkpoints: Checkpoints | None
 
     def __call__(self, tile: Tile) -> Fragments:
+        if self.checkpoints and (saved := self.checkpoints.load(tile)):
+            return saved
         outer, inner = with_halo(tile, self.rule.halo, self.size)
         fragments = self.rule.fragments(self.read(outer), Window(outer, inner, self.size[1]))
-        return packed(fragments) if self.packs else fragments
+        if self.compresses or self.checkpoints:
+            fragments = fragments._replace(labels=compress(np.asarray(fragments.labels)))
+        if self.checkpoints:
+            self.checkpoints.save(tile, fragments)
+        return fragments
 
 
 def label_plane(
@@ -133,59 +135,69 @@ def label_plane(
     rule: Rule,
     size: tuple[int, ...],
     side: tuple[int, int],
-    shelf: Shelf | None = None,
+    cache: TileCache | None = None,
     parallel_map: Map = map,
     progress: Progress | None = None,
+    *,
+    is_remote: bool = False,
+    checkpoints: Checkpoints | None = None,
 ) -> Labelling:
-    """The objects in the values that ``read`` gives for any window. The ``side`` of the tiles changes nothing."""
-    shelf = shelf or Shelf()
+    """Find the objects in the values that ``read`` gives for any window. The ``side`` of the tiles changes nothing.
+
+    If the map ``is_remote``, the tiles are compressed for their way back.
+    """
+    cache = cache or TileCache()
     squares = list(tiles(size, side))
-    shelved = []
+    compresses = is_remote or not cache.reserve(np.dtype(np.int32).itemsize * size[0] * size[1])
+    cutter = _Cutter(read, rule, size, compresses, checkpoints)
+    cached_tiles = []
     count = 0
-    for tile, fragments in zip(squares, parallel_map(Cutter(read, rule, size, shelf.packs), squares), strict=True):
+    for tile, fragments in zip(squares, parallel_map(cutter, squares), strict=True):
         fragments.links["fragment"] += count
-        own = slice(count, count + len(fragments.facts))
-        stored = (fragments.labels, fragments.facts.tobytes(), fragments.links.tobytes())
-        shelved.append(_Shelved(tile, own, *map(shelf.put, stored)))
-        count = own.stop
+        numbers = slice(count, count + len(fragments.properties))
+        items = (fragments.labels, fragments.properties.tobytes(), fragments.links.tobytes())
+        cached_tiles.append(_CachedTile(tile, numbers, *map(cache.put, items)))
+        count = numbers.stop
         if progress:
-            progress(len(shelved), len(squares))
+            progress(len(cached_tiles), len(squares))
 
-    part_of, parts = _parts(shelved, shelf, size, side)
-    object_of, object_facts = _in_reading_order(parts.facts, rule.objects(parts))
-    return Labelling(tuple(size[:2]), object_facts, side, shelf, shelved, object_of[part_of] + 1)
+    part_of, parts = _parts(cached_tiles, cache, size, side)
+    object_of, properties = _in_reading_order(parts.properties, rule.objects(parts))
+    return Labelling(tuple(size[:2]), properties, side, cache, cached_tiles, object_of[part_of] + 1)
 
 
-def _parts(shelved: list[_Shelved], shelf: Shelf, size: tuple[int, ...], side: tuple[int, int]) -> tuple[Array, Parts]:
-    """Join the fragments that are surely one. Gives each one's part too."""
-    pairs, heights = _linked_pairs(shelved, shelf, size, side)
+def _parts(
+    cached_tiles: list[_CachedTile], cache: TileCache, size: tuple[int, ...], side: tuple[int, int]
+) -> tuple[Array, Parts]:
+    """Join the fragments that are surely one. Return each fragment's part, and the parts."""
+    pairs, heights = _linked_pairs(cached_tiles, cache, size, side)
     is_sure = np.isinf(heights)
-    groups = connected(shelved[-1].fragments.stop, pairs[is_sure])
-    facts = np.empty(len(groups), FACTS)
-    for own in shelved:
-        facts[own.fragments] = np.frombuffer(shelf.fetch(own.facts), FACTS)
-    part_of, facts = _in_reading_order(facts, groups)
-    return part_of, Parts(facts, part_of[pairs[~is_sure]], heights[~is_sure])
+    groups = connected(cached_tiles[-1].fragments.stop, pairs[is_sure])
+    properties = np.empty(len(groups), PROPERTIES)
+    for cached in cached_tiles:
+        properties[cached.fragments] = np.frombuffer(cache.fetch(cached.properties), PROPERTIES)
+    part_of, properties = _in_reading_order(properties, groups)
+    return part_of, Parts(properties, part_of[pairs[~is_sure]], heights[~is_sure])
 
 
 def _linked_pairs(
-    shelved: list[_Shelved], shelf: Shelf, size: tuple[int, ...], side: tuple[int, int]
+    cached_tiles: list[_CachedTile], cache: TileCache, size: tuple[int, ...], side: tuple[int, int]
 ) -> tuple[Array, Array]:
-    """Both fragments of each link, and its height. Each tile's labels are fetched once at most."""
-    links = np.frombuffer(b"".join(bytes(shelf.fetch(own.links)) for own in shelved), LINKS)
+    """Return both fragments of each link, and its height. Each tile's labels are fetched once at most."""
+    links = np.frombuffer(b"".join(bytes(cache.fetch(cached.links)) for cached in cached_tiles), LINKS)
     owners = links["place"] // size[1] // side[0] * -(-size[1] // side[1]) + links["place"] % size[1] // side[1]
     order = np.argsort(owners, kind="stable")
     pairs = np.repeat(links["fragment"][:, None], 2, axis=1)
     for some in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(links) else []:
-        owner = shelved[owners[some[0]]]
+        owner = cached_tiles[owners[some[0]]]
         rows, columns = np.divmod(links["place"][some], size[1])
-        labels = unpacked(shelf.fetch(owner.labels), owner.tile)
+        labels = owner.fetch_labels(cache)
         pairs[some, 1] = owner.fragments.start + labels[rows - owner.tile[0].start, columns - owner.tile[1].start] - 1
     return pairs, links["height"].copy()
 
 
 def connected(count: int, pairs: Array) -> Array:
-    """For each of so many items, a number that it shares with all that the ``pairs`` connect it to."""
+    """Return, for each of so many items, a number that it shares with all that the ``pairs`` connect it to."""
     if len(pairs) == 0:
         return np.arange(count)
     from scipy.sparse import coo_array, csgraph
@@ -194,18 +206,18 @@ def connected(count: int, pairs: Array) -> Array:
     return csgraph.connected_components(graph, directed=False)[1]
 
 
-def _in_reading_order(facts: Array, groups: Array) -> tuple[Array, Array]:
-    """Each item's group, numbered from 0 by the groups' first pixels, or -1; and the facts of each group."""
+def _in_reading_order(properties: Array, groups: Array) -> tuple[Array, Array]:
+    """Return each item's group, numbered from 0 by the groups' first pixels, or -1; and each group's properties."""
     kept = np.flatnonzero(groups >= 0)
-    kept = kept[np.lexsort((facts["first"][kept], groups[kept]))]
+    kept = kept[np.lexsort((properties["first"][kept], groups[kept]))]
     is_start = np.diff(groups[kept], prepend=-1) != 0
     starts = np.flatnonzero(is_start)
-    order = np.argsort(facts["first"][kept[starts]])
+    order = np.argsort(properties["first"][kept[starts]])
 
-    joined = np.zeros(len(starts), FACTS)
+    joined = np.zeros(len(starts), PROPERTIES)
     ways = dict.fromkeys(("area", "certainty"), np.add) | dict.fromkeys(("first", "kind", "top", "left"), np.minimum)
-    for name in FACTS.names or ():
-        joined[name] = ways.get(name, np.maximum).reduceat(facts[name][kept], starts)[order]
-    numbers = np.full(len(facts), -1, np.int32)
+    for name in PROPERTIES.names or ():
+        joined[name] = ways.get(name, np.maximum).reduceat(properties[name][kept], starts)[order]
+    numbers = np.full(len(properties), -1, np.int32)
     numbers[kept] = np.argsort(order)[np.cumsum(is_start) - 1]
     return numbers, joined

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.images.calibration import Calibration
-from ommatid.images.tiles import Source
+from ommatid.images.tiles import PlaneLike
 from ommatid.intensity.planes import channel_count
 from ommatid.objects.batches import Batch, batches
 from ommatid.objects.labelling import Labelling
@@ -20,16 +20,21 @@ _MICRONS_A_CENTIMETRE = 1e4
 
 
 def microns_a_pixel(calibration: Calibration) -> tuple[float, float] | None:
-    """Down and across, if a file states its pixels' size."""
+    """Return a pixel's height and width in micrometres, if its file states them."""
     density = calibration.pixels_a_centimetre
     is_scientific = calibration.ome is not None or calibration.imagej is not None
     if density is None or (not is_scientific and round(2.54 * density[0]) in _DEFAULT_DPI):
         return None
+    axes = calibration.axes()
+    across = axes["X"]
+    down = axes.get("Y", across)
+    if across.unit == down.unit == "micrometer":
+        return down.scale, across.scale
     return _MICRONS_A_CENTIMETRE / density[1], _MICRONS_A_CENTIMETRE / density[0]
 
 
 class Measures(NamedTuple):
-    """Of a plane's objects, in the order of their numbers.
+    """The measures of a plane's objects, in the order of their numbers.
 
     Attributes
     ----------
@@ -47,12 +52,12 @@ class Measures(NamedTuple):
     intensities: np.ndarray
 
 
-def measure_plane(labelling: Labelling, name: str, image: Source | None, parallel_map: Map = map) -> Measures:
-    """The ``image`` gives the intensities."""
-    facts = labelling.facts
+def measure_plane(labelling: Labelling, name: str, image: PlaneLike | None, parallel_map: Map = map) -> Measures:
+    """Measure the shapes of a plane's objects, and with an ``image`` their intensities."""
+    properties = labelling.properties
     channels = 0 if image is None else channel_count(image)
-    shapes = np.empty((len(facts), len(SHAPE_VALUES)))
-    intensities = np.empty((channels, len(facts), 3))
+    shapes = np.empty((len(properties), len(SHAPE_VALUES)))
+    intensities = np.empty((channels, len(properties), 3))
 
     def measure_batch(batch: Batch) -> None:
         objects = batch.labels(labelling), batch.indices + 1, batch.bounds
@@ -64,15 +69,20 @@ def measure_plane(labelling: Labelling, name: str, image: Source | None, paralle
         pass
 
     shape = dict(zip(SHAPE_VALUES, shapes.T, strict=True))
-    shape["row"] += facts["top"]
-    shape["column"] += facts["left"]
+    shape["row"] += properties["top"]
+    shape["column"] += properties["left"]
     rows, columns = labelling.shape
-    is_inside = (facts["top"] > 0) & (facts["left"] > 0) & (facts["bottom"] < rows) & (facts["right"] < columns)
-    return Measures(facts["area"].copy(), ~is_inside, shape, intensities)
+    is_inside = (
+        (properties["top"] > 0)
+        & (properties["left"] > 0)
+        & (properties["bottom"] < rows)
+        & (properties["right"] < columns)
+    )
+    return Measures(properties["area"].copy(), ~is_inside, shape, intensities)
 
 
 def plane_columns(measures: Measures, channel_names: Sequence[str], microns: tuple[float, float] | None) -> Columns:
-    """``microns`` are a pixel's."""
+    """Return the table's columns for a plane's objects. ``microns`` are the sides of a pixel."""
     area, touches_border, shape, intensities = measures
     table = _sizes(shape, area, (1, 1)) | {"solidity": area / shape["convex_area"], "touches_border": touches_border}
     if microns:
@@ -82,7 +92,7 @@ def plane_columns(measures: Measures, channel_names: Sequence[str], microns: tup
 
 
 def intensity_columns(intensities: np.ndarray, pixels: np.ndarray, channel_names: Sequence[str]) -> Columns:
-    """From those of `Measures`, for objects of so many ``pixels``."""
+    """Return the columns for the ``intensities`` of `Measures`, for objects of so many ``pixels``."""
     table: Columns = {}
     for ending, (total, least, greatest) in zip(_endings(len(intensities), channel_names), intensities.mT, strict=True):
         statistics = {"mean": total / pixels, "min": least, "max": greatest, "sum": total}
@@ -91,7 +101,7 @@ def intensity_columns(intensities: np.ndarray, pixels: np.ndarray, channel_names
 
 
 def _sizes(shape: Columns, area: np.ndarray, pixel: tuple[float, float]) -> Columns:
-    """For pixels of this height and width. Only square ones have a perimeter."""
+    """Return the columns of sizes for pixels of this height and width. Only square pixels give a perimeter."""
     down, across = pixel
     rows, columns = shape["rows_squared"] * down**2, shape["columns_squared"] * across**2
     middle = (rows + columns) / 2
@@ -111,10 +121,3 @@ def _endings(channels: int, names: Sequence[str]) -> list[str]:
     if channels == 1:
         return [""]
     return [f"_{name}" for name in (names if len(set(names) - {""}) == channels else range(channels))]
-
-
-def joined(tables: Sequence[Columns]) -> Columns:
-    """One below the other. All have the same columns."""
-    if len(tables) == 1:
-        return tables[0]
-    return {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}

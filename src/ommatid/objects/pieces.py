@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.images.cache import Shelf
-from ommatid.images.tiles import Source, Tile
+from ommatid.images.cache import TileCache
+from ommatid.images.tiles import PlaneLike, Tile
 from ommatid.objects.fragments import NO_ENDS, Fragments, Window, join_pixels
 from ommatid.objects.labelling import Labelling, Parts, connected, label_plane
 from ommatid.threads import Map
@@ -28,11 +28,10 @@ class PieceRule:
     """Takes labels. The pieces of one number are one object, as when another lies across it, unless they are far apart.
 
     ``name`` is for a note that a number stands for several objects. Without one there is no note.
-    With ``as_numbered``, all pieces of a number are one object, and with ``apart`` none are.
+    With ``apart``, each connected piece is an object.
     """
 
     name: str = ""
-    as_numbered: bool = False
     apart: bool = False
     halo: int = 1
 
@@ -42,37 +41,35 @@ class PieceRule:
 
     def objects(self, parts: Parts) -> Array:
         """See `Rule`."""
-        facts = parts.facts
+        properties = parts.properties
         if self.apart:
-            return np.arange(len(facts))
-        if self.as_numbered:
-            return facts["kind"]
-        by_size = np.lexsort((-facts["area"], facts["kind"]))
-        numbers, starts, counts = np.unique(facts["kind"][by_size], return_index=True, return_counts=True)
+            return np.arange(len(properties))
+        by_size = np.lexsort((-properties["area"], properties["kind"]))
+        numbers, starts, counts = np.unique(properties["kind"][by_size], return_index=True, return_counts=True)
         largest = np.repeat(by_size[starts], counts)
-        own, main = facts[by_size], facts[largest]
+        piece, main = properties[by_size], properties[largest]
 
         is_mask = len(numbers) == 1
-        if is_mask or np.count_nonzero(own["area"] >= CRUMB * main["area"]) > PIECES_A_NUMBER * len(numbers):
+        if is_mask or np.count_nonzero(piece["area"] >= CRUMB * main["area"]) > PIECES_A_NUMBER * len(numbers):
             is_near = largest == by_size
         else:
-            gaps = [own["top"] - main["bottom"], main["top"] - own["bottom"]]
-            gaps += [own["left"] - main["right"], main["left"] - own["right"]]
+            gaps = [piece["top"] - main["bottom"], main["top"] - piece["bottom"]]
+            gaps += [piece["left"] - main["right"], main["left"] - piece["right"]]
             is_near = np.max(gaps, axis=0) <= np.maximum(main["bottom"] - main["top"], main["right"] - main["left"])
         if self.name and not is_near.all():
             cause = "is a mask" if is_mask else "gives one number to pieces that lie apart"
             _log.info("%s %s, so each such piece counts as an object.", self.name, cause)
-        return connected(len(facts), np.column_stack([by_size, largest])[is_near])
+        return connected(len(properties), np.column_stack([by_size, largest])[is_near])
 
 
 def objects_in(
-    labels: Source, name: str, rule: PieceRule, shelf: Shelf | None = None, parallel_map: Map = map
+    labels: PlaneLike, name: str, rule: PieceRule, cache: TileCache | None = None, parallel_map: Map = map
 ) -> Labelling:
-    """Those of one plane. Refuses what is no label image."""
+    """Find the objects in one plane of labels. Refuse what is no label image."""
     if len(labels.shape) != 2 and labels.shape[2:] != (1,):
         raise InputError(f"{name} has {labels.shape[2]} channels; give labels, with one number for each pixel")
-    found = label_plane(partial(_read, labels, name), rule, labels.shape[:2], _TILE, shelf, parallel_map)
-    areas = found.facts["area"]
+    found = label_plane(partial(_read, labels, name), rule, labels.shape[:2], _TILE, cache, parallel_map)
+    areas = found.properties["area"]
     is_covered = 2 * areas.sum() > labels.shape[0] * labels.shape[1]
     if is_covered and np.count_nonzero(areas == 1) > max(_MANY_PIXELS, len(areas) / 2):
         raise InputError(f"{name} looks like a photograph, since most of its pieces are single pixels; give labels")
@@ -80,12 +77,14 @@ def objects_in(
 
 
 def renumbered(labels: Array, name: str, *, quiet: bool = False) -> Array:
-    """With a number from 1 for each object."""
+    """Return a plane of labels with a number from 1 for each object."""
     return objects_in(labels, name, PieceRule("" if quiet else name))[:, :]
 
 
-def _read(labels: Source, name: str, tile: Tile) -> Array:
+def _read(labels: PlaneLike, name: str, tile: Tile) -> Array:
     values = np.asarray(labels[tile])
     if (values.dtype.kind == "f" and not np.array_equal(values, np.rint(values))) or values.min() < 0:
         raise InputError(f"{name} has fractions or negative values; give labels, with 0 for the background")
+    if values.dtype.kind != "b" and values.max() >= 2**63:
+        raise InputError(f"{name} has labels of 2^63 or more; give labels, with 0 for the background")
     return np.array(values.reshape(values.shape[:2]), np.int64, order="C")

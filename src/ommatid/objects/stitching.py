@@ -6,6 +6,7 @@ narrowest, unless the passage is a neck. Only two planes' tiles are read at a ti
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,13 +36,13 @@ _SPECK = 0.05
 
 
 def stitch(planes: Sequence[Labelling], aspect: float, parallel_map: Map = map) -> list[Array]:
-    """For each plane, its slices' objects, numbered from 1 by their first voxels. Specks get 0."""
-    facts = np.concatenate([plane.facts for plane in planes])
-    depths = np.repeat(np.arange(len(planes)), [len(plane.facts) for plane in planes])
-    overlaps, radii = _overlaps(planes, parallel_map, bridges=True)
-    overlaps = overlaps[facts["kind"][overlaps["one"]] == facts["kind"][overlaps["other"]]]
+    """Return, for each plane, its slices' objects, numbered from 1 by their first voxels. Specks get 0."""
+    properties = np.concatenate([plane.properties for plane in planes])
+    depths = np.repeat(np.arange(len(planes)), [len(plane.properties) for plane in planes])
+    overlaps, radii = _overlaps(planes, parallel_map)
+    overlaps = overlaps[properties["kind"][overlaps["one"]] == properties["kind"][overlaps["other"]]]
 
-    areas = facts["area"].astype(float)
+    areas = properties["area"].astype(float)
     one, other = overlaps["one"], overlaps["other"]
     is_alike = overlaps["area"] > _ALIKE * (areas[one] + areas[other] - overlaps["area"])
     # An object that leans loses some width from one plane to the next.
@@ -52,43 +53,54 @@ def stitch(planes: Sequence[Labelling], aspect: float, parallel_map: Map = map) 
     volumes = areas * aspect
     groups = _merge_unless_necked(meet, widths[order], radii.astype(float), volumes, depths.copy(), depths.copy())
     volumes = np.bincount(groups, areas, len(areas)).astype(float)
-    typical = typical_sizes(volumes, facts["kind"])
+    typical = typical_sizes(volumes, properties["kind"])
     groups = merge_specks(meet, groups, volumes, _PART * typical)
     return numbered_by_plane(np.where(volumes[groups] >= _SPECK * typical, groups, -1), planes)
 
 
 def touching(planes: Sequence[Labelling], parallel_map: Map = map) -> Array:
-    """For each slice of the volume, a number that it shares with all of its kind that a chain of overlaps reaches."""
-    kinds = np.concatenate([plane.facts["kind"] for plane in planes])
-    overlaps, _ = _overlaps(planes, parallel_map, bridges=False)
+    """Return, for each slice, a number that it shares with all of its kind that a chain of overlaps reaches."""
+    kinds = np.concatenate([plane.properties["kind"] for plane in planes])
+    starts = np.cumsum([0, *(len(plane.properties) for plane in planes)])
+
+    def overlaps_under(tile: Tile) -> Array:
+        found = [np.zeros(0, _OVERLAPS)]
+        for depth, (above, below) in enumerate(pairwise(plane[tile] for plane in planes)):
+            overlaps = _merged(_runs(above.astype(np.int64), below.astype(np.int64), (above > 0) & (below > 0)))
+            overlaps["one"] += starts[depth] - 1
+            overlaps["other"] += starts[depth + 1] - 1
+            found.append(overlaps)
+        return np.concatenate(found)
+
+    if len(planes) == 1:
+        return np.arange(len(kinds))
+    overlaps = np.concatenate(list(parallel_map(overlaps_under, tiles(planes[0].shape, _TILE))))
     pairs = np.column_stack([overlaps["one"], overlaps["other"]])
     return connected(len(kinds), pairs[kinds[pairs[:, 0]] == kinds[pairs[:, 1]]])
 
 
 def numbered_by_plane(groups: Array, planes: Sequence[Labelling]) -> list[Array]:
-    """The slices' groups, numbered from 1 in the order in which they first come. The group -1 becomes 0."""
+    """Return the slices' groups, numbered from 1 in the order in which they come. The group -1 becomes 0."""
     is_kept = groups >= 0
     _, firsts, inverse = np.unique(groups[is_kept], return_index=True, return_inverse=True)
     numbers = np.zeros(len(groups), np.int64)
     numbers[is_kept] = 1 + np.argsort(np.argsort(firsts))[inverse]
-    return np.split(numbers, np.cumsum([len(plane.facts) for plane in planes])[:-1])
+    return np.split(numbers, np.cumsum([len(plane.properties) for plane in planes])[:-1])
 
 
-def _overlaps(planes: Sequence[Labelling], parallel_map: Map, bridges: bool) -> tuple[Array, Array]:
-    """Each pair of slices in adjacent planes, or with ``bridges`` two apart; and every slice's inscribed radius."""
-    starts = np.cumsum([0, *(len(plane.facts) for plane in planes)])
+def _overlaps(planes: Sequence[Labelling], parallel_map: Map) -> tuple[Array, Array]:
+    """Return each pair of slices that overlap from one or two planes apart, and every slice's inscribed radius."""
+    starts = np.cumsum([0, *(len(plane.properties) for plane in planes)])
     radii = np.zeros(starts[-1], np.float32)
     found = [np.zeros(0, _OVERLAPS)]
-    for overlaps, widest in parallel_map(partial(_in_column, planes, starts, bridges), tiles(planes[0].shape, _TILE)):
+    for overlaps, widest in parallel_map(partial(_in_column, planes, starts), tiles(planes[0].shape, _TILE)):
         found += overlaps
-        for own in widest:
-            np.maximum.at(radii, own["one"], own["width"])
+        for slices in widest:
+            np.maximum.at(radii, slices["one"], slices["width"])
     return _merged(np.concatenate(found)), radii
 
 
-def _in_column(
-    planes: Sequence[Labelling], starts: Array, bridges: bool, tile: Tile
-) -> tuple[list[Array], list[Array]]:
+def _in_column(planes: Sequence[Labelling], starts: Array, tile: Tile) -> tuple[list[Array], list[Array]]:
     """Through all planes under one tile: the overlaps, and each slice's overlap with itself."""
     outer, inner = with_halo(tile, _MOST_RADIUS, planes[0].shape)
     overlaps, widest = [], []
@@ -101,7 +113,7 @@ def _in_column(
         widest.append(_merged(_runs(slices, slices, widths)))
         for earlier, its_widths in filter(None, (last, before_last)):
             overlaps.append(_merged(_runs(earlier, slices, np.minimum(widths, its_widths))))
-        if last and bridges:
+        if last:
             # A bridge over this plane is as wide as all its slices together, in case it was split wrongly.
             together = distances_within(labels.clip(0, 1), _MOST_RADIUS)[inner]
             before_last = last[0], np.minimum(last[1], together)

@@ -141,8 +141,8 @@ def _unlikeness(moments: _Moments, standardisation: Standardisation) -> Tensor:
 
 def _scale(moments: _Moments, standardisation: Standardisation) -> Tensor:
     scale = moments.deviation.at_least(standardisation.deviation)
-    if standardisation.least_noise and standardisation.levels[0]:
-        noise_gain = moments.noise / standardisation.least_noise
+    if standardisation.noise and standardisation.levels[0]:
+        noise_gain = moments.noise / standardisation.noise
         level = (abs(moments.mean) + moments.deviation * 2).max(PLANES)
         level_gain = level / standardisation.levels[0]
         gain = level_gain if standardisation.has_bright_ground else noise_gain.at_least(level_gain)

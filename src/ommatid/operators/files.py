@@ -1,37 +1,40 @@
 """Pairs in files: reading them to train on, and scoring a model on them."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ommatid.images.channels import Wanted
-from ommatid.images.image import Image, with_axes
+from ommatid.images.channels import Intake, Wanted
+from ommatid.images.frame import Frame
+from ommatid.images.image import with_axes
+from ommatid.images.info import ImageInfo
 from ommatid.io.folders import OUTLINE_SUFFIXES
 from ommatid.io.formats.reading import read_parts
 from ommatid.io.formats.stored import Stored, colours_as_planes
 from ommatid.io.marks.filling import read_as_labels
-from ommatid.io.readers import read_pages
+from ommatid.io.open import AxisOptions, load_frames, open_stack
 from ommatid.io.truths import Truth, as_truth
-from ommatid.operators.inputs import Examples, Intake, Side
+from ommatid.operators.inputs import Examples, GroundTruth
 from ommatid.operators.model import Operator, gives_objects, intake_of, score_pairs
 from ommatid.operators.targets import holds_classes
 
 
-def read_examples(files: Sequence[tuple[Path, Path]], kind: str, intake: Intake, axes: str | None) -> Examples:
-    """The pairs of planes in these files, with the palette if all truths are labels under the same one."""
+def read_examples(files: Sequence[tuple[Path, Path]], kind: str, intake: Intake, options: AxisOptions) -> Examples:
+    """Read the pairs of planes in these files, with the palette if all truths are labels under the same one."""
     examples = Examples(intake)
     images = []
     truths = []
     for image_path, truth_path in files:
-        pages = list(read_pages(image_path, axes).items)
-        truths.append(_read_truths(truth_path, pages, axes, strokes=kind == "scribbles"))
-        images.append(Side(pages, str(image_path)))
+        frames = load_frames(open_stack(image_path, options))
+        truths.append(_read_truths(truth_path, frames, options.axes, strokes=kind == "scribbles"))
+        images.append(frames)
 
     # Labels keep their indices, so that results open as the truths do. A photograph's palette is only its storage.
     examples.palette = _common_palette([page for pages in truths for page in pages], kind)
     for image, truth, (_, truth_path) in zip(images, truths, files, strict=True):
-        examples.add(image, _side(truth, truth_path, indexed=examples.palette is not None))
+        examples.add(image, _ground_truth(truth, truth_path, indexed=examples.palette is not None))
     return examples
 
 
@@ -39,32 +42,33 @@ def score_file(
     model: Operator,
     paths: tuple[Path, Path],
     channel: Wanted | None,
-    axes: str | None,
+    options: AxisOptions,
     threads: int | None,
     split: bool = False,
     scale: float = 1.0,
 ) -> dict[str, float]:
-    """The scores of one pair of files, averaged over their planes."""
+    """Return the scores of one pair of files, averaged over their planes."""
     image_path, truth_path = paths
-    pages = list(read_pages(image_path, axes).items)
-    truths = _read_truths(truth_path, pages, axes, strokes=model.target.sparse and not split)
+    frames = load_frames(open_stack(image_path, options))
+    truths = _read_truths(truth_path, frames, options.axes, strokes=model.target.sparse and not split)
     examples = Examples(intake_of(model, channel))
     indexed = model.palette is not None or gives_objects(model, split)
-    examples.add(Side(pages, str(image_path)), _side(truths, truth_path, indexed=indexed))
+    examples.add(frames, _ground_truth(truths, truth_path, indexed=indexed))
     return score_pairs(model, examples.pairs, threads, split=split, scale=scale)
 
 
 def is_outlines(path: Path) -> bool:
-    """Whether a truth's file holds outlines, which stand for numbered objects."""
+    """Say whether a truth's file holds outlines, which stand for numbered objects."""
     return path.suffix.lower() in (*OUTLINE_SUFFIXES, ".json")
 
 
-def _read_truths(path: Path, inputs: Sequence[Image], axes: str | None, *, strokes: bool) -> list[Truth]:
-    """A file's pages. Where it does not tell planes from channels, it is taken to be laid out like its input."""
+def _read_truths(path: Path, frames: Sequence[Frame], axes: str | None, *, strokes: bool) -> list[Truth]:
+    """Read a file's pages. Where it does not tell planes from channels, it is taken to be laid out like its input."""
+    inputs = [frame.info for frame in frames if frame.info.first_plane == 0]
     if is_outlines(path):
         return [Truth(read_as_labels(path, inputs), None)]
     parts = read_parts(path)
-    planes = sum(len(page.planes()) for page in inputs)
+    planes = sum(page.plane_count for page in inputs)
     truths = []
     for stored in parts.items:
         if parts.length == 1 and len(stored.image.planes()) != planes:
@@ -73,17 +77,17 @@ def _read_truths(path: Path, inputs: Sequence[Image], axes: str | None, *, strok
     return truths
 
 
-def _like_input(stored: Stored, image: Image, axes: str | None, path: Path) -> Stored:
+def _like_input(stored: Stored, image: ImageInfo, axes: str | None, path: Path) -> Stored:
     if stored.planar:
         # Some programs save a stack of three or four planes as colours.
         return colours_as_planes(stored)
-    if axes and len(axes) == stored.image.pixels.ndim and stored.image.pixels.size == image.pixels.size:
+    if axes and len(axes) == stored.image.pixels.ndim and stored.image.pixels.size == math.prod(image.shape):
         return Stored(with_axes(stored.image, axes, path), white=stored.white, maximum=stored.maximum)
     return stored
 
 
-def _side(pages: Sequence[Truth], path: Path, *, indexed: bool) -> Side:
-    return Side([page.indexed if indexed and page.indexed else page.shown for page in pages], str(path))
+def _ground_truth(pages: Sequence[Truth], path: Path, *, indexed: bool) -> GroundTruth:
+    return GroundTruth([page.indexed if indexed and page.indexed else page.shown for page in pages], str(path))
 
 
 def _common_palette(truths: Sequence[Truth], kind: str) -> np.ndarray | None:

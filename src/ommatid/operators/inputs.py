@@ -1,58 +1,25 @@
-"""From images with named axes, whether from files or from arrays, to the planes and pairs that a model takes."""
+"""From inputs and their ground truth to the pairs of planes that a model learns from or is scored on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.images.channels import Channels, Wanted, take_channels
-from ommatid.images.image import Image, may_be_rgb, plane_names
+from ommatid.images.channels import Channels, Intake
+from ommatid.images.frame import Frame
+from ommatid.images.image import Image
+from ommatid.images.info import ImageInfo
 from ommatid.intensity.planes import filled
-from ommatid.io.depth import layers_of
 from ommatid.operators.pairs import Pair
 
 
-@dataclass(frozen=True)
-class Intake:
-    """Which of an image's channels go to a model.
+class GroundTruth(NamedTuple):
+    """What one input should become: its ``pages``, of which most have one, and its ``name``.
 
-    Attributes
-    ----------
-    wanted : int, str, sequence of them, or None
-        The user's choice, which goes before any other.
-    remembered : Channels or None
-        Those that the model was trained on.
-    is_grey : bool
-        Whether the model takes one channel, and so would mix three as if they were RGB.
+    ``known`` has a mask for each plane, if the truth does not count everywhere.
     """
-
-    wanted: Wanted | None = None
-    remembered: Channels | None = None
-    is_grey: bool = False
-
-    def numbers(self, image: Image, source: object) -> Sequence[int]:
-        """The places of those channels."""
-        numbers: Sequence[int]
-        if self.wanted is None and self.remembered:
-            numbers = self.remembered.find(image, source)
-        else:
-            numbers = Channels.choose(image, self.wanted, source).numbers
-        if self.is_grey and len(numbers) > 1 and not may_be_rgb(image):
-            raise InputError(
-                f"{source} has {len(numbers)} channels that are not RGB, but the model takes one; "
-                "choose with --channel (channel= in Python), or for a stack name the axes with --axes"
-            )
-        return numbers
-
-    def take(self, image: Image, source: object) -> Image:
-        """The image with only those channels."""
-        return take_channels(image, self.numbers(image, source))
-
-
-class Side(NamedTuple):
-    """An input or a truth: its ``pages``, of which most have one, and its ``name``. ``known`` is as for `Pair`."""
 
     pages: Sequence[Image]
     name: str
@@ -68,48 +35,50 @@ class Examples:
     channels: Channels | None = None
     palette: np.ndarray | None = None
 
-    def add(self, image: Side, truth: Side) -> None:
-        """Pair each plane of an input with that of its truth. The first input settles the channels for all."""
+    def add(self, frames: Sequence[Frame], truth: GroundTruth) -> None:
+        """Pair each plane of an input's frames with that of its truth. The first input settles the channels for all."""
+        info = frames[0].info
         if self.channels is None:
-            self.channels = self._settle_channels(image)
-            self.intake = Intake(None, self.channels, self.intake.is_grey)
-        images = _planes([self.intake.take(page, image.name) for page in image.pages])
-        truths = _planes(truth.pages)
-        if len(images) != len(truths):
+            self.channels = self._settle_channels(info)
+            self.intake = replace(self.intake, wanted=None, remembered=self.channels)
+        planes = [plane for frame in frames for plane in self.intake.take(frame).planes()]
+        truths = [(values, ImageInfo.of(page).may_be_rgb) for page in truth.pages for values in page.planes()]
+        if len(planes) != len(truths):
             raise InputError(
-                f"{truth.name} has {len(truths)} planes but {image.name} has {len(images)}; "
+                f"{truth.name} has {len(truths)} planes but {info.name} has {len(planes)}; "
                 "give a target for each plane, or name the input's axes with --axes"
             )
+        _check_directions(info, truth)
 
-        _check_directions(image, truth)
-        layers = [
-            own for page in image.pages for own in layers_of(page, self.intake.numbers(page, image.name), image.name)
-        ]
-        names = zip(plane_names(image.name, len(images)), plane_names(truth.name, len(truths)), strict=True)
-        for number, (image_name, truth_name) in enumerate(names):
-            pixels, image_is_rgb = images[number]
-            values, truth_is_rgb = truths[number]
+        for number, (plane, (values, truth_is_rgb)) in enumerate(zip(planes, truths, strict=True)):
             known = truth.known[number] if truth.known else None
-            if known is None or known.any():
+            if known is not None and not known.any():
+                continue
+            pair = Pair(
+                image=plane.plane()[:, :],
                 # What lies under a mask must not pass for a class.
-                values = values if known is None else filled(values, ~known)
-                forms = image_is_rgb, truth_is_rgb
-                self.pairs.append(Pair(pixels, values, image_name, truth_name, *forms, known, layer=layers[number]))
+                truth=values if known is None else filled(values, ~known),
+                image_name=plane.name,
+                truth_name=truth.name if len(truths) == 1 else f"{truth.name} (plane {number + 1})",
+                image_is_rgb=plane.info.may_be_rgb,
+                truth_is_rgb=truth_is_rgb,
+                known=known,
+                volume=plane.volume,
+                depth=plane.depth,
+            )
+            self.pairs.append(pair)
 
-    def _settle_channels(self, image: Side) -> Channels:
+    def _settle_channels(self, info: ImageInfo) -> Channels:
         if self.intake.wanted is None and self.intake.remembered:
             return self.intake.remembered
-        return Channels.choose(image.pages[0], self.intake.wanted, image.name)
+        return Channels.choose(info, self.intake.wanted)
 
 
-def _check_directions(image: Side, truth: Side) -> None:
-    """Two files of a body may store it in other orders, and their voxels then do not lie on each other."""
-    geometries = [side.pages[0].calibration.geometry for side in (image, truth)]
-    own, other = (geometry.directions if geometry else "" for geometry in geometries)
-    if own and other and own != other:
-        raise InputError(f"{truth.name} is stored as {other} but {image.name} as {own}; reorient one to the other")
-
-
-def _planes(pages: Sequence[Image]) -> list[tuple[np.ndarray, bool]]:
-    """Each plane, and whether it may be RGB."""
-    return [(plane, may_be_rgb(page)) for page in pages for plane in page.planes()]
+def _check_directions(info: ImageInfo, truth: GroundTruth) -> None:
+    """Refuse two files of a body that store it in different orders, since their voxels do not lie on each other."""
+    geometries = info.calibration.geometry, truth.pages[0].calibration.geometry
+    of_image, of_truth = (geometry.directions if geometry else "" for geometry in geometries)
+    if of_image and of_truth and of_image != of_truth:
+        raise InputError(
+            f"{truth.name} is stored as {of_truth} but {info.name} as {of_image}; reorient one to the other"
+        )

@@ -1,25 +1,30 @@
-"""From an image to its numbered objects: a network's outputs, at the right size, under a rule that separates them."""
+"""From a frame to its numbered objects: a network's outputs, at the right size, under a rule that separates them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
+from pathlib import Path
 
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.images.cache import Shelf
-from ommatid.images.image import plane_names
-from ommatid.images.resizing import Resized, read_resized, zoomed_size
-from ommatid.images.tiles import Source, Tile, aligned_halo, round_up
-from ommatid.intensity.standardisation import Standardisation, Statistics
+from ommatid.images.blocks import planes_in_order, report_progress
+from ommatid.images.cache import TileCache
+from ommatid.images.frame import Frame
+from ommatid.images.resizing import resized
+from ommatid.images.tiles import Tile, round_up, tiles
 from ommatid.objects.basins import BasinRule
-from ommatid.objects.labelling import Labelling, SplittingRule, label_plane
+from ommatid.objects.checkpoints import Checkpoints
+from ommatid.objects.label_frame import LabelFrame
+from ommatid.objects.labelling import SplittingRule, label_plane
 from ommatid.objects.stitching import stitch
+from ommatid.objects.table import PLAIN_CLASS
 from ommatid.operators.engine import Engine
-from ommatid.operators.targets import ClassTarget, ObjectTarget
-from ommatid.operators.three_axes import VolumePass, Workers, spooled_planes
-from ommatid.threads import Map, Progress, thread_count, thread_map
-from ommatid.volumes import Block, Layer, Volume
+from ommatid.operators.predict import predict
+from ommatid.operators.targets import ClassTarget, Decoder, ObjectTarget
+from ommatid.operators.three_axes import aspect_of, section_aspect
+from ommatid.threads import Progress, Workers
 
 # Beyond these, images would be enlarged past all use, or objects reduced to nothing.
 _SCALES = (0.2, 20.0)
@@ -30,8 +35,44 @@ _LEAST_ODDS = -6.0
 
 
 @dataclass(frozen=True)
+class _RuleInputs(Decoder):
+    """The planes that a target's rule takes.
+
+    Those from three axes wait in a cache. So they are ``compact``: cut-off log odds against the likeliest class.
+    """
+
+    target: ClassTarget
+    compact: bool = False
+    is_rgb: bool = False
+
+    @property
+    def dtype(self) -> str:  # type: ignore[override]
+        return "float16" if self.compact else "float32"
+
+    @property
+    def outputs(self) -> int:
+        return self.target.outputs
+
+    @property
+    def channels(self) -> int:
+        return self.outputs - isinstance(self.target, ObjectTarget)
+
+    @property
+    def canvas_class(self) -> int | None:
+        return self.target.canvas_class
+
+    def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
+        if isinstance(self.target, ObjectTarget):
+            outputs[1] -= outputs[0]
+            outputs = outputs[1:]
+        elif self.compact:
+            outputs = (outputs - outputs.max(axis=0)).clip(_LEAST_ODDS)
+        return np.moveaxis(outputs.astype(self.dtype, copy=False), 0, 2)
+
+
+@dataclass(frozen=True)
 class ObjectFinder:
-    """Stands in for an `Engine` where results are objects.
+    """Finds the objects of a model of objects, or splits the classes of any other at their necks.
 
     Attributes
     ----------
@@ -40,141 +81,115 @@ class ObjectFinder:
     """
 
     engine: Engine
+    target: ClassTarget
     rule: SplittingRule
     zoom: float
 
     @classmethod
     def of(cls, engine: Engine, scale: float) -> "ObjectFinder":
-        """For objects that are ``scale`` times as large as in training. Classes are split at their necks."""
+        """Make a finder for objects that are ``scale`` times as large as in training."""
         if not _SCALES[0] <= scale <= _SCALES[1]:
             raise InputError(
                 f"scale is {scale}; give how many times larger the objects are than in training, from 0.2 to 20"
             )
         target = engine.decoder
         if isinstance(target, ObjectTarget):
-            return cls(engine, target.flow_rule(scale / target.zoom), target.zoom / scale)
+            return cls(engine, target, target.flow_rule(scale / target.zoom), target.zoom / scale)
         if isinstance(target, ClassTarget):
-            return cls(engine, BasinRule(target.ground), 1 / scale)
+            return cls(engine, target, BasinRule(target.ground), 1 / scale)
         raise InputError("this model gives images, which cannot be split into objects; train on masks or labels")
 
     @property
-    def standardisation(self) -> Standardisation:
-        """The engine's."""
-        return self.engine.standardisation
+    def _class_names(self) -> list[str]:
+        """Each class's stored value as text. If there is only one class of objects, it is called "object"."""
+        if self.target.class_count == 2:
+            return [PLAIN_CLASS] * 2
+        return ["/".join(f"{part:g}" for part in value) for value in self.target.values]
 
-    def tile_side(self, threads: int, wanted: int | None = None) -> int:
-        """In the image's pixels, of which an enlarged one has fewer to a tile."""
-        side = _WIDER * self.engine.tile_side(threads) / max(1.0, self.zoom)
-        return round_up(wanted or max(_SMALLEST_SIDE, int(side)), 32)
+    @property
+    def classes(self) -> list[str]:
+        """The names of the classes that objects can have."""
+        return [name for number, name in enumerate(self._class_names) if number != self.target.ground]
 
-    def seen(self, image: Source) -> Source:
-        """The image as the network sees it."""
-        return image if self.zoom == 1 else Resized(image, zoomed_size(image.shape, self.zoom))
+    def classes_of(self, frame: LabelFrame) -> np.ndarray:
+        """Return the name of the class of each label in a frame that `find` has given."""
+        return np.array(self._class_names)[frame.kinds - 1]
 
-    def values(self, image: Source, statistics: Statistics, window: Tile) -> np.ndarray:
-        """What the rule takes, on any window of the image. ``statistics`` are those of the image as it is `seen`."""
-        seen = self.seen(image)
-        return read_resized(partial(self._outputs, seen, statistics), seen.shape, image.shape, window)
+    def engine_for(self, frame: Frame) -> Engine:
+        """Return the engine whose predictions on this frame are what the rule takes."""
+        is_from_sides = section_aspect(self.engine.views, frame) is not None
+        return replace(self.engine, decoder=_RuleInputs(self.target, compact=is_from_sides), palette=None)
 
-    def _outputs(self, seen: Source, statistics: Statistics, window: Tile) -> np.ndarray:
-        engine = self.engine
-        (rows, inner_rows), (columns, inner_columns) = (
-            aligned_halo(span, engine.runner.halo, engine.runner.alignment, length)
-            for span, length in zip(window, seen.shape, strict=False)
-        )
-        outputs, _ = engine.outputs(seen[rows, columns], statistics, (rows, columns), (inner_rows, inner_columns))
-        if not isinstance(engine.decoder, ObjectTarget):
-            return outputs
-        outputs[1] -= outputs[0]
-        return outputs[1:]
-
-    def label(
+    def find(
         self,
-        image: Source,
-        name: str,
-        side: tuple[int, int],
-        shelf: Shelf | None = None,
-        parallel_map: Map = map,
-        progress: Progress | None = None,
-    ) -> Labelling:
-        """One plane's objects, by tiles of this ``side``."""
-        self.standardisation.check_form(image, name)
-        # A volume has its statistics at any zoom.
-        statistics = self.standardisation.measure(
-            image if isinstance(image, Layer) else self.seen(image), name, parallel_map
-        )
-        read = partial(self.values, image, statistics)
-        return label_plane(read, self.rule, image.shape[:2], side, shelf, parallel_map, progress)
-
-    def label_volume(
-        self,
-        volume: Volume,
-        side: tuple[int, int],
-        shelf: Shelf | None,
+        frame: Frame,
         workers: Workers,
+        cache: TileCache | None = None,
+        *,
+        tile: int | None = None,
         progress: Progress | None = None,
-    ) -> tuple[list[Labelling], list[np.ndarray]]:
-        """Each plane's slices of objects, and the number of each slice's object, or 0 for a speck."""
-        finder = replace(self, rule=self.rule.for_slices())
-        on_tiles = workers.on_tiles
-        work = VolumePass.of(self.engine, volume, on_tiles) if self.engine.views else None
-        reads: Iterable[Callable[[Tile], np.ndarray]]
-        if work is None:
-            seen = map(self.seen, volume.planes)
-            measured = map(self.standardisation.measure, seen, plane_names(volume.name, len(volume.planes)))
-            reads = map(partial(partial, self.values), volume.planes, measured)
-        elif work.aspect and self.zoom == 1:
-            form = np.broadcast_to(np.float16(0), (*volume.shape[:3], self.engine.decoder.outputs))
-            spooled = spooled_planes(partial(_odds, work), form, work.block_size(1), workers)
-            reads, on_tiles = (partial(_as_planes, plane) for plane in spooled), workers.local
-        else:
-            reads = (partial(self.values, plane, work.statistics) for plane in volume.planes)
+        checkpoint_folder: Path | None = None,
+    ) -> LabelFrame:
+        """Find the objects of a plane, or find those of each plane of a volume and join them.
 
-        labellings: list[Labelling] = []
-        for read in reads:
-            if progress:
-                progress(len(labellings), len(volume.planes))
-            labellings.append(label_plane(read, finder.rule, volume.shape[1:3], side, shelf, on_tiles))
-        known = volume.spacing or self.engine.views
-        return labellings, stitch(labellings, known.aspect if known else 1.0, workers.local)
+        With a ``checkpoint_folder``, each tile is saved there, and a tile that is there already is not computed.
+        """
+        side = self._tile(frame, workers.threads, tile)
+        rule = self.rule.for_slices() if frame.is_volume else self.rule
+        checkpoints = [_checkpoints(checkpoint_folder, plane) for plane in frame.planes()]
+        saved = takewhile(lambda plane: plane and plane.has_all(tiles(frame.size, side)), checkpoints)
+        cache = cache or TileCache()
 
-    def apply_to_volume(self, volume: Volume, threads: int | None, side: int | None = None) -> np.ndarray:
-        """All its labels, in memory."""
-        threads = thread_count(threads)
-        with thread_map(threads) as parallel_map:
-            sides = self.even_side(volume.shape[1:], threads, side)
-            labellings, numbers = self.label_volume(volume, sides, None, Workers(parallel_map))
-        return np.stack([own.renumbered(its)[:, :] for own, its in zip(labellings, numbers, strict=True)])
+        labellings = []
+        for depth, values in enumerate(self._rule_inputs(frame, workers, progress, len(list(saved)))):
+            is_remote = bool(workers.cluster) and values.is_computed
+            labelling = label_plane(
+                partial(read_planes, values),
+                rule,
+                frame.size,
+                side,
+                cache,
+                workers.on_tiles if is_remote else workers.local,
+                partial(_report_plane, progress if values.is_computed else None, frame, depth),
+                is_remote=is_remote,
+                checkpoints=checkpoints[depth],
+            )
+            labellings.append(labelling)
 
-    def even_side(self, shape: tuple[int, ...], threads: int, side: int | None = None) -> tuple[int, int]:
-        """Of tiles that share a plane evenly among the threads."""
-        rows, columns = self.engine.even_tiles(shape, threads, side, longest=self.tile_side(threads))[0]
-        return rows.stop, columns.stop
+        if not frame.is_volume:
+            return LabelFrame(frame.info, labellings, [np.arange(1, len(labellings[0].properties) + 1)])
+        aspect = aspect_of(frame, self.engine.views.aspect if self.engine.views else 1.0)
+        return LabelFrame(frame.info, labellings, stitch(labellings, aspect, workers.local))
 
-    def apply(self, image: Source, name: str, threads: int | None, side: int | None = None) -> np.ndarray:
-        """See `Engine.apply`."""
-        threads = thread_count(threads)
-        self.standardisation.check_form(image, name)
-        with thread_map(threads) as parallel_map:
-            return self.label(image, name, self.even_side(image.shape, threads, side), None, parallel_map)[:, :]
+    def _rule_inputs(self, frame: Frame, workers: Workers, progress: Progress | None, skipped: int) -> Iterator[Frame]:
+        """Yield what the rule takes for each plane, at the frame's size. The first ``skipped`` will not be read."""
+        engine = self.engine_for(frame)
+        # A model that has learned from single images takes each plane of a volume by itself.
+        for part in [frame] if engine.views else frame.planes():
+            prediction = predict(engine, part, workers, zoom=self.zoom)
+            planes = prediction.planes()
+            if prediction.aspect:
+                planes = planes_in_order([prediction], workers, progress, skipped=skipped)
+            yield from (resized(plane, frame.size) for plane in planes)
 
-    def apply_around(
-        self, image: Source, centre: Sequence[float], side: int, name: str, threads: int | None
-    ) -> tuple[np.ndarray, Tile]:
-        """See `Engine.apply_around`. The part is taken for a whole image."""
-        top, left = (max(0, min(int(at) - side // 2, n - side)) for at, n in zip(centre, image.shape, strict=False))
-        part = np.s_[top : top + side, left : left + side]
-        return self.apply(image[part], name, threads), part
-
-
-def _odds(work: VolumePass, block: Block, parallel_map: Map) -> np.ndarray:
-    """The log odds of each class against the likeliest, with the classes last. Cut off so, they compress well."""
-    shape = [span.stop - span.start for span in block]
-    odds = np.empty((*shape, work.engine.decoder.outputs), np.float16)
-    for plane, (outputs, _) in zip(odds, work.outputs(block, parallel_map), strict=True):
-        plane[...] = np.moveaxis((outputs - outputs.max(axis=0)).clip(_LEAST_ODDS), 0, 2)
-    return odds
+    def _tile(self, frame: Frame, threads: int, wanted: int | None) -> tuple[int, int]:
+        """Choose the tiles in the frame's pixels, of which one that is enlarged has fewer to a tile."""
+        if wanted:
+            return self.engine.even_tile(frame.size, wanted, 1)
+        # A slide needs its memory for its objects.
+        shares = 2 * threads if frame.info.storage.is_streamed else threads
+        side = _WIDER * self.engine.tile_side(shares) / max(1.0, self.zoom)
+        return self.engine.even_tile(frame.size, round_up(max(_SMALLEST_SIDE, int(side)), 32), threads)
 
 
-def _as_planes(odds: Source, window: Tile) -> np.ndarray:
-    return np.moveaxis(odds[window], 2, 0)
+def read_planes(values: Frame, window: Tile) -> np.ndarray:
+    """Return a window of a plane of the rule's inputs as (channels, rows, columns), which is how a rule takes it."""
+    return np.moveaxis(values.read((slice(0, 1), *window))[0], 2, 0)
+
+
+def _checkpoints(folder: Path | None, plane: Frame) -> Checkpoints | None:
+    return Checkpoints(folder, f"{plane.info.page}-{plane.info.first_plane}") if folder else None
+
+
+def _report_plane(progress: Progress | None, frame: Frame, depth: int, tiles_done: int, tile_count: int) -> None:
+    report_progress(progress, frame.info, depth + tiles_done / tile_count)

@@ -1,34 +1,38 @@
 """A learned image operator: apply it, score it, save it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ommatid.backends import Runner
 from ommatid.backends.cpu import CpuRunner
 from ommatid.backends.device import DeviceRunner
 from ommatid.errors import InputError
-from ommatid.images.channels import Channels, Wanted
+from ommatid.images.channels import Channels, Intake, Wanted
+from ommatid.images.stack import Stack
 from ommatid.intensity.standardisation import Standardisation
+from ommatid.io.arrays import Images, is_list
 from ommatid.io.model_file import ModelFile, opened
+from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.outputs.atomic import replacing
 from ommatid.io.paths import PathLike
 from ommatid.network import Network
 from ommatid.network.settings import network_from_settings, network_to_settings
-from ommatid.operators.applying import apply_to
-from ommatid.operators.arrays import AxisOptions, Images, examples_from_arrays
+from ommatid.operators.arrays import examples_from_arrays
 from ommatid.operators.engine import Engine, Views
 from ommatid.operators.export import to_onnx
-from ommatid.operators.inputs import Intake
 from ommatid.operators.pairs import Pair
+from ommatid.operators.predictor import Predictor
 from ommatid.operators.scores import describe_scores
 from ommatid.operators.scoring import score_results
 from ommatid.operators.summary import Summary
 from ommatid.operators.targets import ObjectTarget, Target, target_from_settings
+from ommatid.threads import Progress, Workers, progress_of_part, working
 
 if TYPE_CHECKING:
-    from ommatid.operators.instances import ObjectFinder
+    from ommatid.objects.objects import Objects
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +56,7 @@ class Operator:
     palette : ndarray of uint8, of shape (256, 3), or None
         The colours in which the targets' files showed their values, if they had any.
     channels : Channels or None
-        Those of the training images that it takes. A model of format 1 did not note them.
+        Those of the training images that it takes. With None it takes all channels.
     views : Views or None
         If it has learned from volumes: along how many ``axes`` it looks at one, and the ``reason``.
     """
@@ -80,6 +84,7 @@ class Operator:
         device: Any = "cpu",
         split: bool = False,
         scale: float = 1.0,
+        progress: Progress | None = None,
     ) -> Any:
         """Do to an image what turned the training inputs into their targets.
 
@@ -107,6 +112,8 @@ class Operator:
             Separate and number the objects of a model of masks or classes. A model of objects always does.
         scale : float
             For objects: how many times larger they are than in training.
+        progress : callable, optional
+            Called with the work done and the work in all. A lazy result reports none.
 
         Returns
         -------
@@ -120,15 +127,50 @@ class Operator:
             If the image has other channels than the model, values on another scale, NaN or masked pixels;
             or if the device is missing.
         """
-        options = _axis_options(self, channel_axis, axes, spacing)
-        return apply_to(
-            make_applier(self, device=device, split=split, scale=scale),
-            image,
-            intake_of(self, channel),
-            options,
-            threads,
-            tile,
-        )
+        predictor = make_predictor(self, split=split, scale=scale, channel=channel, device=device, tile=tile)
+        return _for_each(image, predictor.array, _axis_options(self, channel_axis, axes, spacing), threads, progress)
+
+    def find_objects(
+        self,
+        image: Images,
+        *,
+        channel: Wanted | None = None,
+        channel_axis: int | None = None,
+        axes: str | None = None,
+        spacing: Sequence[float] | None = None,
+        threads: int | None = None,
+        tile: int | None = None,
+        device: Any = "cpu",
+        scale: float = 1.0,
+        progress: Progress | None = None,
+    ) -> Any:
+        """Find an image's objects, and measure them. A model of masks or classes has its classes split into objects.
+
+        Parameters
+        ----------
+        image : array_like, or list of array_like
+            As for `apply`. All its channels are measured, and an `ommatid.io.Image` brings its pixel size.
+        channel, channel_axis, axes, spacing, threads, tile, device, scale, progress : optional
+            As for `apply`.
+
+        Returns
+        -------
+        Objects, or list of Objects
+            With the labels that ``apply(image, split=True)`` gives, and a table with one row for each.
+
+        Raises
+        ------
+        InputError
+            If the model gives images, or `apply` would refuse this one.
+        """
+        from ommatid.objects.objects import measured
+
+        predictor = make_predictor(self, split=True, scale=scale, channel=channel, device=device, tile=tile)
+
+        def find(stack: Stack, workers: Workers, progress: Progress | None) -> "Objects":
+            return measured(predictor.objects(stack, workers, progress), workers.local)
+
+        return _for_each(image, find, _axis_options(self, channel_axis, axes, spacing), threads, progress)
 
     def probabilities(
         self,
@@ -141,6 +183,7 @@ class Operator:
         threads: int | None = None,
         tile: int | None = None,
         device: Any = "cpu",
+        progress: Progress | None = None,
     ) -> Any:
         """Compute each class's probability at each pixel.
 
@@ -148,7 +191,7 @@ class Operator:
         ----------
         image : array_like, or list of array_like
             As for `apply`.
-        channel, channel_axis, axes, spacing, threads, tile, device : optional
+        channel, channel_axis, axes, spacing, threads, tile, device, progress : optional
             As for `apply`.
 
         Returns
@@ -162,9 +205,8 @@ class Operator:
         InputError
             If the model gives images, or `apply` would refuse this one.
         """
-        options = _axis_options(self, channel_axis, axes, spacing)
-        engine = make_engine(self, probabilities=True, device=device)
-        return apply_to(engine, image, intake_of(self, channel), options, threads, tile)
+        predictor = make_predictor(self, probabilities=True, channel=channel, device=device, tile=tile)
+        return _for_each(image, predictor.array, _axis_options(self, channel_axis, axes, spacing), threads, progress)
 
     def score(
         self,
@@ -178,6 +220,7 @@ class Operator:
         threads: int | None = None,
         split: bool = False,
         scale: float = 1.0,
+        progress: Progress | None = None,
     ) -> dict[str, float]:
         """Compare the result for an image with what it should be.
 
@@ -185,7 +228,7 @@ class Operator:
         ----------
         image, target : array_like, or list of array_like
             As `ommatid.train` takes them. The scores of several are averaged.
-        channel, channel_axis, axes, spacing, threads, split, scale : optional
+        channel, channel_axis, axes, spacing, threads, split, scale, progress : optional
             As for `apply`.
 
         Returns
@@ -202,7 +245,7 @@ class Operator:
         """
         options = _axis_options(self, channel_axis, axes, spacing)
         examples = examples_from_arrays(image, target, self.target.kind_option, intake_of(self, channel), options)
-        return score_pairs(self, examples.pairs, threads, split=split, scale=scale)
+        return score_pairs(self, examples.pairs, threads, split=split, scale=scale, progress=progress)
 
     def export(self, path: PathLike) -> None:
         """Write the model as an ONNX file, with its standardisation inside.
@@ -231,7 +274,7 @@ class Operator:
         """
         count = self.standardisation.channels
         inputs = {1: "grey (colour is converted)", 3: "colour"}.get(count, f"{count} channels")
-        if self.channels and (not self.channels.are_all or self.standardisation.colour is False):
+        if self.channels and (not self.channels.are_all or not self.standardisation.colour):
             inputs = self.channels.describe()
         summary = self.summary
         facts = {
@@ -270,30 +313,24 @@ class Operator:
 
 
 def operator_to_file(model: Operator) -> ModelFile:
-    """All that is saved of it."""
+    """Return all that is saved of a model."""
     settings = {
         "network": network_to_settings(model.network),
         "standardisation": model.standardisation.to_settings(),
         "coding": model.target.to_settings(),
         "summary": model.summary.to_settings(),
+        "channels": model.channels and model.channels.to_settings(),
+        "views": model.views and model.views._asdict(),
     }
     arrays = {"weights": model.weights, "losses": model.losses}
     if model.palette is not None:
         arrays["palette"] = model.palette
-    formats = [model.standardisation.format, model.target.format]
-    if model.channels:
-        settings["channels"] = model.channels.to_settings()
-        formats.append(2)
-    if model.views:
-        settings["views"] = model.views._asdict()
-    if model.views or model.summary.noise:
-        formats.append(5)
-    return ModelFile("operator", settings, arrays, max(formats))
+    return ModelFile("operator", settings, arrays)
 
 
 def operator_from_file(file: ModelFile) -> Operator:
-    """The inverse of `operator_to_file`."""
-    channels = file.settings.get("channels")
+    """Make a model of what `operator_to_file` has returned."""
+    channels, views = file.settings["channels"], file.settings["views"]
     return Operator(
         network=network_from_settings(file.settings["network"]),
         weights=file.arrays["weights"],
@@ -303,12 +340,12 @@ def operator_from_file(file: ModelFile) -> Operator:
         losses=file.arrays["losses"],
         palette=file.arrays.get("palette"),
         channels=channels and Channels.from_settings(channels),
-        views=Views(**file.settings["views"]) if "views" in file.settings else None,
+        views=views and Views(**views),
     )
 
 
 def open_operator(path: PathLike) -> Operator:
-    """A saved one. Refuses any other kind of model."""
+    """Open a saved operator. Refuse any other kind of model."""
     with opened(path) as file:
         if file.kind == "operator":
             return operator_from_file(file)
@@ -316,57 +353,83 @@ def open_operator(path: PathLike) -> Operator:
 
 
 def make_engine(model: Operator, *, probabilities: bool = False, device: Any = "cpu") -> Engine:
-    """The engine that gives a model's results, or its classes' probabilities."""
-    decoder = model.target.probabilities() if probabilities else model.target
-    if str(device).lower() == "cpu":
-        return Engine(model.standardisation, CpuRunner(model.network, model.weights), decoder, model.views)
-    # Float16 is too coarse for an image's values, and inputs that are not clipped could overflow it.
-    half = model.target.class_count > 0 and model.standardisation.relative
-    runner = DeviceRunner(model.network.program, model.weights, str(device), half)
-    return Engine(model.standardisation, runner, decoder, model.views)
+    """Return the engine that gives a model's results, or its classes' probabilities."""
+    runner: Runner = CpuRunner(model.network, model.weights)
+    if str(device).lower() != "cpu":
+        # Float16 is too coarse for an image's values, and inputs that are not clipped could overflow it.
+        half = model.target.class_count > 0 and model.standardisation.relative
+        runner = DeviceRunner(model.network.program, model.weights, str(device), half)
+    if probabilities:
+        return Engine(model.standardisation, runner, model.target.probabilities(), model.views)
+    is_denoiser = bool(model.summary.noise)
+    return Engine(model.standardisation, runner, model.target, model.views, model.palette, is_denoiser)
 
 
 def gives_objects(model: Operator, split: bool = False) -> bool:
-    """Whether its results are numbered objects."""
+    """Say whether a model's results are numbered objects."""
     return split or isinstance(model.target, ObjectTarget)
 
 
-def make_applier(
-    model: Operator, *, device: Any = "cpu", split: bool = False, scale: float = 1.0
-) -> "Engine | ObjectFinder":
-    """What gives a model's results, of whichever kind."""
+def make_predictor(
+    model: Operator,
+    *,
+    probabilities: bool = False,
+    split: bool = False,
+    scale: float = 1.0,
+    channel: Wanted | None = None,
+    device: Any = "cpu",
+    tile: int | None = None,
+) -> Predictor:
+    """Return what applies a model with these options of `Operator.apply`. Refuse those that cannot take effect."""
+    engine = make_engine(model, probabilities=probabilities, device=device)
+    finder = None
     if gives_objects(model, split):
-        return make_finder(model, device=device, scale=scale)
-    if scale != 1:
+        from ommatid.operators.instances import ObjectFinder
+
+        finder = ObjectFinder.of(engine, scale)
+    elif scale != 1:
         raise InputError(f"scale is {scale}, but this model gives no objects; add --split, or leave the scale out")
-    return make_engine(model, device=device)
-
-
-def make_finder(model: Operator, *, device: Any = "cpu", scale: float = 1.0) -> "ObjectFinder":
-    """What gives a model's objects, or splits its classes into some."""
-    from ommatid.operators.instances import ObjectFinder
-
-    return ObjectFinder.of(make_engine(model, device=device), scale)
+    return Predictor(engine, intake_of(model, channel), finder, tile and int(tile))
 
 
 def intake_of(model: Operator, wanted: Wanted | None) -> Intake:
-    """How the model gets its channels, unless the user wants others."""
-    # In format 1, training took any three channels for RGB, so a grey model may rely on their being mixed.
-    is_grey = model.standardisation.channels == 1 and model.standardisation.format > 1
-    return Intake(wanted, model.channels, is_grey)
+    """Return how the model gets its channels, unless the user wants others."""
+    standardisation = model.standardisation
+    return Intake(wanted, model.channels, is_grey=standardisation.channels == 1 and not standardisation.mixes_channels)
 
 
 def _axis_options(
     model: Operator, channel_axis: int | None, axes: str | None, spacing: Sequence[float] | None
 ) -> AxisOptions:
-    seen = model.channels.total if model.channels else model.standardisation.channels
-    return AxisOptions(channel_axis, axes, seen, spacing)
+    expected_channels = model.channels.total if model.channels else model.standardisation.channels
+    return AxisOptions(channel_axis, axes, spacing, expected_channels)
+
+
+def _for_each(
+    images: Images,
+    work: Callable[[Stack, Workers, Progress | None], Any],
+    options: AxisOptions,
+    threads: int | None,
+    progress: Progress | None,
+) -> Any:
+    """Return the result of ``work`` on an image or a stack, or a list of results for a list."""
+    with working(threads) as workers:
+        if not is_list(images):
+            return work(open_stack(images, options), workers, progress)
+        stacks = (open_stack(image, options, name=f"image {number}") for number, image in enumerate(images))
+        return [work(stack, workers, progress_of_part(progress, n, len(images))) for n, stack in enumerate(stacks)]
 
 
 def score_pairs(
-    model: Operator, pairs: Sequence[Pair], threads: int | None, *, split: bool = False, scale: float = 1.0
+    model: Operator,
+    pairs: Sequence[Pair],
+    threads: int | None,
+    *,
+    split: bool = False,
+    scale: float = 1.0,
+    progress: Progress | None = None,
 ) -> dict[str, float]:
-    """`Operator.score`, with the pairs' names in any message."""
-    engine = make_applier(model, split=split, scale=scale)
-    target = ObjectTarget() if split else model.target
-    return score_results(engine, target, pairs, threads)
+    """Do as `Operator.score` does, with the pairs' names in any message."""
+    predictor = make_predictor(model, split=split, scale=scale)
+    with working(threads) as workers:
+        return score_results(predictor, ObjectTarget() if split else model.target, pairs, workers, progress)

@@ -1,14 +1,16 @@
 """Checked pairs of an input and its truth, for training and for scoring."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.images.tiles import Source
+from ommatid.images.frame import Frame, frame_of_array
 from ommatid.intensity.planes import check_image
 from ommatid.intensity.survey import check_finite
-from ommatid.volumes import Layer
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,8 @@ class Pair:
         Where the truth counts, if that is not everywhere.
     corrected : ndarray of bool, or None
         Where the user has painted over an earlier model's result, which is then the rest of the truth.
-    layer : Layer or None
-        The image within its volume, if it is a plane of one.
+    volume, depth : Frame or None, and int
+        If the image is a plane of a volume, that volume and its depth there.
     """
 
     image: np.ndarray
@@ -35,12 +37,19 @@ class Pair:
     truth_is_rgb: bool = True
     known: np.ndarray | None = None
     corrected: np.ndarray | None = None
-    layer: Layer | None = None
+    volume: Frame | None = None
+    depth: int = 0
 
     @property
-    def source(self) -> Source:
-        """The image, in the form that gets the right statistics."""
-        return self.layer or self.image
+    def frame(self) -> Frame:
+        """The frame whose statistics the image gets: its whole volume, or else the image by itself."""
+        return self.volume or frame_of_array(self.image, self.image_name)
+
+    @cached_property
+    def labelled_pixels(self) -> int:
+        """How many of the pixels that count have a truth other than 0."""
+        is_labelled = self.truth if self.truth.ndim == 2 else np.asarray(self.truth.any(axis=2))
+        return int(np.count_nonzero(is_labelled if self.known is None else is_labelled[self.known]))
 
     def __post_init__(self) -> None:
         check_image(self.image, self.image_name)
@@ -51,6 +60,13 @@ class Pair:
                 "crop or re-export it"
             )
         check_finite(self.truth, self.truth_name)
+
+
+def by_volume(pairs: Iterable[Pair]) -> Iterator[tuple[Frame | None, list[Pair]]]:
+    """Yield each volume with the pairs that are its planes. Runs of other pairs come under None."""
+    for _, group in groupby(pairs, lambda pair: pair.volume and pair.volume.name):
+        members = list(group)
+        yield members[0].volume, members
 
 
 def _size(image: np.ndarray) -> str:

@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ommatid.images.tiles import tiles
+from ommatid.images.tiles import tile_around, tiles
 from ommatid.intensity.viewing import viewable
 from ommatid.io.figures import write_figure
-from ommatid.operators.model import Operator, make_applier
+from ommatid.operators.model import Operator, make_predictor
 from ommatid.operators.pairs import Pair
 from ommatid.operators.scores import describe_scores
+from ommatid.threads import working
 
 _LARGEST_SIDE = 640
 
@@ -21,7 +22,9 @@ def draw_report(model: Operator, pair: Pair, path: Path, title: str) -> None:
     parts = tiles(encoded.shape, (_LARGEST_SIDE, _LARGEST_SIDE))
     busiest = max(parts, key=lambda part: encoded[part].var() * encoded[part].size)
     centre = [(span.start + span.stop) / 2 for span in busiest]
-    result, shown = make_applier(model).apply_around(pair.source, centre, _LARGEST_SIDE, pair.image_name, None)
+    shown = tile_around(pair.image.shape, centre, _LARGEST_SIDE)
+    with working(None) as workers:
+        result = make_predictor(model).result_on(pair.frame.at_depth(pair.depth), shown, workers)
     illustration = model.target.illustrate(result, encoded[shown])
     panels = {
         "Input": viewable(pair.image[shown]),

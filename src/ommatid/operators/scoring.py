@@ -1,38 +1,41 @@
-"""Comparing an engine's results with the truths of some pairs."""
+"""Comparing a model's results with the ground truth of some pairs."""
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ommatid.images.blocks import read_frame
+from ommatid.images.frame import Frame, as_plane, frame_of_array
 from ommatid.intensity.planes import check_one_scale
-from ommatid.operators.applying import takes_volumes, volume_result
-from ommatid.operators.engine import Engine
-from ommatid.operators.pairs import Pair
+from ommatid.operators.pairs import Pair, by_volume
+from ommatid.operators.predictor import Predictor
 from ommatid.operators.scores import mean_scores
 from ommatid.operators.targets import ObjectTarget, Piece, Target
 from ommatid.operators.targets.classes import value_keys
-
-if TYPE_CHECKING:
-    from ommatid.operators.instances import ObjectFinder
+from ommatid.threads import Progress, Workers
 
 
 def score_results(
-    engine: "Engine | ObjectFinder", target: Target, pairs: Sequence[Pair], threads: int | None
+    predictor: Predictor, target: Target, pairs: Sequence[Pair], workers: Workers, progress: Progress | None = None
 ) -> dict[str, float]:
-    """The mean over the images, where a volume counts as one."""
+    """Return the mean of the images' scores. A volume counts as one image if the model takes it as a whole."""
+
+    def result(frame: Frame) -> np.ndarray:
+        return as_plane(read_frame(predictor.result(frame, workers), workers))
+
+    groups: list[tuple[Frame | None, list[Pair]]] = []
+    for volume, members in by_volume(pairs):
+        groups += [(volume, members)] if volume and predictor.takes_volumes else [(None, [pair]) for pair in members]
     scores = []
-    for volume, group in groupby(
-        pairs, lambda pair: pair.layer.volume if pair.layer and takes_volumes(engine) else None
-    ):
+    for volume, members in groups:
         if volume:
-            scores.append(_score_volume(target, volume_result(engine, volume, threads, None), list(group)))
-            continue
-        for pair in group:
-            result = engine.apply(pair.image, pair.image_name, threads)
-            scores.append(target.score([_piece(target, result, pair)]))
+            scores.append(_score_volume(target, result(volume), members))
+        else:
+            (pair,) = members
+            scores.append(target.score([_piece(target, result(frame_of_array(pair.image, pair.image_name))[0], pair)]))
+        if progress:
+            progress(len(scores), len(groups))
     return mean_scores(scores)
 
 
@@ -43,11 +46,11 @@ def _piece(target: Target, result: np.ndarray, pair: Pair) -> Piece:
 
 
 def _score_volume(target: Target, result: np.ndarray, pairs: Sequence[Pair]) -> dict[str, float]:
-    """Over all its labelled voxels together."""
-    results = result[[pair.layer.depth for pair in pairs if pair.layer]]
+    """Score a volume over all its labelled voxels together."""
+    results = result[[pair.depth for pair in pairs]]
     if not isinstance(target, ObjectTarget):
         return target.score(map(partial(_piece, target), results, pairs))
-    from ommatid.objects.label_volumes import renumbered_volume
+    from ommatid.objects.given_labels import renumbered_volume
 
     truth = renumbered_volume(np.stack([value_keys(pair.truth) for pair in pairs]), pairs[0].truth_name)
     counted = np.stack([np.ones(truth.shape[1:], bool) if pair.known is None else pair.known for pair in pairs])

@@ -35,7 +35,7 @@ class Summary:
 
     def to_settings(self) -> dict[str, Any]:
         """Plain values under the keys of the model format."""
-        settings = {
+        return {
             "effort": self.effort,
             "seed": self.seed,
             "pairs": self.pairs,
@@ -43,8 +43,8 @@ class Summary:
             "stop": self.stop,
             "turns": self.symmetries,
             "held_out": self.held_out,
+            "noise": self.noise,
         }
-        return settings | {"noise": self.noise} if self.noise else settings
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "Summary":
@@ -57,5 +57,5 @@ class Summary:
             stop=settings["stop"],
             symmetries=settings["turns"],
             held_out=settings["held_out"],
-            noise=settings.get("noise", ""),
+            noise=settings["noise"],
         )

@@ -7,14 +7,12 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
-from ommatid.detection.files import count_rows, read_plane, write_finds
-from ommatid.errors import InputError, attempt
+from ommatid.batch.detector_job import DetectorJob, FindTables
+from ommatid.batch.operator_job import OperatorJob
+from ommatid.batch.run import run_batch
+from ommatid.errors import InputError
+from ommatid.io.open import AxisOptions
 from ommatid.io.outputs.claims import Outputs
-from ommatid.io.tables.csv_files import write_table
-from ommatid.objects.census import taking_census
-from ommatid.operators.batch import Done, apply_files, plan_tasks
-from ommatid.operators.file_job import FileJob
-from ommatid.operators.object_job import ObjectJob
 from ommatid.painting.finder import Finder
 from ommatid.painting.learner import Learner
 from ommatid.painting.project import Project
@@ -63,7 +61,7 @@ class Applier(Worker):
         self._object_counts = folder / "object-counts.csv"
 
     def command(self, tool: Tool) -> str:
-        """The line that does the same in this system's shell."""
+        """Return the line that does the same in this system's shell."""
         project = self._project
         images = project.pictures.listing.root.resolve()
         words: list[object]
@@ -71,10 +69,10 @@ class Applier(Worker):
             words = ["apply", project.model_path.resolve(), images, "-o", self.outputs[tool], "--resume"]
             if tool == "objects":
                 words += ["--split", "--table", self._table, "--counts", self._object_counts]
-            words += ["--axes", project.settings.axes] if project.settings.axes else []
         else:
             words = ["detect", "apply", project.detector_path.resolve(), images, "-o", self.outputs[tool]]
             words += ["--counts", self._counts]
+        words += ["--axes", project.settings.axes] if project.settings.axes else []
         quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
         return quote(["ommatid", *map(str, words)])
 
@@ -118,20 +116,14 @@ class Applier(Worker):
         project, model = self._project, self._learner.shown.model
         if model is None:
             raise InputError("there is no model yet; paint two classes")
-        job = FileJob(model, axes=project.settings.axes, resume=True)
-        objects = ObjectJob(job, measures=True) if self.tool == "objects" else None
+        counts_objects = self.tool == "objects"
+        axes = AxisOptions(axes=project.settings.axes)
+        job = OperatorJob(model, split=counts_objects, axes=axes, measures=counts_objects, resume=True)
         listing = project.pictures.listing
         outputs = Outputs(listing.paths)
         outputs.claim(self._table, self._object_counts)
-        tasks = plan_tasks(objects or job, outputs, listing, self.outputs[self.tool], None, None)
-        with taking_census(objects.classes if objects else ()) as census:
-            for task, outcome in apply_files(objects or job, tasks, None, self._report):
-                self._count(outcome)
-                if isinstance(outcome, Done) and outcome.tally:
-                    census.add(listing.name(task.path), outcome.tally)
-            if objects:
-                census.write(self._table)
-                write_table(self._object_counts, census.count_rows())
+        tasks = job.plan(outputs, listing, self.outputs[self.tool])
+        run_batch(job, tasks, self._count, summary=job.summary(self._table, self._object_counts), progress=self._report)
 
     def _apply_boxes(self) -> None:
         self._wait_until(lambda: not self._finder.is_learning)
@@ -139,16 +131,11 @@ class Applier(Worker):
         if detector is None:
             raise InputError("there is no detector yet; draw a box around an object")
         listing = self._project.pictures.listing
-        Outputs(listing.paths).claim(self.outputs["boxes"], self._counts)
-        found = {}
-        for done, path in enumerate(listing.images):
-            self._report(done, len(listing.images))
-            outcome = attempt(lambda path: detector.apply(read_plane(path), name=str(path)), path)
-            self._count(outcome)
-            if not isinstance(outcome, InputError):
-                found[listing.name(path)] = outcome
-        write_finds(self.outputs["boxes"], found)
-        write_table(self._counts, count_rows(found, detector.labels))
+        outputs = Outputs(listing.paths)
+        outputs.claim(self.outputs["boxes"], self._counts)
+        job = DetectorJob(detector, AxisOptions(axes=self._project.settings.axes))
+        tables = FindTables(detector, self.outputs["boxes"], self._counts)
+        run_batch(job, job.plan(outputs, listing), self._count, summary=tables, progress=self._report)
 
     def _count(self, outcome: object) -> None:
         if isinstance(outcome, InputError):

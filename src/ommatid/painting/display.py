@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 
 from ommatid.errors import InputError
-from ommatid.images.image import Image, may_be_rgb
+from ommatid.images.frame import WHOLE, Frame
 from ommatid.images.tiles import Tile
 
 TILE = 512
@@ -31,10 +31,10 @@ def tile_at(size: tuple[int, int], side: int, row: int, column: int) -> Tile:
     return slice(row * side, min(size[0], (row + 1) * side)), slice(column * side, min(size[1], (column + 1) * side))
 
 
-def image_tile(plane: Image, level: int, row: int, column: int, look: Look) -> bytes:
+def image_tile(plane: Frame, level: int, row: int, column: int, look: Look) -> bytes:
     """As BMP, which takes no time to make, and whose size is no matter within one computer."""
-    pixels = np.atleast_3d(plane.planes()[0])
-    is_rgb = pixels.shape[2] == 3 and may_be_rgb(plane) and look.channel is None
+    pixels = plane[WHOLE][0]
+    is_rgb = pixels.shape[2] == 3 and plane.info.may_be_rgb and look.channel is None
     if look.channel is not None:
         pixels = pixels[..., min(look.channel, pixels.shape[2] - 1), None]
     low, high = _usual_range(pixels, together=is_rgb)

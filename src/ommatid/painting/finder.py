@@ -7,7 +7,7 @@ import numpy as np
 
 from ommatid.detection import Detector, train_detector
 from ommatid.detection.detector import BACKGROUND
-from ommatid.images.image import Image
+from ommatid.images.frame import ArrayFrame, Frame
 from ommatid.images.tiles import with_halo
 from ommatid.io import Boxes
 from ommatid.painting.box_table import Box
@@ -47,7 +47,7 @@ class Finder(Worker):
         """Whether the boxes are ahead of the detector."""
         return self._learned != self._project.boxes
 
-    def finds(self, plane: Image, row: int, column: int) -> list[Find]:
+    def finds(self, plane: Frame, row: int, column: int) -> list[Find]:
         """Those whose centres lie in one block."""
         detector = self.detector
         if detector is None:
@@ -55,7 +55,9 @@ class Finder(Worker):
         block = tile_at(plane.size, BLOCK, row, column)
         longest = max((max(box.width, box.height) for box in self._learned), default=0)
         outer, _ = with_halo(block, int(3 * longest), plane.size)
-        found = detector.apply(plane.planes()[0][outer], name=plane.name)
+        pixels = plane[slice(None), *outer]
+        _, rows, columns, _ = pixels.shape
+        found = detector.apply(ArrayFrame(plane.info.with_lengths(Y=rows, X=columns), pixels))
 
         boxes = found.boxes + np.array([outer[1].start, outer[0].start, 0, 0])
         x, y = (boxes[:, :2] + boxes[:, 2:] / 2).T
@@ -79,13 +81,12 @@ class Finder(Worker):
     def _train(self, boxes: list[Box]) -> Detector | None:
         pictures = self._project.pictures
         marked = {box.image for box in boxes}
-        images, marks, names = [], [], []
+        images, marks = [], []
         for number, name in enumerate(pictures.names):
             if name in marked:
-                own = [box for box in boxes if box.image == name]
-                images.append(pictures[number].plane(0).planes()[0])
-                marks.append(Boxes([box[2:] for box in own], [box.label for box in own]))
-                names.append(name)
-        if all(label.casefold() == BACKGROUND for own in marks for label in own.labels):
+                of_image = [box for box in boxes if box.image == name]
+                images.append(pictures[number].plane(0))
+                marks.append(Boxes([box[2:] for box in of_image], [box.label for box in of_image]))
+        if all(label.casefold() == BACKGROUND for image_marks in marks for label in image_marks.labels):
             return None
-        return train_detector(images, marks, names=names)
+        return train_detector(images, marks)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.images.image import Image
+from ommatid.images.info import ImageInfo
 from ommatid.io.formats.reading import read_parts
 from ommatid.io.formats.tiff.writing import write_tiff_pages
 from ommatid.io.write import write_image
@@ -72,7 +73,7 @@ class LabelFile:
         return stored
 
 
-def _blank(page: Image) -> Image:
+def _blank(page: ImageInfo) -> Image:
     """Zeros take no memory until they are painted on."""
     pixels = np.zeros(page.stack_shape + page.size, np.uint8)
     return replace(Image(pixels, page.stack_axes + "YX"), calibration=page.calibration)

@@ -1,7 +1,6 @@
 """Keeping a model up with a project's strokes."""
 
 import threading
-import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,9 +11,9 @@ from ommatid.errors import InputError, attempt
 from ommatid.operators.model import Operator, open_operator
 from ommatid.painting.project import Project
 from ommatid.painting.worker import Worker
+from ommatid.training.live import snapshots
 from ommatid.training.session import Session
 
-_SECONDS_A_PICTURE = 0.7
 # After a stroke, the page's tiles get the processor first.
 _SECONDS_FOR_THE_PAGE = 0.25
 
@@ -114,16 +113,16 @@ class Learner(Worker):
             return
 
         self.phase, self.progress = "learning", 0.0
-        self._show(session.snapshot(), is_new_round=True)
-        self._woken.wait(_SECONDS_FOR_THE_PAGE)
-        first_step, shown_at = status.steps, time.monotonic()
-        while status.stop is None and not self._woken.is_set():
-            status = session.step()
-            if time.monotonic() > shown_at + _SECONDS_A_PICTURE:
-                self.progress = (status.steps - first_step) / (status.planned - first_step)
-                self._show(session.snapshot())
-                shown_at = time.monotonic()
-        if status.stop or self._is_closing:
+        first_step = status.steps
+        for number, model in enumerate(snapshots(session, self._woken.is_set)):
+            status = session.status
+            if status.stop and number > 0:
+                break
+            self.progress = (status.steps - first_step) / max(1, status.planned - first_step)
+            self._show(model, is_new_round=number == 0)
+            if number == 0:
+                self._woken.wait(_SECONDS_FOR_THE_PAGE)
+        if session.status.stop or self._is_closing:
             self._save(session.snapshot())
 
     def _save(self, model: Operator) -> None:

@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ommatid.images.image import Image
-from ommatid.images.tiles import Source, Tile, with_halo
-from ommatid.intensity.standardisation import Measurement, Statistics
-from ommatid.io.depth import SomeChannels, layers_of
+from ommatid.images.cache import RememberedFrame
+from ommatid.images.frame import Frame
+from ommatid.images.tiles import Tile
+from ommatid.intensity.standardisation import Measurement
+from ommatid.operators.engine import Engine
 from ommatid.operators.model import Operator, intake_of, make_engine
+from ommatid.operators.predict import predict
 from ommatid.operators.targets import Decoder, Target
 
 _REMEMBERED_PLANES = 64
+_REMEMBERED_BYTES = 2**29
 
 
 @dataclass(frozen=True)
@@ -41,37 +44,45 @@ class _ClassAndDoubt(Decoder):
 
 
 class Overlays:
-    """Remembers the planes' measurements, which would take longer than a tile and are the same for every model."""
+    """Gives the predictions that the page reads, and remembers what would take longer than one tile of them.
+
+    That is each plane's measurement, which is the same for every model, and the blocks of a model that looks at a
+    volume along three axes.
+    """
 
     def __init__(self) -> None:
         self._measurements: OrderedDict[object, Measurement] = OrderedDict()
+        self._along_three_axes: dict[type, tuple[Operator, str, Frame]] = {}
         self._lock = threading.Lock()
 
-    def tile(self, model: Operator, plane: Image, tile: Tile) -> np.ndarray:
-        """Of shape (rows, columns, 2). The tile must start on a multiple of the page's tile side."""
-        pixels, statistics = self.measured(model, plane)
+    def tile(self, model: Operator, plane: Frame, tile: Tile) -> np.ndarray:
+        """Return one tile's classes and doubt, as (rows, columns, 2)."""
         engine = replace(make_engine(model), decoder=_ClassAndDoubt(model.target))
-        outer, inner = with_halo(tile, engine.runner.halo, plane.size)
-        return engine.process(pixels[outer], statistics, outer, inner)
+        return self.prediction(model, engine, plane).plane()[tile]
 
-    def measured(self, model: Operator, plane: Image) -> tuple[Source, Statistics]:
-        """The channels that the model takes, and how to standardise them. Refuses what `apply` would."""
-        name = plane.name
-        pixels = SomeChannels(np.atleast_3d(plane.planes()[0]), list(intake_of(model, None).numbers(plane, name)))
+    def prediction(self, model: Operator, engine: Engine, plane: Frame) -> Frame:
+        """Return what one of the model's engines gives for a plane. Refuse what `apply` would."""
+        plane = intake_of(model, None).take(plane)
+        frame = whole_frame(model, plane)
         standardisation = model.standardisation
-        standardisation.check_form(pixels, name)
-        (layer,) = layers_of(plane, pixels.numbers, name) if model.views else (None,)
-        key = (
-            layer.volume.name if layer else name,
-            tuple(pixels.numbers),
-            standardisation.channels,
-            standardisation.limit,
-        )
+        key = (frame.name, repr(model.channels), standardisation.channels, standardisation.limit)
         with self._lock:
             if key not in self._measurements:
-                self._measurements[key] = standardisation.inspect(layer or pixels, name)
-            measurement = self._measurements[key]
+                self._measurements[key] = standardisation.inspect(frame)
+            prediction = predict(engine, frame, measurement=self._measurements[key])
             if len(self._measurements) > _REMEMBERED_PLANES:
                 self._measurements.popitem(last=False)
-        standardisation.check_scale(measurement, pixels.dtype, name)
-        return pixels, standardisation.statistics(measurement)
+            result = self._remembered(model, engine, prediction) if prediction.aspect else prediction
+        return result.at_depth(plane.depth)
+
+    def _remembered(self, model: Operator, engine: Engine, prediction: Frame) -> Frame:
+        kind = type(engine.decoder)
+        last = self._along_three_axes.get(kind)
+        if last is None or last[0] is not model or last[1] != prediction.name:
+            last = self._along_three_axes[kind] = model, prediction.name, RememberedFrame(prediction, _REMEMBERED_BYTES)
+        return last[2]
+
+
+def whole_frame(model: Operator, plane: Frame) -> Frame:
+    """Return what the model takes as one frame: the plane's volume if it has learned from volumes, or the plane."""
+    return plane.volume if plane.volume and model.views else plane

@@ -3,52 +3,46 @@
 import os
 import threading
 from collections import OrderedDict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from ommatid.errors import InputError
-from ommatid.images.image import Image
-from ommatid.io.depth import StackedImage
+from ommatid.images.frame import Frame
+from ommatid.images.info import ImageInfo
 from ommatid.io.folders import Listing, name_key
-from ommatid.io.formats.failures import check_size
-from ommatid.io.readers import read_pages
+from ommatid.io.open import AxisOptions, load_frames, open_stack
 
 _CACHE_BYTES = 2**30
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """One file's ``pages``, of which most have one. Each may be a stack."""
+    """One file's planes and volumes, which are ``frames`` in memory."""
 
     path: Path
-    pages: list[Image]
+    frames: list[Frame]
 
     @cached_property
-    def planes(self) -> list[Image]:
+    def planes(self) -> list[Frame]:
         """Each time and depth of each page, with its channels."""
-        planes: list[Image] = []
-        for page in self.pages:
-            stacked = StackedImage(**vars(page), stack=page)
-            axes = page.axes.removeprefix(page.stack_axes)
-            for number, index in enumerate(np.ndindex(page.stack_shape)):
-                planes.append(replace(stacked, pixels=page.pixels[index], axes=axes, number=number))
-        if len(planes) == 1:
-            return planes
-        return [replace(plane, name=f"{plane.name} (plane {number})") for number, plane in enumerate(planes, 1)]
+        return [plane for frame in self.frames for plane in frame.planes()]
 
-    def plane(self, number: int) -> Image:
-        """Refuses a number that it does not have."""
+    @property
+    def pages(self) -> list[ImageInfo]:
+        """The description of each page. Most files have one, which may be a stack."""
+        return [frame.info for frame in self.frames if frame.info.first_plane == 0]
+
+    def plane(self, number: int) -> Frame:
+        """Return one of its planes. Refuse a number that it does not have."""
         if not 0 <= number < len(self.planes):
             raise InputError(f"{self.path} has no plane {number + 1}; reload the page")
         return self.planes[number]
 
-    @property
+    @cached_property
     def size_in_bytes(self) -> int:
-        """Of its pixels."""
-        return sum(page.pixels.nbytes for page in self.pages)
+        """The memory that its pixels take."""
+        return sum(page.nbytes for page in self.pages)
 
 
 class Pictures:
@@ -100,13 +94,7 @@ class Pictures:
         path = self.listing.images[number]
         if self._namesakes[number] != number:
             raise InputError(f"{path} has the same name as {self.names[self._namesakes[number]]}; rename one")
-        pages = []
-        total = 0
-        for page in read_pages(path, self._axes).items:
-            total += page.pixels.nbytes
-            check_size(path, (total,), 1)
-            pages.append(replace(page, name=self.names[number]))
-        return Picture(path, pages)
+        return Picture(path, load_frames(open_stack(path, AxisOptions(axes=self._axes))))
 
     def _remember(self, number: int, picture: Picture) -> None:
         with self._cache_lock:
@@ -116,6 +104,6 @@ class Pictures:
             while (
                 is_new
                 and len(self._cache) > 2
-                and sum(own.size_in_bytes for own in self._cache.values()) > _CACHE_BYTES
+                and sum(kept.size_in_bytes for kept in self._cache.values()) > _CACHE_BYTES
             ):
                 self._cache.popitem(last=False)

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from ommatid.errors import InputError, attempt
 from ommatid.images.channels import Channels
 from ommatid.io.folders import PROJECT_NAME, Listing, find_images
+from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.outputs.locks import locked
 from ommatid.io.paths import content_digest, is_zarr
-from ommatid.io.readers import read_pages
 from ommatid.painting.box_table import read_box_table, write_box_table
 from ommatid.painting.labels import SUFFIXES, LabelFile
 from ommatid.painting.pictures import Pictures
@@ -154,7 +154,7 @@ def _check_options(listing: Listing, channel: str | None, axes: str | None) -> N
         return
 
     def check(path: Path) -> None:
-        Channels.choose(next(iter(read_pages(path, axes).items)), channel, path)
+        Channels.choose(open_stack(path, AxisOptions(axes=axes)).info, channel)
 
     refusals = []
     for path in listing.images[:3]:

@@ -16,7 +16,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 
 from ommatid.errors import InputError
-from ommatid.images.image import Image
+from ommatid.images.frame import Frame
 from ommatid.painting.applier import Tool
 from ommatid.painting.counting import objects_in_block
 from ommatid.painting.display import TILE, Look, image_tile, label_tile, tile_at
@@ -159,7 +159,7 @@ class Routes:
         self._studio.applier.cancel()
         return _json(None)
 
-    def _plane(self, request: Request) -> tuple[_TileQuery, Image]:
+    def _plane(self, request: Request) -> tuple[_TileQuery, Frame]:
         query = _query(request, _TileQuery)
         return query, self._studio.project.pictures[query.image].plane(query.plane)
 

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
 from ommatid.errors import InputError, attempt
-from ommatid.images.channels import count_channels
-from ommatid.images.image import channel_names
 from ommatid.painting.applier import Applier, Tool
 from ommatid.painting.display import TILE
 from ommatid.painting.doubt import DoubtFinder, Place
@@ -111,8 +109,8 @@ class Studio:
             self.announce()
             raise
         first = picture.planes[0]
-        unnamed = [f"Channel {channel}" for channel in range(count_channels(first))]
-        return {"sizes": [plane.size for plane in picture.planes], "channels": channel_names(first) or unnamed}
+        unnamed = [f"Channel {channel}" for channel in range(first.shape[3])]
+        return {"sizes": [plane.size for plane in picture.planes], "channels": first.info.names_of_channels or unnamed}
 
     def state(self) -> dict[str, Any]:
         """What changes."""

@@ -1,12 +1,16 @@
 """Registering two images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from ommatid.errors import check_choice
+from ommatid.images.channels import Wanted
+from ommatid.io.open import AxisOptions
 from ommatid.registration.cleaning import to_grey
 from ommatid.registration.elastic.bend import Bend, search_bend
+from ommatid.registration.inputs import open_moving, single_plane
 from ommatid.registration.motions import MOTIONS
 from ommatid.registration.pairs.camera import Camera, still_surround
 from ommatid.registration.pairs.confidence import confidence_of, evidence
@@ -16,7 +20,7 @@ from ommatid.registration.pairs.rivals import Contest, contest, is_mirrored
 from ommatid.registration.pairs.search import SURE, Found, search
 from ommatid.registration.pairs.spots import has_only_spots, only_spots
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
-from ommatid.threads import one_blas_thread
+from ommatid.threads import Progress, one_blas_thread, working
 
 DEFAULT_VOTER = "lucas-kanade"
 # Alignments that are further apart than this share of the side are no parts of one bend.
@@ -29,18 +33,37 @@ _MIRRORED = FailedRegistration("one image is the mirror image of the other; flip
 
 
 def register(
-    reference: np.ndarray, moving: np.ndarray, motion: str = "similarity", *, votes: str = DEFAULT_VOTER
+    reference: Any,
+    moving: Any,
+    motion: str = "similarity",
+    *,
+    votes: str = DEFAULT_VOTER,
+    channel: Wanted | None = None,
+    channel_axis: int | None = None,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
 ) -> Outcome:
     """Find how ``moving`` lies relative to ``reference``, at any rotation and up to threefold zoom.
 
     Parameters
     ----------
-    reference, moving : array_like of shape (rows, columns) or (rows, columns, channels)
-        They may differ in size, type and contrast. Channels are averaged. NaN and masked pixels are left out.
+    reference, moving : array_like or ommatid.io.Image
+        They may differ in size, type and contrast. Channels are averaged, and so are the planes of a stack.
+        NaN and masked pixels are left out.
     motion : {"translation", "rigid", "similarity", "affine", "projective", "elastic"}
         What may change between the two.
     votes : {"lucas-kanade", "cell"}
         Who votes at the coarse levels. Lucas-Kanade always finishes.
+    channel : int, str, or list of them, optional
+        Measure on these channels, and not on the mean of all.
+    channel_axis, axes, spacing : optional
+        As for `ommatid.train`. They speak of both images.
+    threads : int, optional
+        The two images are read side by side. The search itself takes one thread.
+    progress : callable, optional
+        Called with the registrations done, and with 1 as their number in all.
 
     Returns
     -------
@@ -62,11 +85,22 @@ def register(
     >>> bool(register(scene[:40], scene[40:]))
     False
     """
-    return register_named((reference, moving), ("the reference", "the moving image"), motion, votes)
+    names = ("the reference", "the moving image")
+    options = AxisOptions(channel_axis, axes, spacing)
+
+    def read(number: int) -> np.ndarray:
+        return single_plane(open_moving((reference, moving)[number], options, names[number]), channel)
+
+    with working(threads) as workers:
+        first, second = workers.local(read, range(2))
+    outcome = register_named((first, second), names, motion, votes)
+    if progress:
+        progress(1, 1)
+    return outcome
 
 
 def register_named(images: tuple[np.ndarray, np.ndarray], names: tuple[str, str], motion: str, votes: str) -> Outcome:
-    """`register`, with what messages call the two images."""
+    """Do as `register` does, with what messages call the two images."""
     check_choice("motion", motion, MOTIONS)
     check_choice("votes", votes, tuple(VOTERS))
 

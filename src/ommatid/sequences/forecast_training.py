@@ -19,7 +19,7 @@ from ommatid.sequences.intervals import Intervals, unrest, usual_unrest
 from ommatid.sequences.linear_path import Past, fit_linear_path
 from ommatid.sequences.observations import Observations, as_edges, observe, unnamed
 from ommatid.sequences.signals import Scaling, history_of, input_planes
-from ommatid.threads import Progress, one_blas_thread
+from ommatid.threads import Progress, one_blas_thread, working
 from ommatid.trained import TrainedNetwork
 from ommatid.trainers import BPTT, EKF, UKF, Trainer, check_size, find_trainer, fit
 
@@ -109,6 +109,7 @@ def train_forecaster(
     names: Sequence[str] = (),
     trainer: str | Trainer = "bptt",
     seed: int = 0,
+    threads: int | None = None,
     progress: Progress | None = None,
 ) -> Forecaster:
     """Learn to forecast each node of a graph from its own past, its cycles and its neighbours.
@@ -128,6 +129,8 @@ def train_forecaster(
         See `ommatid.trainers.TRAINERS`. Per-node weights compete only if the trainer can handle so many.
     seed : int
         The same data and seed give the same model.
+    threads : int, optional
+        All cores by default. They share the fits of the linear path, and do not change the model.
     progress : callable, optional
         Called after each step, with the steps done and the steps in all.
 
@@ -175,12 +178,12 @@ def train_forecaster(
     split = int(_TRAINED_SHARE * len(levels))
     step = observed.timeline.step if observed.timeline else None
     ticks = observed.ticks()
-    with one_blas_thread():
+    with one_blas_thread(), working(threads) as workers:
         cycles = Cycles(find_cycles(levels[:split], ticks[:split], step.calendar_cycles() if step else {}))
         profiles = cycles.profiles(levels, ticks)
         past = Past(history_of(levels), scaling, profiles)
-        first_linear = fit_linear_path(past, levels, split, horizon)
-        linear = fit_linear_path(past, levels, len(levels), horizon)
+        stops = (split, len(levels))
+        first_linear, linear = workers.local(lambda stop: fit_linear_path(past, levels, stop, horizon), stops)
 
     trials = []
     for network in networks:

@@ -26,7 +26,7 @@ _VALUES_AT_ONCE = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """All that a forecaster has beside its cells. One from a file of format 1 has none.
+    """All that a forecaster has beside its cells.
 
     Attributes
     ----------
@@ -61,16 +61,16 @@ class Forecaster:
         Each horizon's RMSE over that of persistence, on the last training rows, with nothing fitted to them.
     interval : sequence
         The training series' time step and its unit, if it had times.
-    baseline : Baseline, optional
+    baseline : Baseline
         The linear path, the cycles, and the sizes of the errors.
     """
 
     trained: TrainedNetwork
     scaling: Scaling
     names: Sequence[str]
-    held_out: Sequence[float] = ()
-    interval: Sequence[Any] = ()
-    baseline: Baseline | None = None
+    held_out: Sequence[float]
+    interval: Sequence[Any]
+    baseline: Baseline
 
     @property
     def step(self) -> Step | None:
@@ -80,7 +80,7 @@ class Forecaster:
     @property
     def cycles(self) -> dict[str, int]:
         """The steps of each cycle that it follows, by name."""
-        return dict(self.baseline.cycles.periods) if self.baseline else {}
+        return dict(self.baseline.cycles.periods)
 
     @property
     def horizon(self) -> int:
@@ -128,10 +128,10 @@ class Forecaster:
         Raises
         ------
         InputError
-            If `apply` would refuse the series, or the model is of format 1.
+            If `apply` would refuse the series, or the model has not learned its intervals.
         """
-        if self.baseline is None:
-            raise InputError("the model is of format 1, which has no intervals; train it again")
+        if not self.baseline.intervals.are_known:
+            raise InputError("the model has not learned any intervals; train it again")
         return self._last(series)[1:]
 
     def forecasts(self, series: Any) -> np.ndarray:
@@ -160,15 +160,14 @@ class Forecaster:
         return part[:, -1]
 
     def _parts(self, observed: Observations) -> Iterator[np.ndarray]:
-        """For run after run of rows, a stack of the forecasts and any two bounds, each as (rows, horizon, nodes)."""
+        """For run after run of rows, a stack of the forecasts and their two bounds, each as (rows, horizon, nodes)."""
         series, scaling, baseline = observed.values, self.scaling, self.baseline
         check_unit(series, scaling, self.names, max(self.cycles.values(), default=0))
         levels, anchors = without_wild(series, scaling)
         history = history_of(levels)
-        if baseline:
-            past = Past(history, scaling, baseline.cycles.profiles(levels, observed.ticks(), self._start(observed)))
-            unrests = unrest(levels, baseline.intervals.usual)
-            stays_positive = baseline.never_negative & ~np.logical_or.accumulate(anchors < 0)
+        past = Past(history, scaling, baseline.cycles.profiles(levels, observed.ticks(), self._start(observed)))
+        unrests = unrest(levels, baseline.intervals.usual)
+        stays_positive = baseline.never_negative & ~np.logical_or.accumulate(anchors < 0)
 
         state = None
         count = max(8, _VALUES_AT_ONCE // len(self.names) // (1 + self.horizon // 8))
@@ -177,9 +176,6 @@ class Forecaster:
             inputs = cell_inputs(history[None, first : first + LAGS + count], self.graph, scaling)
             outputs, state = self.trained.network.resume(self.trained.weights, inputs, state)
             changes = outputs * scaling.changes[:, None]
-            if baseline is None:
-                yield anchors[rows, None] + changes * scaling.unit
-                continue
             changes += past.changes(baseline.weights, rows)
             bounds = changes + baseline.intervals.reach[:, None] * unrests[rows, None]
             values = anchors[rows, None] + np.concatenate([changes, bounds]) * scaling.unit
@@ -212,7 +208,10 @@ class Forecaster:
             If `apply` would refuse the series, or it has no changes to score on.
         """
         observed = observe(series, self.names, self.step)
-        return score_forecasts(self._parts(observed), observed.values, self.horizon, observed.given[rows])
+        parts = self._parts(observed)
+        if not self.baseline.intervals.are_known:
+            parts = (part[:1] for part in parts)
+        return score_forecasts(parts, observed.values, self.horizon, observed.given[rows])
 
     def describe(self) -> dict[str, str]:
         """Sum the model up in words.
@@ -230,7 +229,7 @@ class Forecaster:
             "Network": str(self.trained.network),
             "Held-out RMSE over persistence": ", ".join(f"{ratio:.3f}" for ratio in self.held_out),
         }
-        if self.baseline:
+        if self.baseline.held_out:
             facts["The same without the cells"] = ", ".join(f"{ratio:.3f}" for ratio in self.baseline.held_out)
             facts["Cycles"] = str(self.baseline.cycles) or "none"
         return facts
@@ -253,13 +252,11 @@ class Forecaster:
             "names": list(self.names),
             "held_out": list(self.held_out),
             "interval": list(self.interval),
+            "baseline": _baseline_settings(self.baseline),
         }
         arrays = {"mean": self.scaling.mean, "unit": self.scaling.unit, "changes": self.scaling.changes}
-        if self.baseline:
-            settings["baseline"] = _baseline_settings(self.baseline)
-            arrays |= _baseline_arrays(self.baseline)
-        version = 3 if self.baseline else 1
-        ModelFile("forecaster", network.settings | settings, network.arrays | arrays, version).write(path)
+        arrays |= _baseline_arrays(self.baseline)
+        ModelFile("forecaster", network.settings | settings, network.arrays | arrays).write(path)
 
 
 def _baseline_settings(baseline: Baseline) -> dict[str, Any]:
@@ -290,7 +287,7 @@ def forecaster_from_file(file: ModelFile) -> Forecaster:
         names=file.settings["names"],
         held_out=file.settings["held_out"],
         interval=file.settings["interval"],
-        baseline=_baseline_from_file(file, nodes, horizon) if "baseline" in file.settings else None,
+        baseline=_baseline_from_file(file, nodes, horizon),
     )
 
 

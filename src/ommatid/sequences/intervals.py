@@ -31,6 +31,11 @@ class Intervals:
     usual: np.ndarray
     reach: np.ndarray
 
+    @property
+    def are_known(self) -> bool:
+        """Whether the model has learned how far its bounds lie. If not, ``reach`` is NaN."""
+        return not np.isnan(self.reach).all()
+
     @classmethod
     def of(cls, errors: np.ndarray, unrests: np.ndarray, usual: np.ndarray) -> "Intervals":
         """From held-out ``errors`` (rows, horizon, nodes), true less forecast and NaN where unknown."""

@@ -9,7 +9,7 @@ from ommatid.errors import InputError
 from ommatid.io.model_file import ModelFile, opened
 from ommatid.io.paths import PathLike
 from ommatid.network import Network
-from ommatid.network.settings import format_of, network_from_settings, network_to_settings
+from ommatid.network.settings import network_from_settings, network_to_settings
 from ommatid.trained.pictures import draw_states
 
 
@@ -135,9 +135,7 @@ def network_to_file(model: TrainedNetwork, prefix: str = "") -> ModelFile:
     network = network_to_settings(model.network)
     settings = {f"{prefix}network": network, f"{prefix}stop": model.stop}
     arrays = {f"{prefix}weights": model.weights, f"{prefix}losses": model.losses}
-    if len(model.validation_losses):
-        return ModelFile("network", settings, arrays | {f"{prefix}validation_losses": model.validation_losses}, 3)
-    return ModelFile("network", settings, arrays, format_of(network))
+    return ModelFile("network", settings, arrays | {f"{prefix}validation_losses": model.validation_losses})
 
 
 def network_from_file(file: ModelFile, prefix: str = "") -> TrainedNetwork:
@@ -148,7 +146,7 @@ def network_from_file(file: ModelFile, prefix: str = "") -> TrainedNetwork:
         weights=file.array(f"{prefix}weights", network.layout.size),
         losses=file.arrays[f"{prefix}losses"],
         stop=file.settings[f"{prefix}stop"],
-        validation_losses=file.arrays.get(f"{prefix}validation_losses", np.zeros(0)),
+        validation_losses=file.arrays[f"{prefix}validation_losses"],
     )
 
 

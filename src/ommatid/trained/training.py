@@ -12,6 +12,7 @@ from ommatid.metrics import mean_curve
 from ommatid.network import Grid, Network, Tiles
 from ommatid.network.untied import without_window
 from ommatid.network.windows import with_windows
+from ommatid.threads import Progress, working
 from ommatid.trained.model import TrainedNetwork
 from ommatid.trainers import Regression, Trainer, find_trainer
 from ommatid.trainers.loop import Run, keeps_interrupted
@@ -60,6 +61,8 @@ def train_network(
     weights: np.ndarray | None = None,
     validation: tuple[np.ndarray, np.ndarray] | None = None,
     callback: Callable[[Epoch], bool | None] | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
 ) -> TrainedNetwork:
     """Fit a network's outputs to ``targets`` by least squares.
 
@@ -87,6 +90,10 @@ def train_network(
         Inputs and targets whose error is recorded at each step. They choose nothing.
     callback : callable, optional
         Called with an `ommatid.Epoch` after each step. If it returns True, training ends.
+    threads : int, optional
+        All cores by default. They share a batch where the tuned image kernel serves, and do not change the model.
+    progress : callable, optional
+        Called after each step, with the steps done and the steps in all.
 
     Returns
     -------
@@ -112,31 +119,36 @@ def train_network(
     tested = None if validation is None else Regression(network, *validation)
     starts: list[Any] = [None] * len(parts) if weights is None else _split(network, weights, len(parts))
 
-    runs = []
-    for part, start in zip(parts, starts, strict=True):
-        problem = Regression(*part, batch=batch, rng=seed)
-        if start is None:
-            start = part.network.initial_weights(seed, scale=scale or 2 * float(np.nanmax(np.abs(part.targets))) or 1.0)
-        runs.append(Run(problem, method, start, steps=budget, tolerance=tolerance, rng=seed))
-    shares = np.array([np.count_nonzero(~np.isnan(part.targets)) for part in parts], float)
-    shares /= shares.sum()
+    with working(threads) as workers:
+        runs = []
+        for part, start in zip(parts, starts, strict=True):
+            problem = Regression(*part, batch=batch, rng=seed, parallel_map=workers.local)
+            if start is None:
+                start = part.network.initial_weights(
+                    seed, scale=scale or 2 * float(np.nanmax(np.abs(part.targets))) or 1.0
+                )
+            runs.append(Run(problem, method, start, steps=budget, tolerance=tolerance, rng=seed))
+        shares = np.array([np.count_nonzero(~np.isnan(part.targets)) for part in parts], float)
+        shares /= shares.sum()
 
-    validation_losses: list[float] = []
-    try:
-        # The parts keep in step, so that each epoch has a whole network.
-        while any([run.step() for run in runs if run.stop is None]):  # noqa: C419
-            if tested is None and callback is None:
-                continue
-            latest = _joined(parts[0].network, [run.latest for run in runs])
-            if tested:
-                validation_losses.append(tested.loss(latest))
-            loss = float(shares @ [run.losses[-1] if run.losses else np.nan for run in runs])
-            number = max(len(run.losses) for run in runs)
-            if callback and callback(Epoch(number, latest, loss, validation_losses[-1] if tested else None)):
-                break
-    except KeyboardInterrupt:
-        if not keeps_interrupted():
-            raise
+        validation_losses: list[float] = []
+        try:
+            # The parts keep in step, so that each epoch has a whole network.
+            while any([run.step() for run in runs if run.stop is None]):  # noqa: C419
+                number = max(len(run.losses) for run in runs)
+                if progress:
+                    progress(number, budget)
+                if tested is None and callback is None:
+                    continue
+                latest = _joined(parts[0].network, [run.latest for run in runs])
+                if tested:
+                    validation_losses.append(tested.loss(latest))
+                loss = float(shares @ [run.losses[-1] if run.losses else np.nan for run in runs])
+                if callback and callback(Epoch(number, latest, loss, validation_losses[-1] if tested else None)):
+                    break
+        except KeyboardInterrupt:
+            if not keeps_interrupted():
+                raise
 
     stops = {run.stop or "interrupted" for run in runs}
     return TrainedNetwork(

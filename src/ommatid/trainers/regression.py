@@ -6,6 +6,7 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.network import Network
+from ommatid.threads import Map
 from ommatid.trainers.measurements import Measurements
 from ommatid.trainers.taped import TapedProblem
 
@@ -23,6 +24,8 @@ class Regression(TapedProblem):
         Take this many random items at each step, not all.
     rng : numpy.random.Generator or int
         For that choice.
+    parallel_map : callable
+        Like `map`. It may spread the items of a batch over threads.
 
     Raises
     ------
@@ -38,10 +41,13 @@ class Regression(TapedProblem):
         *,
         batch: int | None = None,
         rng: np.random.Generator | int = 0,
+        parallel_map: Map = map,
     ) -> None:
         self._inputs = np.asarray(inputs, np.float32)
         self._targets = np.asarray(targets, np.float32)
-        super().__init__(network, (min(batch or len(self._inputs), len(self._inputs)), *self._inputs.shape[1:]))
+        super().__init__(
+            network, (min(batch or len(self._inputs), len(self._inputs)), *self._inputs.shape[1:]), parallel_map
+        )
         self._rng = np.random.default_rng(rng)
         self._check_targets()
         self._set_batch(self._inputs[: self._streams], self._targets[: self._streams])

@@ -1,1 +1,1 @@
-"""Learning an operator from pairs or strokes: step by step in a `session.Session`, or in one call by `train.train`."""
+"""Training image operators: from pairs, from strokes, or from noisy images alone."""

@@ -1,22 +1,22 @@
-"""Training in one call, as a loop over its steps."""
+"""Training in one call, from pairs or strokes with `train`, and from noisy images alone with `train_denoiser`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 
-from ommatid.images.channels import Wanted
+from ommatid.errors import InputError
+from ommatid.images.channels import Intake, Wanted
+from ommatid.images.tiles import spread_over
+from ommatid.io.arrays import Images, is_list
+from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.paths import PathLike
-from ommatid.operators.arrays import AxisOptions, Images, examples_from_arrays
-from ommatid.operators.inputs import Examples, Intake
-from ommatid.operators.model import Operator, gives_objects, intake_of, open_operator
-from ommatid.operators.pairs import Pair
-from ommatid.threads import Progress, one_blas_thread
-from ommatid.training.axes_trial import choose_views
-from ommatid.training.base import Options, Training
-from ommatid.training.coverage import are_filled, labelled_pairs
-from ommatid.training.pairs.training import PairTraining
+from ommatid.operators.arrays import examples_from_arrays
+from ommatid.operators.model import Operator, intake_of, open_operator
+from ommatid.threads import Progress
+from ommatid.training.base import Options
+from ommatid.training.choice import check_combination
+from ommatid.training.denoising.patches import MOST_IMAGES
+from ommatid.training.denoising.samples import Samples
+from ommatid.training.learning import Learning
 from ommatid.training.recipes import Design
-from ommatid.training.strokes.training import StrokeTraining
 
 
 def train(
@@ -88,48 +88,65 @@ def train(
     array([[False,  True]])
     """
     earlier = start if start is None or isinstance(start, Operator) else open_operator(start)
-    options = Options(
-        effort=effort, kind=kind, seed=seed, threads=threads, start=earlier, design=design or Design(), partial=partial
-    )
+    options = Options(effort=effort, kind=kind, seed=seed, threads=threads, start=earlier, design=design or Design())
+    options = options.labelled_by(partial=partial)
+    check_combination(options)
     intake = intake_of(earlier, channel) if earlier else Intake(channel)
     examples = examples_from_arrays(
-        inputs, targets, options.truth_kind, intake, AxisOptions(channel_axis, axes, spacing=spacing)
+        inputs, targets, options.truth_kind, intake, AxisOptions(channel_axis, axes, spacing)
     )
-    return remembering(finish(begin(examples.pairs, options), progress), examples, options)
+    return Learning(examples, options).finish(progress)
 
 
-def begin(pairs: Sequence[Pair], options: Options) -> Training:
-    """The training for labels that will not change. Planes that are painted all over are learned as masks are."""
-    pairs = labelled_pairs(pairs, options.truth_kind)
-    if options.truth_kind == "scribbles" and not options.corrects:
-        pairs = [pair for pair in pairs if pair.truth.any()] or pairs
-        if are_filled(pairs):
-            return PairTraining(pairs, options)
-    return begin_session(pairs, options)
+def train_denoiser(
+    images: Images,
+    *,
+    effort: str = "standard",
+    channel: Wanted | None = None,
+    channel_axis: int | None = None,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Operator:
+    """Learn to denoise from noisy images alone. Their noise is measured, whether it is white or correlated.
 
+    Parameters
+    ----------
+    images : array_like, or list of array_like
+        An image or a stack, or a list of them, of one type and from one instrument. Of many, a sample is used.
+    effort : {"instant", "quick", "standard", "thorough"}
+        A fixed number of steps: about 2, 10, 60 or 600 CPU-seconds.
+    channel, channel_axis, axes, spacing, seed, threads, progress : optional
+        As for `ommatid.train`. A volume is denoised plane by plane.
 
-def begin_session(pairs: Sequence[Pair], options: Options) -> Training:
-    """The training for labels that may change. Strokes start from the pretrained cell, unless another is designed."""
-    if options.truth_kind == "scribbles" and not options.corrects and options.design == Design():
-        return StrokeTraining(pairs, options)
-    return PairTraining(pairs, options)
+    Returns
+    -------
+    Operator
+        Its results keep the images' type, scale and mean. Its ``summary.noise`` says what was found.
+        After Ctrl-C, it is the model so far.
 
+    Raises
+    ------
+    InputError
+        If the images differ in type or channels, hold NaN, or all have a side under 24 pixels.
 
-def remembering(model: Operator, examples: Examples, options: Options) -> Operator:
-    """The model with the channels and the palette of what it learned from."""
-    # A model that gives the same as before shows it the same, whatever colours its strokes had.
-    same_target = options.start is not None and options.start.target == model.target
-    palette = options.start.palette if options.start and same_target else examples.palette
-    return replace(model, channels=examples.channels, palette=None if gives_objects(model) else palette)
-
-
-def finish(training: Training, progress: Progress | None = None) -> Operator:
-    """Step until it stops or the user presses Ctrl-C, and give the scored model."""
-    # Each step would otherwise set and lift the limit on BLAS by itself.
-    with one_blas_thread(), suppress(KeyboardInterrupt):
-        while training.status.stop is None:
-            status = training.step()
-            if progress:
-                progress(status.steps, status.planned)
-    model = training.snapshot(scored=True)
-    return replace(model, views=choose_views(model, training))
+    Examples
+    --------
+    >>> import numpy as np
+    >>> noisy = np.random.default_rng(0).normal(0.5, 0.1, (96, 96))
+    >>> model = train_denoiser(noisy, effort="instant")
+    >>> model.summary.noise[:11], bool(model.apply(noisy).std() < 0.03)
+    ('white noise', True)
+    """
+    options = Options(effort=effort, kind="image", labelling="none", seed=seed, threads=threads)
+    named = {f"image {n}": image for n, image in enumerate(images)} if is_list(images) else {"the image": images}
+    if not named:
+        raise InputError("there are no images; give at least one")
+    names = spread_over(list(named), MOST_IMAGES)
+    samples = Samples(channel, len(names))
+    for name in names:
+        samples.add(open_stack(named[name], AxisOptions(channel_axis, axes, spacing), name=name), name)
+    samples.check_one_group("train a denoiser for each")
+    return Learning(samples.groups[0].examples(), options).finish(progress)

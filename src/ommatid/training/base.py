@@ -1,9 +1,9 @@
-"""What the two ways to train have in common: their options, and a training that its caller advances."""
+"""What all trainings have in common: their options, and a loop of steps that the caller advances."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,39 +11,53 @@ from ommatid.errors import InputError, check_at_least, check_choice
 from ommatid.operators.model import Operator
 from ommatid.operators.pairs import Pair
 from ommatid.operators.targets import Target
+from ommatid.operators.targets.guess import KINDS
 from ommatid.training.recipes import EFFORTS, Design
 
 _CURVE_POINTS = 200
+# The images are labelled all over, by strokes, by the outlines of only some objects, or not at all.
+Labelling = Literal["full", "strokes", "partial", "none"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The choices of `ommatid.train`."""
+    """The choices of `ommatid.train`. The ``kind`` is what to predict, and ``labelling`` how that is shown."""
 
     effort: str = "standard"
     kind: str = "auto"
+    labelling: Labelling = "full"
     seed: int = 0
     threads: int | None = None
     start: Operator | None = None
     design: Design = field(default_factory=Design)
-    partial: bool = False
 
     def __post_init__(self) -> None:
         check_choice("effort", self.effort, EFFORTS)
+        check_choice("kind", self.kind, KINDS)
         check_at_least("seed", self.seed, 0)
-        if self.partial and self.kind not in ("auto", "objects"):
-            raise InputError(f"partial is for outlined objects, but the kind is {self.kind}; leave out one of the two")
+
+    def labelled_by(self, *, scribbles: bool = False, partial: bool = False) -> "Options":
+        """Return the options with the labelling that the user's flags, the kind "scribbles" or the start imply."""
+        scribbles = scribbles or self.kind == "scribbles"
+        if scribbles and partial:
+            raise InputError("partial is for outlined objects, but the targets are scribbles; leave out one of the two")
+        if partial:
+            return replace(self, labelling="partial")
+        goes_on_from_strokes = self.kind == "auto" and self.start is not None and self.start.target.sparse
+        if scribbles or goes_on_from_strokes:
+            return replace(self, kind="auto" if self.kind == "scribbles" else self.kind, labelling="strokes")
+        return self
 
     @property
     def corrects(self) -> bool:
         """Whether the truths are strokes over the results of a model that has not learned from strokes."""
-        return self.kind == "scribbles" and self.start is not None and not self.start.target.sparse
+        return self.labelling == "strokes" and self.start is not None and not self.start.target.sparse
 
     @property
     def truth_kind(self) -> str:
         """How to read the truths. A model that is trained further keeps its way, unless another is named."""
-        if self.partial:
-            return "objects"
+        if self.labelling != "full":
+            return {"strokes": "scribbles", "partial": "objects", "none": "image"}[self.labelling]
         return self.start.target.kind_option if self.kind == "auto" and self.start else self.kind
 
 
@@ -79,12 +93,12 @@ class Training(ABC):
 
     @property
     def pairs(self) -> Sequence[Pair]:
-        """As it was given them."""
+        """The pairs as it was given them."""
         return self._pairs
 
     @property
     def options(self) -> Options:
-        """As it was given them."""
+        """The options as it was given them."""
         return self._options
 
     @property
@@ -106,7 +120,7 @@ class Training(ABC):
 
     @abstractmethod
     def snapshot(self, *, scored: bool = False) -> Operator:
-        """The model so far, which further steps do not change. Scoring it on held-out pixels takes up to a second."""
+        """Return the model so far, which further steps do not change. Scoring it on held-out pixels takes a second."""
 
     @abstractmethod
     def _take_step(self) -> None: ...
@@ -138,17 +152,7 @@ class Training(ABC):
         raise InputError(f"{cause}, so there is nothing to learn; mark at least two")
 
 
-def check_keeps_outputs(start: Operator, target: Target) -> None:
-    """Refuse a user's earlier model if it gives more than the new truths."""
-    _, kept_outputs = target.inherit(start.target)
-    if len(kept_outputs) < start.target.outputs:
-        raise InputError(
-            f"the model to go on from gives {start.target.describe()}, which the targets do not; "
-            "give the earlier labels too, or for strokes add --scribbles"
-        )
-
-
 def learning_curve(losses: Sequence[float]) -> np.ndarray:
-    """The losses, averaged down to a few points."""
+    """Return the losses, averaged down to a few points."""
     parts = np.array_split(losses, min(_CURVE_POINTS, len(losses))) if losses else []
     return np.array([part.mean() for part in parts], np.float32)

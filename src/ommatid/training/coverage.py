@@ -4,9 +4,8 @@ import logging
 from collections.abc import Sequence
 from itertools import groupby
 
-import numpy as np
-
-from ommatid.operators.pairs import Pair
+from ommatid.operators.pairs import Pair, by_volume
+from ommatid.training.base import Options
 
 # Strokes cover far less than this share of their images, unless those are tiny.
 _FILLED_SHARE = 1 / 3
@@ -17,23 +16,24 @@ _log = logging.getLogger(__name__)
 
 
 def are_filled(pairs: Sequence[Pair]) -> bool:
-    """Whether scribbles cover so much of their images that they show outlines, and the classes' true shares."""
-    painted = [np.atleast_3d(pair.truth).any(axis=2) & (True if pair.known is None else pair.known) for pair in pairs]
-    area = sum(own.size for own in painted if own.any())
-    return sum(map(np.count_nonzero, painted)) > max(_LEAST_FILLED, _FILLED_SHARE * area)
+    """Say whether scribbles cover so much of their images that they show outlines, and the classes' true shares."""
+    area = sum(pair.truth.shape[0] * pair.truth.shape[1] for pair in pairs if pair.labelled_pixels)
+    return sum(pair.labelled_pixels for pair in pairs) > max(_LEAST_FILLED, _FILLED_SHARE * area)
 
 
-def labelled_pairs(pairs: Sequence[Pair], kind: str) -> list[Pair]:
-    """Without the blank planes of volumes, where blank can only mean unlabelled."""
+def labelled_pairs(pairs: Sequence[Pair], options: Options) -> list[Pair]:
+    """Return the pairs without those that are blank, where blank can only mean unlabelled."""
+    has_strokes = options.labelling == "strokes"
+    if has_strokes and not options.corrects:
+        return [pair for pair in pairs if pair.labelled_pixels] or list(pairs)
     kept = []
-    for volume, group in groupby(pairs, lambda pair: pair.layer and pair.layer.volume):
-        own = list(group)
-        is_used = [volume is None or bool(pair.truth.any()) for pair in own]
-        if volume and any(is_used) and (kind == "scribbles" or _are_few(is_used)):
-            own = [pair for pair, used in zip(own, is_used, strict=True) if used]
-            if kind != "scribbles":
+    for volume, members in by_volume(pairs):
+        is_used = [volume is None or pair.labelled_pixels > 0 for pair in members]
+        if volume and any(is_used) and (has_strokes or _are_few(is_used)):
+            members = [pair for pair, used in zip(members, is_used, strict=True) if used]
+            if not has_strokes:
                 _log.info("Most planes of the target for %s are blank, so those count as unlabelled.", volume.name)
-        kept += own
+        kept += members
     return kept
 
 

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ommatid.errors import InputError
-from ommatid.images.channels import Wanted
+from ommatid.images.channels import Intake, Wanted
 from ommatid.images.image import Image
+from ommatid.io.arrays import Images, is_list
+from ommatid.io.open import AxisOptions
 from ommatid.io.paths import PathLike
-from ommatid.operators.arrays import AxisOptions, Images, is_list, sides_from_arrays
-from ommatid.operators.inputs import Examples, Intake
+from ommatid.operators.arrays import open_example
+from ommatid.operators.inputs import Examples
 from ommatid.operators.model import Operator, intake_of, open_operator
 from ommatid.operators.pairs import Pair
-from ommatid.training.api import begin_session, remembering
-from ommatid.training.axes_trial import untried_views
 from ommatid.training.base import Options, Status
+from ommatid.training.choice import check_combination
+from ommatid.training.learning import Learning
 
 
 class Session:
     """A training that you advance, and whose labels may change at any time. Use it from one thread at a time.
+
+    With labels that do not change, it ends with the model that `ommatid.train` gives at the same effort.
 
     Parameters
     ----------
@@ -31,7 +35,7 @@ class Session:
     kind : {"scribbles", "auto", "mask", "classes", "objects", "image"}
         What the labels are. In scribbles, 0 means unlabelled.
     channel, channel_axis, axes, spacing, seed, threads, start : optional
-        As for `ommatid.train`. A volume is standardised as a whole, and looked at plane by plane.
+        As for `ommatid.train`.
 
     Raises
     ------
@@ -71,8 +75,9 @@ class Session:
         start: Operator | PathLike | None = None,
     ) -> None:
         earlier = start if start is None or isinstance(start, Operator) else open_operator(start)
-        self._options = Options(effort=effort, kind=kind, seed=seed, threads=threads, start=earlier)
-        self._axes = AxisOptions(channel_axis, axes, spacing=spacing)
+        self._options = Options(effort=effort, kind=kind, seed=seed, threads=threads, start=earlier).labelled_by()
+        check_combination(self._options)
+        self._axes = AxisOptions(channel_axis, axes, spacing)
         self._examples = Examples(intake_of(earlier, channel) if earlier else Intake(channel))
         if not is_list(images):
             images, labels = [images], [labels]
@@ -82,12 +87,12 @@ class Session:
 
         self._images = list(images)
         self._pairs = [self._read(number, *both) for number, both in enumerate(zip(images, labels, strict=True))]
-        self._training = begin_session([pair for own in self._pairs for pair in own], self._options)
+        self._learning = Learning(self._examples_of(self._pairs), self._options)
 
     @property
     def status(self) -> Status:
         """Its ``steps``, those ``planned``, the last ``loss``, and any ``stop``: "waiting", "budget" or "diverged"."""
-        return self._training.status
+        return self._learning.status
 
     def add_image(self, image: Images, labels: Images | None = None) -> int:
         """Give it one more image or stack.
@@ -143,14 +148,15 @@ class Session:
         Parameters
         ----------
         count : int
-            How many steps to take, unless it comes to a stop first. One takes a few milliseconds.
+            How many steps to take, unless it comes to a stop first. One takes a few milliseconds. After those that
+            are planned, a model of volumes may take some more to try all three axes, which ``steps`` does not count.
 
         Returns
         -------
         Status
             The `status` after those steps.
         """
-        return self._training.step(count)
+        return self._learning.step(count)
 
     def snapshot(self) -> Operator:
         """Give the model so far. Further steps do not change it, so another thread may use it.
@@ -165,11 +171,10 @@ class Session:
         InputError
             While the labels have fewer than two classes.
         """
-        model = replace(self._training.snapshot(), views=untried_views(self._training))
-        return remembering(model, self._examples, self._options)
+        return self._learning.snapshot()
 
     def _read(self, number: int, image: Images, labels: Images | None) -> list[Pair]:
-        """The pairs of one image's planes."""
+        """Return the pairs of one image's planes."""
         kind = self._options.truth_kind
         if labels is None and kind != "scribbles":
             raise InputError(f"image {number} has no labels; give some, or for strokes use kind='scribbles'")
@@ -177,13 +182,18 @@ class Session:
             return []
         examples = replace(self._examples, pairs=[])
         name = f"image {number} ({image.name})" if isinstance(image, Image) and image.name else f"image {number}"
-        examples.add(*sides_from_arrays(image, labels, (name, f"the label image for {name}"), kind, self._axes))
+        examples.add(*open_example(image, labels, (name, f"the label image for {name}"), kind, self._axes))
         self._examples = examples
-        # Strokes are read at once. Whole truths are read again and again, and the caller may go on painting in them.
-        if kind == "scribbles" and not self._options.corrects:
-            return examples.pairs
-        return [replace(pair, truth=pair.truth.copy()) for pair in examples.pairs]
+        # The caller may go on painting in its array. A plane without strokes is never read again.
+        is_strokes = kind == "scribbles" and not self._options.corrects
+        return [
+            pair if is_strokes and not pair.labelled_pixels else replace(pair, truth=pair.truth.copy())
+            for pair in examples.pairs
+        ]
+
+    def _examples_of(self, pairs: list[list[Pair]]) -> Examples:
+        return replace(self._examples, pairs=[pair for of_image in pairs for pair in of_image])
 
     def _set_pairs(self, pairs: list[list[Pair]]) -> None:
-        self._training.set_pairs([pair for own in pairs for pair in own])
+        self._learning.set_examples(self._examples_of(pairs))
         self._pairs = pairs

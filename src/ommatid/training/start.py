@@ -1,128 +1,64 @@
-"""The models that a training may start from: untrained ones with different inputs, or one that goes on."""
+"""The only source of a training's first weights: random ones, the shipped cell's, or those of an earlier model."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.operators.model import Operator, make_engine
-from ommatid.operators.scoring import check_truth_scale
-from ommatid.operators.targets import ObjectTarget, Target
-from ommatid.trainers import check_size
-from ommatid.training.base import check_keeps_outputs
-from ommatid.training.pairs.dataset import Dataset
-from ommatid.training.pairs.standardising import fit_standardisation
-from ommatid.training.recipes import Design, Recipe
-from ommatid.training.strokes.first_picture import first_student
-from ommatid.training.strokes.painted import Painted, choose_patches
-
-# The test for a threshold cuts a channel's range into this many levels. A change of class is abrupt within a few.
-_LEVELS = 256
-_FEW_LEVELS = 4
-# The first picture of masks comes from so many patches with labels, and as many from anywhere.
-_PATCHES = 10
+from ommatid.intensity.standardisation import Standardisation
+from ommatid.network import Network
+from ommatid.operators.model import Operator
+from ommatid.operators.targets import Target
+from ommatid.trained.model import TrainedNetwork, shipped_network
+from ommatid.training.recipes import Recipe
 
 
-class _InputChoice(NamedTuple):
-    channels: int
-    relative: bool
+def random_model(recipe: Recipe, standardisation: Standardisation, target: Target, seed: int) -> Operator:
+    """Return an untrained model with the recipe's network."""
+    network = recipe.network(standardisation.channels, target.outputs)
+    return Operator(network, network.initial_weights(seed), standardisation, target)
 
 
-def fresh_models(dataset: Dataset, recipe: Recipe, seed: int) -> list[Operator]:
-    """An untrained model for each way to standardise the inputs that is worth a short run, safest first."""
-    models = []
-    for channels, relative in _input_choices(dataset):
-        standardisation = fit_standardisation(dataset, channels, relative=relative)
-        target = dataset.target.fitted(*dataset.standardised_sample(standardisation))
-        network = recipe.network(channels, target.outputs)
-        models.append(Operator(network, network.initial_weights(seed), standardisation, target))
-    return models
+@cache
+def shipped_cell() -> TrainedNetwork:
+    """Return the network that ``scripts/train_stroke_cell.py`` makes. It takes brightness and two planes of colour."""
+    return shipped_network("ommatid.training", "cell.safetensors")
 
 
-def instant_model(dataset: Dataset, recipe: Recipe, seed: int) -> Operator:
-    """A start that needs no trials: for classes, the pretrained cell with its first picture."""
-    target = dataset.target
-    if recipe.design != Design() or len(dataset.class_pixels) != target.class_count or not target.class_count:
-        return fresh_models(dataset, recipe, seed)[0]
-
-    standardisation = fit_standardisation(dataset, dataset.channels, relative=not _is_threshold(dataset))
-    images = []
-    for index, statistics in enumerate(dataset.statistics(standardisation)):
-        # The remembered pixels make sure of rare classes.
-        known = np.concatenate([pixels[pixels[:, 0] == index, 1:] for pixels in dataset.class_pixels])
-        places = np.sort(np.ravel_multi_index(tuple(known.T), dataset.train_mask[index].shape))
-        labels = dataset.encoded[index].ravel()[places]
-        images.append(Painted(dataset.pairs[index].image, statistics, places, labels, np.zeros(len(places), bool)))
-    patches = choose_patches(images, standardisation, _PATCHES, _PATCHES, np.random.default_rng(seed))
-    student = first_student(patches, standardisation, target.class_count)
-    readout = np.pad(student.readout, [(0, target.outputs - target.class_count), (0, 0)])
-    return Operator(*student.with_readout(readout).unmixed(), standardisation, target)
+def pretrained_network(planes: int) -> tuple[Network, np.ndarray]:
+    """Return the shipped cell for so many planes. It takes missing ones for zero, and ignores those past the third."""
+    cell = shipped_cell()
+    return with_mixed_inputs(cell.network, cell.weights.astype(float), np.eye(cell.network.cell.pixels, planes))
 
 
-def _input_choices(dataset: Dataset) -> list[_InputChoice]:
-    absolute = _InputChoice(dataset.channels, relative=False)
-    # An image's values follow the input's own, and so do classes that are cut at a threshold.
-    if not dataset.target.class_count or _is_threshold(dataset):
-        return [absolute]
-    relative = _InputChoice(dataset.channels, relative=True)
-    # Outlines are hard enough to learn, so objects keep their colours. A short trial would not show what that gains.
-    if dataset.channels == 3 and dataset.is_rgb and not isinstance(dataset.target, ObjectTarget):
-        # Grey leads, since a model that ignores colour survives a change of stain.
-        return [_InputChoice(1, relative=True), relative, absolute]
-    return [relative, absolute]
+def with_mixed_inputs(network: Network, weights: np.ndarray, mixing: np.ndarray) -> tuple[Network, np.ndarray]:
+    """Return the network and weights that do with any planes what these do with the planes' ``mixing``."""
+    matrices = network.layout.split(weights)
+    windows, rest = np.split(matrices["cell"], [network.cell.input_columns], axis=1)
+    windows = mixing.T @ windows.reshape(len(windows), len(mixing), -1)
+    network = replace(network, cell=replace(network.cell, pixels=mixing.shape[1]))
+    cell = np.hstack([windows.reshape(len(windows), -1), rest])
+    return network, network.layout.join(matrices | {"cell": cell})
 
 
-def _is_threshold(dataset: Dataset) -> bool:
-    """Whether the class changes abruptly at fixed values of one channel, or of grey, in all images alike.
-
-    That settles the question of absolute brightness more surely than a trial, which learns a sharp edge slowly.
-    """
-    planes, (labels,) = dataset.plain_sample(dataset.channels)
-    if len(labels) == 0:
-        return False
-    if dataset.channels == 3 and dataset.is_rgb:
-        grey, _ = dataset.plain_sample(1)
-        planes = np.vstack([grey, planes])
-    return any(_follow_values(labels, values, dataset.target.class_count) for values in planes)
-
-
-def _follow_values(labels: np.ndarray, values: np.ndarray, class_count: int) -> bool:
-    """Whether a pixel's value alone tells its class, even close to where the class changes."""
-    levels = ((_LEVELS - 0.5) * (values - values.min()) / (np.ptp(values) or 1)).astype(int)
-    counts = np.bincount(levels * class_count + labels, minlength=_LEVELS * class_count).reshape(_LEVELS, class_count)
-    misfits = counts.sum() - counts.max(axis=1).sum()
-
-    # A change across an empty stretch of values would also suit a model that is relative to each image.
-    occupied = np.flatnonzero(counts.any(axis=1))
-    usual_class = counts[occupied].argmax(axis=1)
-    changes = occupied[1:][(np.diff(usual_class) != 0) & (np.diff(occupied) <= _FEW_LEVELS)]
-    distances = np.abs(np.arange(_LEVELS)[:, None] + 0.5 - changes)
-    pixels_near_a_change = counts[(distances < _FEW_LEVELS).any(axis=1)].sum()
-    return bool(pixels_near_a_change >= 40 and misfits <= 0.1 * pixels_near_a_change)
-
-
-def resumed_model(start: Operator, dataset: Dataset, recipe: Recipe) -> Operator:
-    """A user's earlier model, ready to go on. Refuses one that does not suit the dataset or the recipe."""
-    if replace(recipe.design, trainer="bptt") != Design():
-        raise InputError("the model to go on from has its own cell; leave out the core and the sizes")
-    check_size(recipe.trainer, len(start.weights), "start afresh")
-    for pair in dataset.pairs:
-        start.standardisation.measure(pair.source, pair.image_name)
-    check_keeps_outputs(start, dataset.target)
-    first = dataset.pairs[0]
-    if first.truth.dtype != start.target.dtype and not start.target.class_count:
-        check_truth_scale(make_engine(start).apply(first.image, first.image_name, None), first)
-    return with_target(start, dataset.target)
-
-
-def with_target(model: Operator, target: Target) -> Operator:
-    """The model with a row in its read-out for each of the target's outputs. New rows start at zero."""
-    target, kept_outputs = target.inherit(model.target)
-    network = replace(model.network, cell=replace(model.network.cell, outputs=target.outputs))
-    matrices = model.network.layout.split(model.weights)
+def continued_model(earlier: Operator, target: Target) -> Operator:
+    """Return an earlier model with a row in its read-out for each of the target's outputs. New rows start at zero."""
+    target, kept_outputs = target.inherit(earlier.target)
+    network = replace(earlier.network, cell=replace(earlier.network.cell, outputs=target.outputs))
+    matrices = earlier.network.layout.split(earlier.weights)
     readout = np.zeros(network.layout.masks["readout"].shape)
     for new, old in kept_outputs.items():
         readout[new] = matrices["readout"][old]
     weights = network.layout.join(matrices | {"readout": readout})
-    return Operator(network, weights, model.standardisation, target)
+    return Operator(network, weights, earlier.standardisation, target)
+
+
+def check_keeps_outputs(start: Operator, target: Target) -> None:
+    """Refuse a user's earlier model if it gives more than the new truths."""
+    _, kept_outputs = target.inherit(start.target)
+    if len(kept_outputs) < start.target.outputs:
+        raise InputError(
+            f"the model to go on from gives {start.target.describe()}, which the targets do not; "
+            "give the earlier labels too, or for strokes add --scribbles"
+        )

@@ -163,7 +163,7 @@ def warp_to_file(warp: LearnedWarp) -> ModelFile:
     }
     x = network_to_file(warp.axes[0], "x_")
     y = network_to_file(warp.axes[1], "y_")
-    return ModelFile("warp", {"task": task} | x.settings | y.settings, x.arrays | y.arrays, max(x.format, y.format))
+    return ModelFile("warp", {"task": task} | x.settings | y.settings, x.arrays | y.arrays)
 
 
 def warp_from_file(file: ModelFile) -> LearnedWarp:

@@ -119,7 +119,7 @@ class LearnedRegistration:
         """
         warp = warp_to_file(self.warp)
         estimator = network_to_file(self.estimator, "estimator_")
-        ModelFile("registration", warp.settings | estimator.settings, warp.arrays | estimator.arrays, 3).write(path)
+        ModelFile("registration", warp.settings | estimator.settings, warp.arrays | estimator.arrays).write(path)
 
 
 def registration_from_file(file: ModelFile) -> LearnedRegistration:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import PIL
 
 from ommatid.errors import InputError
@@ -12,7 +13,7 @@ from ommatid.errors import InputError
 MAX_BYTES = 8 * 2**30
 
 
-def check_size(path: Path, shape: tuple[int, ...], bytes_each: int) -> None:
+def check_size(path: object, shape: tuple[int, ...], bytes_each: int) -> None:
     """Refuse, from its header, a file too large to hold."""
     if math.prod(shape) * bytes_each > MAX_BYTES:
         raise InputError(
@@ -21,8 +22,15 @@ def check_size(path: Path, shape: tuple[int, ...], bytes_each: int) -> None:
         )
 
 
+def check_finite_file(pixels: np.ndarray, path: object) -> None:
+    """Refuse a file that holds NaN or infinity."""
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        culprit = "NaN" if np.isnan(pixels).any() else "infinite"
+        raise InputError(f"{path} holds {culprit} values; replace them with numbers")
+
+
 def truncated(path: Path) -> InputError:
-    """The error for a file that ends early or makes no sense."""
+    """Return the error for a file that ends early or makes no sense."""
     return InputError(f"{path} is truncated or damaged; copy or export it again")
 
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import imagecodecs
-import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.images.axes import in_order
 from ommatid.images.image import Image
-from ommatid.io.formats.failures import check_size, reading
+from ommatid.io.formats.failures import check_finite_file, check_size, reading
 from ommatid.io.formats.mrc import read_mrc
 from ommatid.io.formats.nifti import read_nifti
 from ommatid.io.formats.pdf import is_pdf, read_pdf
@@ -62,9 +61,8 @@ def _checked(stored: Stored, path: Path, finite: bool) -> Stored:
     pixels = stored.image.pixels
     if pixels.dtype.kind not in "buif":
         raise InputError(f"{path} holds {pixels.dtype} values; save it with integers or floats")
-    if finite and pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        culprit = "NaN" if np.isnan(pixels).any() else "infinite"
-        raise InputError(f"{path} holds {culprit} values; replace them with numbers")
+    if finite:
+        check_finite_file(pixels, path)
     return replace(stored, image=replace(stored.image, name=path.name))
 
 

@@ -1,7 +1,7 @@
-"""Images that stay on disk, and are read a region at a time."""
+"""Images that stay on the disk, and are read a region at a time."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,15 +10,20 @@ from typing import Any
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.images.axes import AXES, STACK_AXES, axis_names, in_order
-from ommatid.images.calibration import Axis, Calibration
+from ommatid.images.axes import AXES, STACK_AXES, axis_names, in_order, ordered_lengths
+from ommatid.images.calibration import Calibration
+from ommatid.images.frame import Frame
 from ommatid.images.image import Image
-from ommatid.images.tiles import Tile
+from ommatid.images.info import ImageInfo, Storage
+from ommatid.images.stack import frame_infos
+from ommatid.images.tiles import Block, Tile
 from ommatid.io.formats.failures import reading
+from ommatid.threads import Map
 
 MAX_PLANE_PIXELS = 2**36
 MAX_PLANES = 10**6
 MAX_CHUNK_BYTES = 2**30
+_BLOCK_SHAPE = (1, 1024, 1024)
 
 
 def check_planes(path: Path, size: tuple[int, int], count: int) -> None:
@@ -31,115 +36,98 @@ def check_planes(path: Path, size: tuple[int, int], count: int) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Chunked:
-    """An image or stack in a file.
+class RegionReader:
+    """What a format offers for a file that can be streamed.
 
     Attributes
     ----------
     array : array_like
-        It can be sliced.
+        The stored values, which are read when it is sliced.
     axes : str
-        A letter for each of its dimensions, in the file's order.
-    show : callable or None
-        Turns a region's stored values into shown ones.
-    tiled : bool
-        Whether the file is stored in tiles.
-    frame, zarr_format : mapping of Axis, and int or None
-        An OME-Zarr's own axes and version.
+        A letter for each of the array's dimensions, in the file's order.
+    interpret : callable or None
+        It turns a region's stored values into those that the caller wants, as by applying a palette.
     """
 
     path: Path
     array: Any
     axes: str
+    storage: Storage
     calibration: Calibration = field(default_factory=Calibration)
     channel_names: Sequence[str] = ()
-    show: Callable[[Image], Image] | None = None
-    tiled: bool = False
-    frame: Mapping[str, Axis] = field(default_factory=dict)
-    zarr_format: int | None = None
+    interpret: Callable[[Image], Image] | None = None
 
     def __post_init__(self) -> None:
-        check_planes(self.path, self.outline.size, math.prod(self.outline.stack_shape))
+        lengths = ordered_lengths(self.array.shape, self.axes)
+        check_planes(self.path, (lengths["Y"], lengths["X"]), math.prod(self._stack_shape))
 
     @cached_property
-    def outline(self) -> Image:
-        """An image of this shape and these axes, whose pixels are blank and take no memory."""
-        pixels, axes = in_order(np.broadcast_to(np.uint8(0), self.array.shape), self.axes)
-        return Image(pixels, axes, calibration=self.calibration)
+    def _stack_places(self) -> list[int]:
+        """The dimensions along which planes follow each other, from the slowest to the fastest."""
+        places = [place for place, axis in enumerate(self.axes) if axis in STACK_AXES and self.array.shape[place] > 1]
+        return sorted(places, key=lambda place: AXES.index(self.axes[place]))
 
     @cached_property
-    def corner(self) -> Image:
-        """The first pixel of the first plane, which has the type and the channels of them all."""
-        first = dict.fromkeys((place for place, axis in enumerate(self.axes) if axis in STACK_AXES), 0)
-        region = self.read(first, (slice(0, 1), slice(0, 1)))
-        return replace(region, pixels=region.pixels.copy())
+    def _stack_shape(self) -> list[int]:
+        return [self.array.shape[place] for place in self._stack_places]
 
-    @property
-    def corners(self) -> Image:
-        """A stand-in of one pixel a plane, with all the axes."""
-        pixels = np.broadcast_to(self.corner.pixels, self.outline.stack_shape + self.corner.pixels.shape)
-        return replace(self.corner, pixels=pixels, axes=self.outline.stack_axes + self.corner.axes)
-
-    @property
-    def form(self) -> Image:
-        """The `outline`, with the names of the channels that it shows."""
-        return replace(self.outline, channel_names=self.corner.channel_names)
-
-    def named(self, axes: str | None) -> "Chunked":
-        """With the user's names for the axes that are longer than 1."""
+    def with_axes(self, axes: str | None) -> "RegionReader":
+        """Return a reader with the user's names for the axes that are longer than 1."""
         if axes is None:
             return self
         shape = self.array.shape
         places = [place for place, axis in enumerate(self.axes) if shape[place] > 1 or axis in "YX"]
-        own = "".join(self.axes[place] for place in places)
-        names = axis_names(axes, own, tuple(shape[place] for place in places), self.path)
+        old_names = "".join(self.axes[place] for place in places)
+        names = axis_names(axes, old_names, tuple(shape[place] for place in places), self.path)
         renamed = dict(zip(places, names, strict=True))
         new_axes = "".join(renamed.get(place, "I") for place in range(len(shape)))
-        same_channels = names.find("C") == own.find("C")
+        same_channels = names.find("C") == old_names.find("C")
         return replace(self, axes=new_axes, channel_names=self.channel_names if same_channels else ())
 
-    def then(self, change: Callable[[Image], Image]) -> "Chunked":
-        """With a change that is made to each region that is read."""
-        show = self.show
-        return replace(self, show=lambda image: change(show(image) if show else image))
+    def then(self, change: Callable[[Image], Image]) -> "RegionReader":
+        """Return a reader that makes a further change to each region."""
+        interpret = self.interpret
+        return replace(self, interpret=lambda image: change(interpret(image) if interpret else image))
 
-    def planes(self) -> list["Plane"]:
-        """In the order of `Image.planes`."""
-        stacked = [place for place, axis in enumerate(self.axes) if axis in STACK_AXES]
-        stacked.sort(key=lambda place: AXES.index(self.axes[place]))
-        indices = np.ndindex(*(self.array.shape[place] for place in stacked))
-        return [Plane(self, dict(zip(stacked, index, strict=True))) for index in indices]
+    def describe(self) -> ImageInfo:
+        """Describe the image. Its first pixel is read, since interpreting may change the type and the channels."""
+        corner = ImageInfo.of(self._read_run(0, 1, np.s_[:1, :1]), self.path)
+        lengths = ordered_lengths(self.array.shape, self.axes)
+        stack_axes = "".join(axis for axis in lengths if axis in STACK_AXES)
+        plane = corner.with_lengths(Y=lengths["Y"], X=lengths["X"])
+        shape = (*(lengths[axis] for axis in stack_axes), *plane.shape)
+        return replace(
+            plane, axes=stack_axes + plane.axes, shape=shape, calibration=self.calibration, storage=self.storage
+        )
 
-    def read(self, plane: Mapping[int, int | slice], tile: Tile) -> Image:
-        """One tile, as it is shown. ``plane`` gives an index or a span for each axis of the stack, by its place."""
+    def frames(self, info: ImageInfo) -> Iterator[Frame]:
+        """Yield its planes or volumes. ``info`` is its description, perhaps with other names for the stack's axes."""
+        return (_StreamedFrame(frame_info, self) for frame_info in frame_infos(info))
+
+    def read(self, first_plane: int, count: int, tile: Tile) -> np.ndarray:
+        """Return one tile of so many planes in a row, as (planes, rows, columns, channels)."""
+        planes: list[np.ndarray] = []
+        while len(planes) < count:
+            planes += self._read_run(first_plane + len(planes), count - len(planes), tile).planes()
+        return np.atleast_3d(planes[0])[None] if count == 1 else np.stack([np.atleast_3d(plane) for plane in planes])
+
+    def _read_run(self, first_plane: int, most: int, tile: Tile) -> Image:
+        """Read planes along the fastest axis in one go, so that a chunk of many planes is decoded once."""
         spans = {"Y": tile[0], "X": tile[1]}
         key = [spans.get(axis, slice(None)) for axis in self.axes]
-        for place, index in plane.items():
-            key[place] = index if isinstance(index, slice) else slice(index, index + 1)
+        for place, index in zip(self._stack_places, np.unravel_index(first_plane, self._stack_shape), strict=True):
+            key[place] = slice(int(index), int(index) + (most if place == self._stack_places[-1] else 1))
         with reading(self.path):
             pixels, axes = in_order(np.asarray(self.array[tuple(key)]), self.axes)
         image = Image(pixels, axes, channel_names=self.channel_names)
-        return self.show(image) if self.show else image
+        return self.interpret(image) if self.interpret else image
 
 
-@dataclass(frozen=True, eq=False)
-class Plane:
-    """One time and depth, as a `ommatid.images.tiles.Source`."""
+class _StreamedFrame(Frame):
+    def __init__(self, info: ImageInfo, reader: RegionReader) -> None:
+        super().__init__(info, _BLOCK_SHAPE)
+        self._reader = reader
 
-    source: Chunked
-    index: Mapping[int, int]
-
-    def __getitem__(self, tile: Tile) -> np.ndarray:
-        (pixels,) = self.source.read(self.index, tile).planes()
-        return pixels
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """Rows and columns, and then the channels if there are several."""
-        (corner,) = self.source.corner.planes()
-        return self.source.outline.size + corner.shape[2:]
-
-    @property
-    def dtype(self) -> np.dtype:
-        """That of the pixels as they are shown."""
-        return self.source.corner.pixels.dtype
+    def read(self, block: Block, parallel_map: Map = map) -> np.ndarray:
+        depths = block[0]
+        return self._reader.read(self.info.first_plane + depths.start, depths.stop - depths.start, block[1:])

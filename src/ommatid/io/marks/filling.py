@@ -7,13 +7,14 @@ import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.images.image import Image
+from ommatid.images.info import ImageInfo
 from ommatid.io.marks.outlines import Outline, read_outlines
 
 # More outlines than this beyond the image mean that they are another image's, or in another unit.
 _MOST_OUTSIDE = 0.1
 
 
-def read_as_labels(path: Path, pages: Sequence[Image]) -> Image:
+def read_as_labels(path: Path, pages: Sequence[Image | ImageInfo]) -> Image:
     """Labels for an image, with a number for each outline. Where two overlap, the smaller wins."""
     if len(pages) > 1:
         raise InputError(f"{path} is for an image whose pages differ in size; save each page by itself")
@@ -41,7 +42,7 @@ def _overlaps(outline: Outline, size: tuple[int, int]) -> bool:
     return len(points) > 0 and bool((points.max(axis=0) > 0).all() and (points.min(axis=0) < size[::-1]).all())
 
 
-def _plane(outline: Outline, image: Image, path: Path) -> int:
+def _plane(outline: Outline, image: Image | ImageInfo, path: Path) -> int:
     """A single image takes all outlines, since they may have been drawn on a stack that it comes from."""
     if not image.stack_shape:
         return 0

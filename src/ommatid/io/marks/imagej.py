@@ -47,8 +47,11 @@ def read_rois(path: Path) -> MarkFile:
     # A single region is named after its file, which is named after its image.
     names = [region.name or Path(name).stem for name, region in areas.items()]
     labels = _labels(["" if name == path.stem else name for name in names], [own.group for own in areas.values()])
-    each = zip(labels, boxes, areas, strict=True)
-    return MarkFile([Mark(None, label, box, f"{path}, region {name}") for label, box, name in each])
+    marks = [
+        Mark(None, label, box, f"{path}, region {name}", plane=region.position - 1 if region.position > 0 else None)
+        for label, box, (name, region) in zip(labels, boxes, areas.items(), strict=True)
+    ]
+    return MarkFile(marks)
 
 
 def read_regions(path: Path) -> dict[str, Any]:
@@ -99,12 +102,13 @@ def _labels(names: Sequence[str], groups: Sequence[int]) -> list[str]:
     return labels
 
 
-def write_rois(path: PathLike, boxes: np.ndarray, labels: Sequence[str]) -> None:
-    """A RoiSet.zip of rectangles, each named by its class and its number."""
+def write_rois(path: PathLike, planes: Sequence[tuple[np.ndarray, Sequence[str]]]) -> None:
+    """Write each plane's boxes and labels as a RoiSet.zip of rectangles, each named by its class and its number."""
     from roifile import ROI_TYPE, ImagejRoi
 
+    marks = [(plane, *mark) for plane, (boxes, labels) in enumerate(planes) for mark in zip(boxes, labels, strict=True)]
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
-        for number, (box, label) in enumerate(zip(boxes, labels, strict=True), 1):
+        for number, (plane, box, label) in enumerate(marks, 1):
             left, top, right, bottom = np.rint([*box[:2], *(box[:2] + box[2:])]).astype(int).tolist()
             name = f"{label}-{number}"
             region = ImagejRoi(
@@ -114,6 +118,7 @@ def write_rois(path: PathLike, boxes: np.ndarray, labels: Sequence[str]) -> None
                 top=top,
                 right=max(right, left + 1),
                 bottom=max(bottom, top + 1),
+                position=plane + 1 if len(planes) > 1 else 0,
             )
             # A member without a date keeps the bytes the same, and one without slashes stays in its folder.
             archive.writestr(zipfile.ZipInfo(re.sub(r"[^\w-]", "_", name) + ".roi"), region.tobytes())

@@ -32,6 +32,8 @@ class Mark(NamedTuple):
         The width and height of the image that it was drawn on, if the file states them.
     role : {"object", "difficult", "crowd"}
         The last two need not be found, and are no examples.
+    plane : int or None
+        The plane of a stack that it lies in, from 0, if the file states one.
     """
 
     image: str | None
@@ -42,6 +44,7 @@ class Mark(NamedTuple):
     decimals: int = 0
     size: tuple[float, float] | None = None
     role: Literal["object", "difficult", "crowd"] = "object"
+    plane: int | None = None
 
 
 class MarkFile(NamedTuple):

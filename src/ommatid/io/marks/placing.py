@@ -8,6 +8,7 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.images.calibration import Calibration
 from ommatid.images.image import Image
+from ommatid.images.info import ImageInfo
 from ommatid.io.formats.stored import is_transposed, turns_of
 from ommatid.io.marks.mark import Mark
 
@@ -26,7 +27,7 @@ class MarkedImage:
     calibration: Calibration = field(default_factory=Calibration)
 
     @classmethod
-    def of(cls, image: Image) -> "MarkedImage":
+    def of(cls, image: Image | ImageInfo) -> "MarkedImage":
         return cls(image.size[::-1], image.orientation, image.calibration)
 
 

@@ -27,6 +27,7 @@ _BOX = ("x", "y", "width", "height")
 _SIZE_COLUMNS = ("width", "w", "height", "h")
 # ImageJ's Label is the image's title, with any region's name after a colon.
 _IMAGEJ_TITLE = re.compile(r"\.\w{3,4}$|:")
+_WHOLE_NUMBER = re.compile(r"([0-9]+)([.,]0*)?")
 _FRACTION = re.compile(r"[.,](\d+)$")
 
 
@@ -83,6 +84,7 @@ class _TableOfMarks:
             box = self._box(row)
             image, label = self._image_and_label(row)
             mark = Mark(image, label or DEFAULT_LABEL, box, self._table.where(row), size=self._size(row, box))
+            mark = mark._replace(plane=self._plane(row))
             marks.append(mark._replace(unit="imagej", decimals=decimals) if self._is_imagej else mark)
         return MarkFile(_spelled_alike(marks), tuple(images))
 
@@ -115,6 +117,13 @@ class _TableOfMarks:
         if self._has_bottom_edge:
             height -= y
         return x, y, width, height
+
+    def _plane(self, row: Row) -> int | None:
+        """Return the plane of a stack from 0, if the row states one. ImageJ counts its slices from 1."""
+        for name, first in (("plane", 0), ("slice", 1)):
+            if whole := _WHOLE_NUMBER.fullmatch(_cell(row, self._table.column(name)) or ""):
+                return int(whole[1]) - first
+        return None
 
     def _size(self, row: Row, box: Box) -> tuple[float, float] | None:
         size = [self._table.number(row, column, gaps=True) for column in self._size_columns if column is not None]

@@ -6,20 +6,42 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ommatid.errors import InputError
 from ommatid.io.outputs.locks import hidden_name, locked
-from ommatid.io.outputs.record import Entry, add_entry
-from ommatid.io.paths import PathLike, content_digest, files_of, free_name
+from ommatid.io.outputs.record import Entry, Record, add_entry
+from ommatid.io.paths import PathLike, change_stamp, content_digest, files_of, free_name
 
 _ANYONE_MAY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
+class InputChangedError(InputError):
+    """An input was saved anew while it was being read, so whatever was made of it may mix two versions."""
+
+
+@dataclass(frozen=True)
+class InputStamps:
+    """The `change_stamp` of each input of a job, from before the job began to read it."""
+
+    stamps: tuple[tuple[Path, str], ...] = ()
+
+    @classmethod
+    def of(cls, *paths: Path | None) -> "InputStamps":
+        """Note the present state of these inputs."""
+        return cls(tuple((path, change_stamp(path)) for path in paths if path))
+
+    def check(self) -> None:
+        """Refuse to go on if any of the inputs has changed since."""
+        for path, stamp in self.stamps:
+            if change_stamp(path) != stamp:
+                raise InputChangedError(f"{path} changed while it was being read; run the command again")
+
+
 @dataclass(frozen=True)
 class Result:
-    """A path whose file goes into its folder's record when it is written. Every writer takes one for a path.
+    """A claimed path whose file goes into its folder's record when it is written. Every writer takes one for a path.
 
     Attributes
     ----------
@@ -27,13 +49,25 @@ class Result:
         The file's name.
     earlier : Entry or None
         If an earlier run's result is there, its entry.
+    claimed_stamp : str
+        The `change_stamp` of whatever was there when the path was claimed.
+    may_overwrite : bool
+        Whether the user allows it to replace a file that ommatid did not write.
     fingerprint : str
-        A hash of all that the new one is made from. It is empty if it cannot be resumed.
+        A hash of all that the new file is made from. It is empty if the job cannot be resumed.
+    inputs : InputStamps
+        The new file takes its name only if these inputs have not changed.
+    notes : str
+        These are kept in the record, for a run that is resumed.
     """
 
     path: Path
     earlier: Entry | None = None
+    claimed_stamp: str = ""
+    may_overwrite: bool = False
     fingerprint: str = ""
+    inputs: InputStamps = InputStamps()
+    notes: str = ""
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -42,13 +76,29 @@ class Result:
         return str(self.path)
 
     @property
-    def is_current(self) -> bool:
-        """Whether the file that is there was made from the same."""
+    def was_current(self) -> bool:
+        """Whether the file that was there when the path was claimed had been made from the same inputs and options."""
         return bool(self.fingerprint) and self.earlier is not None and self.earlier.fingerprint == self.fingerprint
 
+    @property
+    def is_finished(self) -> bool:
+        """Whether such a file is still there, untouched, so that a resumed run need not make it again."""
+        return self.was_current and change_stamp(self.path) == self.claimed_stamp
+
+    def check_replaceable(self) -> None:
+        """Refuse to replace a file that somebody has saved under this name since it was claimed."""
+        if self.may_overwrite or change_stamp(self.path) in ("", self.claimed_stamp):
+            return
+        # Another run of ommatid may have written it.
+        if Record(self.path.parent).find(self.path) is None:
+            raise InputError(
+                f"{self.path} was saved by another program during the run, and is left as it is; "
+                "move it, or allow --overwrite"
+            )
+
     def set_aside(self) -> str:
-        """Rename an earlier result that could not be made anew, so that it cannot pass for new. Says so, if it did."""
-        if self.earlier is None or self.is_current:
+        """Rename an earlier result that could not be made anew, so that it cannot pass for new. Say so, if it did."""
+        if self.earlier is None or self.was_current:
             return ""
         with suppress(InputError, OSError), locked(self.path):
             # Another run may have written it since.
@@ -59,12 +109,14 @@ class Result:
 
 
 @contextmanager
-def setting_aside(*results: Result | None) -> Iterator[None]:
+def setting_aside(*results: Result) -> Iterator[None]:
     """If the block fails on bad input, set the earlier results aside, and say so in its message."""
     try:
         yield
     except InputError as error:
-        notes = "".join(result.set_aside() for result in results if result)
+        if isinstance(error, InputChangedError):
+            results = tuple(replace(result, fingerprint="") for result in results)
+        notes = "".join(result.set_aside() for result in results)
         raise InputError(f"{error}{notes}") from error
 
 
@@ -89,13 +141,16 @@ def replacing(destination: PathLike, *, keep_on_failure: bool = False) -> Iterat
             partial = hidden_name(path, "partial" if has_lock else f"{secrets.token_hex(6)}.partial")
             keep = keep_on_failure and has_lock
             if not keep:
-                _remove(partial)
+                remove(partial)
             try:
                 yield partial
                 _finish(partial, destination)
+            except InputChangedError:
+                keep = False
+                raise
             finally:
                 if not keep:
-                    _remove(partial)
+                    remove(partial)
     except OSError as error:
         cause = error.strerror or error
         raise InputError(f"{path} cannot be written: {cause}; check the folder and its free space") from error
@@ -108,15 +163,18 @@ def _finish(partial: Path, destination: PathLike) -> None:
         with file.open("r+b") as content:
             os.fsync(content.fileno())
     if isinstance(destination, Result):
-        add_entry(path.parent, Entry(path.name, content_digest(partial), destination.fingerprint))
+        destination.inputs.check()
+        add_entry(path.parent, Entry(path.name, content_digest(partial), destination.fingerprint, destination.notes))
+        # This comes last, to leave the least time between the check and the renaming.
+        destination.check_replaceable()
 
     if partial.is_dir() and path.is_dir():
         # One folder cannot take another's name in a single step.
         replaced = hidden_name(path, "replaced")
-        _remove(replaced)
+        remove(replaced)
         path.rename(replaced)
         partial.rename(path)
-        _remove(replaced)
+        remove(replaced)
     else:
         partial.replace(path)
     # Windows and some network disks cannot sync a folder. The content is safe all the same.
@@ -132,7 +190,8 @@ def _sync_folder(path: Path) -> None:
         os.close(descriptor)
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     else:

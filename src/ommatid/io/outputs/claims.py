@@ -7,7 +7,7 @@ from pathlib import Path
 from ommatid.errors import InputError
 from ommatid.io.outputs.atomic import Result, check_not_protected
 from ommatid.io.outputs.record import Record
-from ommatid.io.paths import is_zarr
+from ommatid.io.paths import change_stamp, is_zarr
 
 
 class Outputs:
@@ -38,6 +38,7 @@ class Outputs:
         if path.parent not in self._records:
             self._records[path.parent] = Record(path.parent)
             self._records[path.parent].shorten()
+        stamp = change_stamp(path)
         earlier = self._records[path.parent].find(path)
 
         if earlier is None and os.path.lexists(path) and not named:
@@ -52,7 +53,7 @@ class Outputs:
                     f"{path} was not written by ommatid, or has been changed since; "
                     "choose another output, or allow --overwrite"
                 )
-        return Result(path, earlier)
+        return Result(path, earlier, stamp, may_overwrite=named or self._overwrite)
 
     def _check(self, path: Path, *, may_be_zarr: bool) -> None:
         identity = _identity(path)

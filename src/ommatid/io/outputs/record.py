@@ -20,11 +20,15 @@ _KEPT_FOR_EACH_NAME = 2
 
 
 class Entry(NamedTuple):
-    """One result: its file's name, a hash of its content, and a hash of all that it was made from."""
+    """One result: its file's name, a hash of its content, and a hash of all that it was made from.
+
+    ``notes`` are what a resumed run needs to know of the result and cannot read from it.
+    """
 
     name: str
     digest: str
     fingerprint: str
+    notes: str = ""
 
 
 class Record:
@@ -63,7 +67,7 @@ def add_entry(folder: Path, entry: Entry) -> None:
 def _write(path: Path, mode: str, entries: list[Entry]) -> None:
     with path.open(mode, encoding="ascii") as file:
         # The line break comes first, so that a line that a full disk cut short spoils no other.
-        file.write("".join("\n" + json.dumps(entry) for entry in entries))
+        file.write("".join("\n" + json.dumps(entry if entry.notes else entry[:-1]) for entry in entries))
         file.flush()
         os.fsync(file.fileno())
 

@@ -296,4 +296,7 @@ def write_table(path: PathLike, rows: Iterable[Sequence[str | float]]) -> None:
 def _as_text(cell: str | float) -> str:
     if isinstance(cell, str):
         return "'" + cell if cell.startswith(_FORMULA_STARTS) else cell
+    if isinstance(cell, int):
+        # A label may have more digits than a float holds.
+        return str(int(cell))
     return "" if math.isnan(cell) else f"{cell:.12g}"

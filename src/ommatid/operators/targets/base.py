@@ -74,6 +74,16 @@ class Decoder(ABC):
         return None
 
     @property
+    def gives_labels(self) -> bool:
+        """Whether a result's values stand for classes, and so must never be averaged."""
+        return False
+
+    @property
+    def period(self) -> int:
+        """A part that is decoded must begin on a multiple of this many pixels, since its rounding has a pattern."""
+        return 1
+
+    @property
     def axes(self) -> str:
         """The axes under which a result is written to a file."""
         if self.channels == 1:
@@ -114,11 +124,6 @@ class Target(Decoder):
     def kind_option(self) -> str:
         """The value of the option ``kind`` under which new truths are read as these were."""
         return self.kind
-
-    @property
-    def format(self) -> int:
-        """The first version of the model format that can hold it."""
-        return 1
 
     @abstractmethod
     def describe(self) -> str:

@@ -95,6 +95,10 @@ class ClassTarget(Target):
         return None if self.sparse else self.background
 
     @property
+    def gives_labels(self) -> bool:
+        return True
+
+    @property
     def background_class(self) -> int | None:
         return self.canvas_class if self.class_count == 2 else None
 

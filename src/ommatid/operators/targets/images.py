@@ -23,7 +23,6 @@ def _bayer_matrix(side: int) -> np.ndarray:
     return np.block([[quarter, quarter + 2], [quarter + 3, quarter + 1]])
 
 
-# Tiles begin on multiples of its side, so they do not change the pattern.
 _DITHER = ((_bayer_matrix(8) + 0.5) / 64 - 0.5).astype(np.float32)
 
 
@@ -81,30 +80,29 @@ class ImageTarget(Target):
         return np.broadcast_to(np.array(self.spread, np.float32), self.channels)[:, None, None]
 
     @property
-    def format(self) -> int:
-        return 5 if self.dithers or np.ndim(self.spread) else 1
+    def period(self) -> int:
+        return len(_DITHER) if self.dithers else 1
 
     def describe(self) -> str:
         what = {"YX": "grey", "YXS": "colour"}.get(self.axes, f"{self.channels}-channel")
         return f"a {what} image of {self.dtype}"
 
     def to_settings(self) -> dict[str, Any]:
-        settings = {
+        return {
             "kind": self.kind,
             "dtype": self.dtype,
             "linear": self.baseline,
             "spread": self.spread,
             "peak": self.peak,
+            "rgb": self.is_rgb,
+            "dithers": self.dithers,
         }
-        if self.dithers:
-            settings["dithers"] = True
-        return settings if self.is_rgb else settings | {"rgb": False}
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "ImageTarget":
         """The inverse of `to_settings`."""
         target = cls(settings["dtype"], settings["linear"], settings["spread"], settings["peak"])
-        return replace(target, is_rgb=settings.get("rgb", True), dithers=settings.get("dithers", False))
+        return replace(target, is_rgb=settings["rgb"], dithers=settings["dithers"])
 
     def encode(self, truth: np.ndarray, name: str) -> np.ndarray:
         if not self.covers(truth):

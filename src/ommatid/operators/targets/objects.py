@@ -70,10 +70,6 @@ class ObjectTarget(ClassTarget):
         return 5
 
     @property
-    def format(self) -> int:
-        return 4
-
-    @property
     def kind_option(self) -> str:
         return "objects"
 

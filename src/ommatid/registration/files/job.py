@@ -1,6 +1,5 @@
 """Registering the frames of files, or finding their transforms in a table."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,8 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.images.calibration import Calibration
 from ommatid.registration.files.aligning import check_fits
-from ommatid.registration.files.frames import Frames, flattened
+from ommatid.registration.files.frames import MovingFrames
+from ommatid.registration.inputs import mean_plane
 from ommatid.registration.pair import register_named
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
 from ommatid.registration.stacks.api import StackJob, counting
@@ -16,33 +16,29 @@ from ommatid.registration.transforms import read_transforms
 from ommatid.threads import Map
 
 
-def among_themselves(frames: Frames, job: StackJob) -> list[Outcome]:
+def among_themselves(frames: MovingFrames, job: StackJob) -> list[Outcome]:
     """Register each of the frames' movies by itself."""
     if len(frames) == 1:
         raise InputError(
             f"{frames.listing.root} has one frame; give a second image to align, or name the stack's axes with --axes"
         )
-
-    def reader(movie: range) -> Callable[[int], list[np.ndarray]]:
-        return lambda number: frames.measured(movie[number])
-
-    return [outcome for movie in frames.movies for outcome in job.run(reader(movie), len(movie))]
+    return job.run_movies(frames.measured, frames.movies)
 
 
-def grid_of(frames: Frames, outcomes: list[Outcome], reference: str | int | None) -> Calibration | None:
-    """That of the frame to which the others were aligned."""
+def grid_of(frames: MovingFrames, outcomes: list[Outcome], reference: str | int | None) -> Calibration | None:
+    """Return the calibration of the frame to which the others were aligned."""
     good = [number for number, outcome in enumerate(outcomes) if outcome]
     if not good:
         return None
-    return frames.stored(reference if isinstance(reference, int) else good[0]).outline.calibration
+    return frames.stored(reference if isinstance(reference, int) else good[0])[0].info.calibration
 
 
-def onto_reference(frames: Frames, reference: np.ndarray, name: str, job: StackJob, each: Map) -> list[Outcome]:
+def onto_reference(frames: MovingFrames, reference: np.ndarray, name: str, job: StackJob, each: Map) -> list[Outcome]:
     """Register each frame to another image, as a pair."""
 
     def one(number: int) -> Outcome:
         try:
-            pair = reference, flattened(frames.measured(number))
+            pair = reference, mean_plane(frames.measured(number))
             return register_named(pair, (name, "it"), job.motion or "similarity", job.votes)
         except InputError as error:
             return FailedRegistration(str(error))
@@ -50,15 +46,16 @@ def onto_reference(frames: Frames, reference: np.ndarray, name: str, job: StackJ
     return list(counting(each, job.progress)(one, range(len(frames))))
 
 
-def from_table(frames: Frames, path: Path) -> list[Outcome]:
-    """The transforms in a table, which must have been measured on as many frames of the same size."""
-    outcomes = read_transforms(path, frames.stored(0).outline.size)
+def from_table(frames: MovingFrames, path: Path) -> list[Outcome]:
+    """Read the transforms in a table, which must have been measured on as many frames of the same size."""
+    outcomes = read_transforms(path, frames.stored(0)[0].size)
     if len(outcomes) != len(frames):
         raise InputError(
             f"{path} has {len(outcomes):,} frame{'s' * (len(outcomes) != 1)} but {frames.listing.root} has "
             f"{len(frames):,}; give the table of a stack as long"
         )
-    sized = [(number, own) for number, own in enumerate(outcomes) if isinstance(own, Registration) and own.moving_shape]
-    for number, outcome in sized[:1]:
-        check_fits(outcome, frames.stored(number), frames.describe(number))
+    for number, outcome in enumerate(outcomes):
+        if isinstance(outcome, Registration) and outcome.moving_shape:
+            check_fits(outcome, frames.stored(number)[0].size, frames.describe(number))
+            break
     return outcomes

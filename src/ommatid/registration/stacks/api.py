@@ -1,12 +1,18 @@
 """Registering the frames of a stack."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ommatid.errors import InputError, check_choice
+from ommatid.images.channels import Channels, Wanted
+from ommatid.images.frame import Frame
+from ommatid.images.image import Image
+from ommatid.io.open import AxisOptions
+from ommatid.registration.inputs import frames_in_time, measured_planes, movies_of, open_moving
 from ommatid.registration.motions import MOTIONS
 from ommatid.registration.pair import DEFAULT_VOTER
 from ommatid.registration.pairs.refine import VOTERS
@@ -22,12 +28,16 @@ _NAMED_REFERENCES = (None, "first", "previous", "mean")
 
 
 def register_stack(
-    frames: Sequence[np.ndarray] | np.ndarray,
+    frames: Any,
     motion: str | None = None,
     *,
     reference: str | int | None = None,
     volumes: bool = False,
     votes: str = DEFAULT_VOTER,
+    channel: Wanted | None = None,
+    channel_axis: int | None = None,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> list[Outcome]:
@@ -35,9 +45,9 @@ def register_stack(
 
     Parameters
     ----------
-    frames : sequence of array_like
-        Each of shape (rows, columns) or (rows, columns, channels). Only a few are held at a time, so
-        it may read them when they are asked for. NaN and masked pixels are left out.
+    frames : array_like, ommatid.io.Image, or sequence of array_like
+        A stack, whose frames follow its time axis or else its first; or a sequence of frames. Only a few of those
+        are held at a time, so it may read them when they are asked for. NaN and masked pixels are left out.
     motion : {"translation", "rigid", "similarity", "affine", "projective", "elastic"}, optional
         What may change between frames. By default it is the simplest, up to affine, that the frames
         bear out. Each result's ``motion`` tells which.
@@ -47,9 +57,14 @@ def register_stack(
         compares it with the last good one, and "mean" with the mean of the aligned frames, which is
         less noisy. Results are on the first frame's grid unless a number is given.
     volumes : bool
-        Each frame has planes along its first axis, and its drift in depth is measured too.
+        Each frame has planes along its first axis, and its drift in depth is measured too. A stack whose
+        axes include time and depth needs no such word.
     votes : {"lucas-kanade", "cell"}
         Who votes at the coarse levels.
+    channel : int, str, or list of them, optional
+        Measure on these channels, and not on the mean of all.
+    channel_axis, axes, spacing : optional
+        As for `ommatid.train`. For a sequence of frames, they speak of each frame.
     threads : int, optional
         All cores by default.
     progress : callable, optional
@@ -65,11 +80,40 @@ def register_stack(
     InputError
         If an option is unknown, or the reference is flat or no frame of the stack.
     """
+    job = StackJob(motion, reference, votes, threads, progress)
+    options = AxisOptions(channel_axis, axes, spacing)
+    # Without a word on its axes, an array is a sequence of frames along its first.
+    describes_array = hasattr(frames, "ndim") and (axes or not volumes) and options != AxisOptions()
+    if not (describes_array or isinstance(frames, Image | str | os.PathLike)):
+        return job.run(_sequence_reader(frames, options, channel, volumes), len(frames))
 
-    def planes(number: int) -> Sequence[np.ndarray]:
-        return list(frames[number]) if volumes else [frames[number]]
+    stack = open_moving(frames, options, "the stack")
+    in_time = frames_in_time(stack)
+    if volumes and not in_time[0].is_volume:
+        raise InputError(f"volumes is true, but the stack has the axes {stack.info.axes}; name time and depth in axes")
+    Channels.choose(stack.info, channel)
+    return job.run_movies(lambda number: measured_planes([in_time[number]], channel), movies_of(in_time))
 
-    return StackJob(motion, reference, votes, threads, progress).run(planes, len(frames))
+
+def _sequence_reader(
+    frames: Sequence[Any], options: AxisOptions, channel: Wanted | None, volumes: bool
+) -> Callable[[int], list[np.ndarray]]:
+    """Return the function that gives the planes to measure of one item of a sequence."""
+
+    def open_frame(number: int) -> list[Frame]:
+        item = frames[number]
+        item_options = options
+        if volumes and options.axes is None and not isinstance(item, Image):
+            item = item if hasattr(item, "ndim") else np.ma.stack(item)
+            given = replace(options, spacing=None, axes="ZYX" if item.ndim == 3 else None)
+            item_axes = given.axes_of(item.shape, f"frame {number}").replace("I", "Z")
+            item_options = replace(options, channel_axis=None, axes=item_axes)
+        return list(open_moving(item, item_options, f"frame {number}").frames(volumes=True))
+
+    # A wrong option is one mistake, and not one for each frame.
+    if len(frames) and (channel is not None or options != AxisOptions()):
+        Channels.choose(open_frame(0)[0].info, channel)
+    return lambda number: measured_planes(open_frame(number), channel)
 
 
 @dataclass(frozen=True)
@@ -81,6 +125,14 @@ class StackJob:
     votes: str
     threads: int | None
     progress: Progress | None
+
+    def run_movies(self, planes: Callable[[int], Sequence[np.ndarray]], movies: Sequence[range]) -> list[Outcome]:
+        """Register each movie's frames among themselves. ``planes`` gives a frame by its number among all frames."""
+
+        def reader(movie: range) -> Callable[[int], Sequence[np.ndarray]]:
+            return lambda number: planes(movie[number])
+
+        return [outcome for movie in movies for outcome in self.run(reader(movie), len(movie))]
 
     def run(self, planes: Callable[[int], Sequence[np.ndarray]], count: int) -> list[Outcome]:
         """Register ``count`` frames. ``planes`` gives one frame's planes by its number."""
@@ -105,7 +157,9 @@ class StackJob:
 
             # The mean stands behind the last frame.
             mean = _mean_frame(movie, outcomes)
-            return self._method(lambda own: mean if own == count else movie.frame(own), count, each).onto(count)
+            return self._method(lambda number: mean if number == count else movie.frame(number), count, each).onto(
+                count
+            )
 
     def _anchor(self, count: int) -> int:
         if count == 0:
@@ -132,7 +186,7 @@ def _check_anchor(movie: Movie, anchor: int) -> None:
 
 
 def counting(parallel_map: Map, progress: Progress | None) -> Map:
-    """A map that reports its progress over all the work that it has been given."""
+    """Return a map that reports its progress over all the work that it has been given."""
     done = total = 0
 
     def each(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
@@ -149,7 +203,7 @@ def counting(parallel_map: Map, progress: Progress | None) -> Map:
 
 
 def _mean_frame(movie: Movie, outcomes: list[Outcome]) -> PreparedFrame:
-    """Each pixel's mean over the aligned frames that have it."""
+    """Return each pixel's mean over the aligned frames that have it."""
     totals: dict[int, np.ndarray] = {}
     for number, outcome in enumerate(outcomes):
         if not isinstance(outcome, Registration):

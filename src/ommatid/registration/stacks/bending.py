@@ -45,14 +45,25 @@ class Bending:
         return outcomes
 
     def in_a_mesh(self) -> list[Outcome]:
-        """Bend each frame to the first, or where the scene has changed too much for that, to the last good one."""
-        outcomes = self.onto(0)
-        last = 0
-        for frame in range(1, self.count):
-            if last > 0 and outcomes[frame].confidence < confidence_of(SURE):
+        """Bend each frame to the first good one or, where the scene has changed too much, to the last good one."""
+        anchor = 0
+        outcomes = self.onto(anchor)
+        if not any(outcomes[1:]) and (anchor := self._first_that_leads_on()):
+            # The first frame is often blank or out of focus, which need not spoil the rest.
+            outcomes = self.onto(anchor)
+        last = anchor
+        for frame in range(anchor + 1, self.count):
+            if last > anchor and outcomes[frame].confidence < confidence_of(SURE):
                 outcomes[frame] = _composed(outcomes[last], self._between(last, frame)) or outcomes[frame]
             last = frame if outcomes[frame] else last
         return outcomes
+
+    def _first_that_leads_on(self) -> int:
+        """Return the first frame after frame 0 to which one of the next two can be bent, or 0 if there is none."""
+        for frame in range(1, self.count - 1):
+            if any(self._between(frame, later) for later in range(frame + 1, min(frame + 3, self.count))):
+                return frame
+        return 0
 
     def _between(self, source: int, target: int) -> Outcome:
         try:

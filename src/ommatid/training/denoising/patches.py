@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.images.tiles import Source, even_side, tiles
+from ommatid.images.tiles import PlaneLike, even_side, tiles
 from ommatid.intensity.planes import channel_count, check_image
 
 _SIDE = 512
@@ -24,7 +24,7 @@ class Patch(NamedTuple):
     name: str
 
 
-def cut_patches(planes: Sequence[Source], name: str, images: int) -> list[Patch]:
+def cut_patches(planes: Sequence[PlaneLike], name: str, images: int) -> list[Patch]:
     """Those of one image or stack, which is one of so many ``images``. Refuses what cannot be denoised."""
     first = planes[0]
     check_image(first, name)

@@ -13,6 +13,7 @@ from scipy import ndimage
 from ommatid.errors import InputError
 from ommatid.operators.model import Operator, make_engine
 from ommatid.operators.pairs import Pair
+from ommatid.operators.predict import predict_plane
 
 _KEPT_SHARE = 0.1
 # A mistake usually reaches beyond the stroke that marks it.
@@ -20,7 +21,7 @@ _CLEAR_PIXELS = 8
 
 
 def as_corrections(pairs: Sequence[Pair], start: Operator, threads: int, rng: np.random.Generator) -> list[Pair]:
-    """Pairs in the model's own values, from pairs of strokes."""
+    """Turn pairs of strokes into pairs in the values that the model gives."""
     truths = [pair.truth for pair in pairs]
     classes = start.target.read_strokes(truths, [pair.truth_name for pair in pairs])
     engine = make_engine(start)
@@ -28,7 +29,7 @@ def as_corrections(pairs: Sequence[Pair], start: Operator, threads: int, rng: np
     for pair, (strokes, painted) in zip(pairs, classes, strict=True):
         if pair.known is not None:
             painted &= pair.known
-        truth = engine.apply(pair.source, pair.image_name, threads)
+        truth = predict_plane(engine, pair.frame, pair.depth, threads)
         truth[painted] = strokes[painted]
         near = ndimage.maximum_filter(painted, 2 * _CLEAR_PIXELS + 1)
         kept = (rng.random(painted.shape, np.float32) < _KEPT_SHARE) & ~near

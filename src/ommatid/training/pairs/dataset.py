@@ -100,10 +100,10 @@ class Dataset:
         if (channels, limit) not in self._measurements:
             found: dict[object, Measurement] = {}
             # The planes of a volume share one.
-            keys = [pair.layer.volume if pair.layer else index for index, pair in enumerate(self.pairs)]
+            keys = [pair.volume.name if pair.volume else index for index, pair in enumerate(self.pairs)]
             for key, pair in zip(keys, self.pairs, strict=True):
                 if key not in found:
-                    found[key] = Measurement.of(survey(pair.source, channels, pair.image_name), limit)
+                    found[key] = Measurement.of(survey(pair.frame, channels), limit)
             self._measurements[channels, limit] = [found[key] for key in keys]
         return self._measurements[channels, limit]
 

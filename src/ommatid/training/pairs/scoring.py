@@ -4,9 +4,10 @@ from collections import defaultdict
 
 import numpy as np
 
+from ommatid.images.frame import frame_of_array
 from ommatid.images.tiles import Tile, tiles
-from ommatid.operators.engine import Plane
 from ommatid.operators.model import Operator, make_engine
+from ommatid.operators.predict import Prediction
 from ommatid.operators.targets import Piece
 from ommatid.threads import thread_map
 from ommatid.training.pairs.dataset import Dataset
@@ -17,23 +18,24 @@ _TILE_SIDE = 512
 
 
 def score_held_out(model: Operator, dataset: Dataset, threads: int) -> dict[str, float]:
-    """The scores over the held-out pixels together. Empty if there are none."""
+    """Return the scores over all held-out pixels together, which are empty if there are none."""
     chosen = _choose_tiles(dataset)
     if not chosen:
         return {}
-    planes = [Plane(dataset.pairs[index].source, dataset.pairs[index].image_name, chosen[index]) for index in chosen]
-    places = [(index, tile) for index in chosen for tile in chosen[index]]
+    engine = make_engine(model)
+    statistics = dataset.statistics(model.standardisation)
+
+    def piece(place: tuple[int, Tile]) -> Piece:
+        index, tile = place
+        prediction = Prediction(engine, frame_of_array(dataset.pairs[index].image), statistics[index])
+        return Piece(prediction.plane()[tile], dataset.encoded[index][tile], dataset.held_out[index][tile])
+
     with thread_map(threads) as parallel_map:
-        results = make_engine(model).results(planes, parallel_map)
-        pieces = (
-            Piece(result, dataset.encoded[index][tile], dataset.held_out[index][tile])
-            for result, (index, tile) in zip(results, places, strict=True)
-        )
-        return model.target.score(pieces)
+        return model.target.score(parallel_map(piece, ((index, tile) for index in chosen for tile in chosen[index])))
 
 
 def _choose_tiles(dataset: Dataset) -> dict[int, list[Tile]]:
-    """Some tiles that have held-out pixels, by the number of their image."""
+    """Choose some tiles that have held-out pixels, by the number of their image."""
     places = []
     for index, held_out in enumerate(dataset.held_out):
         places += [(index, tile) for tile in tiles(held_out.shape, (_TILE_SIDE, _TILE_SIDE)) if held_out[tile].any()]

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ommatid.images.resizing import Resized, nearest, zoomed_size
+from ommatid.images.frame import frame_of_array
+from ommatid.images.resizing import ResizedFrame, nearest, zoomed_size
 from ommatid.images.tiles import Tile, tiles
 from ommatid.objects.labelling import label_plane
 from ommatid.objects.matching import Overlaps, scores
-from ommatid.operators.instances import ObjectFinder
+from ommatid.operators.instances import ObjectFinder, read_planes
 from ommatid.operators.model import Operator, make_engine
 from ommatid.operators.pairs import Pair
+from ommatid.operators.predict import Prediction, predict_plane
 from ommatid.operators.targets import ObjectTarget
 from ommatid.operators.targets.objects import numbered
 from ommatid.threads import thread_map
@@ -34,17 +36,17 @@ _FILTERS = list(product((0.15, 0.25, 0.08, 0.4, 0.03, 0.6), (0.0, 0.7, 0.8, 0.9)
 
 
 def reduced(pair: Pair, zoom: float) -> Pair:
-    """At the size at which the network sees it."""
+    """Return the pair at the size at which the network sees it."""
     if zoom == 1:
         return pair
     size = zoomed_size(pair.image.shape, zoom)
     truth = nearest(numbered(pair.truth, pair.truth_name), size)
     known = None if pair.known is None else nearest(pair.known, size)
-    return replace(pair, image=Resized(pair.image, size)[:, :], truth=truth, known=known)
+    return replace(pair, image=ResizedFrame(frame_of_array(pair.image), size).plane()[:, :], truth=truth, known=known)
 
 
 def partly_known(pairs: Sequence[Pair], threads: int) -> list[Pair]:
-    """Pairs in which only some objects are outlined, with all that may be another one left out.
+    """Return pairs in which only some objects are outlined, with all that may be another one left out.
 
     The rings alone would not teach what empty ground looks like. So a first picture is made from them and
     the objects, as if they were strokes, and what is clearly background in it counts too.
@@ -53,15 +55,15 @@ def partly_known(pairs: Sequence[Pair], threads: int) -> list[Pair]:
     for pair in pairs:
         inside = numbered(pair.truth, pair.truth_name) > 0
         near = ndimage.maximum_filter(inside, 2 * _RING + 1)
-        strokes.append(replace(pair, truth=near.astype(np.uint8) + inside, layer=None))
-    training = StrokeTraining(strokes, Options(kind="scribbles", effort="instant"))
+        strokes.append(replace(pair, truth=near.astype(np.uint8) + inside, volume=None, depth=0))
+    training = StrokeTraining(strokes, Options(labelling="strokes", effort="instant"))
     if training.step(10**6).stop == "waiting":
         return list(pairs)
 
     engine = make_engine(training.snapshot())
     known_pairs = []
     for pair, painted in zip(pairs, strokes, strict=True):
-        may_be_object = engine.apply(pair.image, pair.image_name, threads) == 2
+        may_be_object = predict_plane(engine, frame_of_array(pair.image, pair.image_name), threads=threads) == 2
         known = (painted.truth > 0) | ~ndimage.maximum_filter(may_be_object, 2 * _CLEAR_PIXELS + 1)
         known_pairs.append(replace(pair, known=known if pair.known is None else known & pair.known))
     return known_pairs
@@ -76,7 +78,7 @@ class _Part(NamedTuple):
 
 
 def with_thresholds(model: Operator, dataset: Dataset, threads: int) -> Operator:
-    """With those under which F1 and its mean are best on the training pixels."""
+    """Return the model with the thresholds under which F1 and its mean are best on the training pixels."""
     target = model.target
     assert isinstance(target, ObjectTarget)
     parts = _parts(model, dataset, dataset.train_mask, threads)
@@ -88,7 +90,8 @@ def with_thresholds(model: Operator, dataset: Dataset, threads: int) -> Operator
             thresholds = (*decoding, share * target.area, certainty)
             rule = replace(target, thresholds=thresholds).flow_rule()
             result = scores(
-                overlaps.keeping(rule.keeps(facts["area"], facts["certainty"])) for overlaps, facts in found
+                overlaps.keeping(rule.keeps(properties["area"], properties["certainty"]))
+                for overlaps, properties in found
             )
             merits[thresholds] = result["f1"] + result["mean_f1"]
         best = max(merits, key=merits.__getitem__)
@@ -100,7 +103,7 @@ def with_thresholds(model: Operator, dataset: Dataset, threads: int) -> Operator
 
 
 def score_held_out_objects(model: Operator, dataset: Dataset, threads: int) -> dict[str, float]:
-    """Empty if none were held out."""
+    """Return the scores of the objects that were held out, which are empty if there are none."""
     assert isinstance(model.target, ObjectTarget)
     found = _found(model.target, _parts(model, dataset, dataset.held_out, threads))
     result = scores(overlaps for overlaps, _ in found)
@@ -108,30 +111,31 @@ def score_held_out_objects(model: Operator, dataset: Dataset, threads: int) -> d
 
 
 def _found(target: ObjectTarget, parts: Sequence[_Part]) -> list[tuple[Overlaps, np.ndarray]]:
-    """For each part, how its objects match, and their facts."""
+    """Return, for each part, how its objects match, and their properties."""
     found = []
     for values, labels, counted in parts:
         rows, columns = labels.shape
         labelling = label_plane(lambda _, values=values: values, target.flow_rule(), labels.shape, (rows, columns))  # type: ignore[misc]
-        found.append((Overlaps.of(labelling[:, :], labels, counted), labelling.facts))
+        found.append((Overlaps.of(labelling[:, :], labels, counted), labelling.properties))
     return found
 
 
 def _parts(model: Operator, dataset: Dataset, masks: Sequence[np.ndarray], threads: int) -> list[_Part]:
-    """Tiles that have pixels of the ``masks``. Of large or many images it is a sample, which takes about a second."""
+    """Return tiles that have pixels of the ``masks``. Of large or many images, they are a second's worth."""
     places = [(index, tile) for index, mask in enumerate(masks) for tile in _even_tiles(mask) if mask[tile].any()]
     places = [places[number] for number in np.random.default_rng(0).permutation(len(places))]
     sizes = np.cumsum([masks[index][tile].size for index, tile in places])
     places = places[: 1 + np.searchsorted(sizes, _MOST_PIXELS)]
 
-    # The dataset's images are reduced already.
-    finder = replace(ObjectFinder.of(make_engine(model), 1), zoom=1)
+    finder = ObjectFinder.of(make_engine(model), 1)
     statistics = dataset.statistics(model.standardisation)
 
     def part(place: tuple[int, Tile]) -> _Part:
         index, tile = place
         pair = dataset.pairs[index]
-        values = np.ascontiguousarray(finder.values(pair.image, statistics[index], tile))
+        # The dataset's images are reduced already.
+        frame = frame_of_array(pair.image)
+        values = np.ascontiguousarray(read_planes(Prediction(finder.engine_for(frame), frame, statistics[index]), tile))
         return _Part(values, numbered(pair.truth[tile], pair.truth_name), masks[index][tile])
 
     with thread_map(threads) as parallel_map:

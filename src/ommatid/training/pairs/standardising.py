@@ -4,7 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ommatid.intensity.standardisation import LEAST_LIMIT, WIDEST_LIMIT, Crowding, Measurement, Standardisation
+from ommatid.intensity.standardisation import (
+    LEAST_LIMIT,
+    WIDEST_LIMIT,
+    Crowding,
+    Measurement,
+    Standardisation,
+    limit_for,
+)
 from ommatid.training.pairs.dataset import Dataset
 
 # An image is much like two levels if the means of its objects and its background differ by this many deviations.
@@ -37,13 +44,6 @@ def fit_standardisation(dataset: Dataset, channels: int, *, relative: bool) -> S
     contrast = classes[1 - background].mean(axis=1) - classes[background].mean(axis=1)
     polarity = np.sign(contrast) * (np.abs(contrast) > _CLEAR_POLARITY)
     return replace(standardisation, crowding=_crowding(dataset, standardisation, polarity))
-
-
-def limit_for(planes: np.ndarray, labels: np.ndarray) -> float:
-    """The limit for outliers, from standardised (planes, pixels). Rare, bright objects must not pass for hot pixels."""
-    classes = (planes[:, labels == label] for label in np.unique(labels))
-    farthest = max((np.percentile(np.abs(pixels), 90, axis=1).max() for pixels in classes), default=0)
-    return float(np.clip(np.ceil(1.5 * farthest), LEAST_LIMIT, WIDEST_LIMIT))
 
 
 def _as_labelled(dataset: Dataset, index: int, measurement: Measurement) -> Measurement:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,13 +14,14 @@ from ommatid.operators.targets import ObjectTarget, Target, guess_target
 from ommatid.threads import thread_count
 from ommatid.training.augment import UPRIGHT
 from ommatid.training.base import Options, Status, Training, learning_curve
+from ommatid.training.pairs.candidates import fresh_models, instant_model, resumed_model
 from ommatid.training.pairs.corrections import as_corrections
 from ommatid.training.pairs.dataset import Dataset
 from ommatid.training.pairs.scoring import score_held_out
 from ommatid.training.pairs.selection import Checkpoint, Schedule, Stage
 from ommatid.training.pairs.separation import partly_known, reduced, score_held_out_objects, with_thresholds
 from ommatid.training.recipes import find_recipe
-from ommatid.training.start import fresh_models, instant_model, resumed_model, with_target
+from ommatid.training.start import continued_model
 
 
 class PairTraining(Training):
@@ -69,7 +71,7 @@ class PairTraining(Training):
             target = self._guess_target(pairs)
         learned = self._as_learned(pairs, target)
         if is_same_set:
-            learned = [own if index in changed else self._dataset.pairs[index] for index, own in enumerate(learned)]
+            learned = [new if index in changed else self._dataset.pairs[index] for index, new in enumerate(learned)]
 
         has_ended = self._stage is not None and self._stage.is_main and self._stage.run.stop is not None
         dataset = self._dataset if is_same_set else Dataset(learned, target, self._rng, hold_out=False)
@@ -78,6 +80,7 @@ class PairTraining(Training):
         for index in changed if is_same_set else []:
             dataset.replace_pair(index, learned[index], target)
         self._dataset = dataset
+        vars(self).pop("_preview", None)
         self._pairs = list(pairs)
 
     def snapshot(self, *, scored: bool = False) -> Operator:
@@ -86,6 +89,9 @@ class PairTraining(Training):
             self._plan()
         checkpoint = self._checkpoint()
         assert checkpoint is not None
+        if self.target.sparse and checkpoint.symmetries is None and self._options.start is None:
+            # Whoever paints expects a result at once, and the models in the trials have only just begun to learn.
+            checkpoint = Checkpoint(self._preview, checkpoint.losses)
 
         model = replace(checkpoint.model, weights=checkpoint.model.weights.astype(np.float32))
         score = score_held_out
@@ -103,10 +109,15 @@ class PairTraining(Training):
         )
         return replace(model, summary=summary, losses=learning_curve(checkpoint.losses))
 
+    @cached_property
+    def _preview(self) -> Operator:
+        recipe = find_recipe("instant", self.target, self._options.design)
+        return instant_model(self._dataset, recipe, self._options.seed)
+
     def _as_learned(self, pairs: Sequence[Pair], target: Target) -> Sequence[Pair]:
         if isinstance(target, ObjectTarget):
             pairs = [reduced(pair, target.zoom) for pair in pairs]
-            return partly_known(pairs, self._threads) if self._options.partial else pairs
+            return partly_known(pairs, self._threads) if self._options.labelling == "partial" else pairs
         return as_corrections(pairs, self._corrected, self._threads, self._rng) if self._corrected else pairs
 
     def _guess_target(self, pairs: Sequence[Pair]) -> Target:
@@ -135,12 +146,12 @@ class PairTraining(Training):
         recipe = find_recipe(options.effort, self.target, options.design)
         if self._corrected:
             recipe = recipe.for_correction()
-        elif self.target.class_count and any(pair.layer for pair in self._pairs):
+        elif self.target.class_count and any(pair.volume for pair in self._pairs):
             recipe = recipe.for_volumes()
         earlier = self._start
         # Unfinished trials are run again, as is everything if the truths have become something else.
         if earlier and earlier.symmetries is not None and self.target.inherit(earlier.model.target)[1]:
-            candidates = [replace(earlier, model=with_target(earlier.model, self.target))]
+            candidates = [replace(earlier, model=continued_model(earlier.model, self.target))]
         elif options.start:
             # A few strokes could not tell whether direction matters, and the earlier model knows.
             symmetries = (self._corrected.summary.symmetries or None) if self._corrected else None

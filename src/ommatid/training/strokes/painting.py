@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from ommatid.intensity.planes import check_one_scale, common_channels
-from ommatid.intensity.standardisation import LEAST_LIMIT, WIDEST_LIMIT, Measurement, Standardisation
+from ommatid.intensity.standardisation import LEAST_LIMIT, WIDEST_LIMIT, Measurement, Standardisation, limit_for
 from ommatid.intensity.survey import survey
 from ommatid.operators.pairs import Pair
 from ommatid.operators.targets import Target, guess_target
-from ommatid.training.pairs.standardising import limit_for
 from ommatid.training.strokes.painted import Painted, Strokes
 
 
@@ -23,9 +22,9 @@ class Measurements:
 
     def of(self, pair: Pair, channels: int, limit: float) -> Measurement:
         """As so many planes, and with this limit for outliers. Refuses NaN."""
-        name = pair.layer.volume.name if pair.layer else pair.image_name
+        name = pair.frame.name
         if (name, channels, limit) not in self._known:
-            found = survey(pair.source, channels, name)
+            found = survey(pair.frame, channels)
             for each in {limit, LEAST_LIMIT, WIDEST_LIMIT}:
                 self._known[name, channels, each] = Measurement.of(found, each)
         return self._known[name, channels, limit]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ommatid.network import Network
 from ommatid.operators.targets.classes import UNLABELLED
-from ommatid.trained.model import TrainedNetwork, shipped_network
+from ommatid.training.start import pretrained_network, with_mixed_inputs
 from ommatid.training.strokes.painted import Patch
 
 # The image is sampled at every eighth row and column.
@@ -55,30 +55,12 @@ class Student:
 
     def unmixed(self) -> tuple[Network, np.ndarray]:
         """A network and weights that give the same from the channels themselves. A cell is linear in its inputs."""
-        return _taking(self.network, self.weights, self.mixing)
-
-
-def _taking(network: Network, weights: np.ndarray, mixing: np.ndarray) -> tuple[Network, np.ndarray]:
-    """The network that does with any planes what this one does with their ``mixing``."""
-    matrices = network.layout.split(weights)
-    windows, rest = np.split(matrices["cell"], [network.cell.input_columns], axis=1)
-    windows = mixing.T @ windows.reshape(len(windows), len(mixing), -1)
-    network = replace(network, cell=replace(network.cell, pixels=mixing.shape[1]))
-    cell = np.hstack([windows.reshape(len(windows), -1), rest])
-    return network, network.layout.join(matrices | {"cell": cell})
-
-
-@cache
-def shipped_cell() -> TrainedNetwork:
-    """The network that ``scripts/train_stroke_cell.py`` makes. It takes brightness and two planes of colour."""
-    return shipped_network("ommatid.training.strokes", "cell.safetensors")
+        return with_mixed_inputs(self.network, self.weights, self.mixing)
 
 
 def pretrained(mixing: np.ndarray) -> Student:
-    """The shipped cell on these mixtures. It takes missing ones for zero, and has yet to learn any past the third."""
-    cell = shipped_cell()
-    first_three = np.eye(cell.network.cell.pixels, len(mixing))
-    return Student(*_taking(cell.network, cell.weights.astype(float), first_three), mixing)
+    """Return the shipped cell on these mixtures of the channels."""
+    return Student(*pretrained_network(len(mixing)), mixing)
 
 
 class Sample(NamedTuple):

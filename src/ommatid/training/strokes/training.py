@@ -14,8 +14,9 @@ from ommatid.operators.targets import Target
 from ommatid.threads import one_blas_thread
 from ommatid.trainers import BPTT
 from ommatid.trainers.loop import Run
-from ommatid.training.base import Options, Status, Training, check_keeps_outputs, learning_curve
+from ommatid.training.base import Options, Status, Training, learning_curve
 from ommatid.training.recipes import STEPS_FOR_STROKES
+from ommatid.training.start import check_keeps_outputs, continued_model
 from ommatid.training.strokes import first_picture
 from ommatid.training.strokes.correction import corrected_readout
 from ommatid.training.strokes.mixtures import is_still_best
@@ -98,7 +99,7 @@ class StrokeTraining(Training):
             name = pair.image_name
             found[name] = self._found[name] if id(pair) in unchanged else Strokes.of(pair)
             if self._options.start and name not in self._found:
-                self._options.start.standardisation.measure(pair.source, name)
+                self._options.start.standardisation.measure(pair.frame)
         strokes = {name: own for name, own in found.items() if len(own.places)}
         painting = Painting(
             [pair for pair in pairs if pair.image_name in strokes], strokes, self._painting.measurements
@@ -144,7 +145,8 @@ class StrokeTraining(Training):
     def _latest_without_regrets(self) -> _Version | None:
         start = self._options.start
         if start and not self._versions:
-            student = Student(start.network, start.weights.astype(float), np.eye(start.standardisation.channels))
+            model = continued_model(start, start.target)
+            student = Student(model.network, model.weights.astype(float), np.eye(start.standardisation.channels))
             symmetries = start.summary.symmetries or (0,)
             return _Version({}, start.target, start.standardisation, student, symmetries, np.inf)
         suitable = (version for version in reversed(self._versions) if self._painting.includes(version.strokes))

@@ -13,8 +13,9 @@ import tifffile
 
 from ommatid.images.axes import AXES
 from ommatid.images.image import Image
+from ommatid.images.info import Storage
 from ommatid.io.formats.failures import MAX_BYTES, reading, truncated
-from ommatid.io.formats.regions import MAX_CHUNK_BYTES, Chunked, check_planes
+from ommatid.io.formats.regions import MAX_CHUNK_BYTES, RegionReader, check_planes
 from ommatid.io.formats.stored import Stored, shown
 from ommatid.io.formats.tiff.metadata import Samples, axes_of, orientation_of, read_calibration, read_channel_names
 from ommatid.io.formats.tiff.reading import main_pieces
@@ -25,7 +26,7 @@ LARGE_BYTES = 2**26
 _CACHED_ROWS = 1300
 
 
-def open_tiff(path: Path, show: Callable[[Stored], Image] = shown) -> Chunked | None:
+def open_tiff(path: Path, show: Callable[[Stored], Image] = shown) -> RegionReader | None:
     """A tiled or large TIFF, if its layout lets regions be read. Any other file gives None."""
     with reading(path):
         with path.open("rb") as handle:
@@ -37,7 +38,7 @@ def open_tiff(path: Path, show: Callable[[Stored], Image] = shown) -> Chunked | 
             return None if others else _open_piece(file, piece, path, show)
 
 
-def _open_piece(file: Any, piece: Any, path: Path, show: Callable[[Stored], Image]) -> Chunked | None:
+def _open_piece(file: Any, piece: Any, path: Path, show: Callable[[Stored], Image]) -> RegionReader | None:
     series = piece if isinstance(piece, tifffile.TiffPageSeries) else tifffile.TiffPageSeries([piece], parent=file)
     page = series.keyframe
     samples = Samples.of(file, page, path)
@@ -56,7 +57,8 @@ def _open_piece(file: Any, piece: Any, path: Path, show: Callable[[Stored], Imag
     axes = "".join(axis if axis in AXES else "I" for axis in axes_of(file, series))
     names = read_channel_names(file, series.shape[axes.index("C")]) if "C" in axes else ()
     calibration = read_calibration(file, page)
-    return Chunked(path, array, axes, calibration, names, lambda image: show(samples.interpret(image)), page.is_tiled)
+    storage = Storage(is_streamed=True, is_tiled=page.is_tiled)
+    return RegionReader(path, array, axes, storage, calibration, names, lambda image: show(samples.interpret(image)))
 
 
 def _is_in_pages(series: Any) -> bool:

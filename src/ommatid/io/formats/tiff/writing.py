@@ -10,7 +10,9 @@ import tifffile
 
 from ommatid.images.calibration import CENTIMETRE
 from ommatid.images.display import Display
+from ommatid.images.frame import as_plane
 from ommatid.images.image import Image
+from ommatid.images.info import ImageInfo
 from ommatid.io.outputs.atomic import replacing
 from ommatid.io.paths import PathLike
 
@@ -26,56 +28,55 @@ _SAMPLE_RANGE_TAGS = (280, 281)
 def write_tiff(path: PathLike, image: Image) -> None:
     """Write an image that is in memory."""
     with replacing(path) as partial:
-        tifffile.imwrite(partial, image.pixels, **_options(image))
+        tifffile.imwrite(partial, image.pixels, **_options(ImageInfo.of(image)))
 
 
 def write_tiff_pages(path: PathLike, images: Iterable[Image], total_bytes: int) -> None:
-    """Write images of any sizes as one file's pages, each with its own resolution."""
+    """Write images of any sizes as one file's pages, each with its resolution."""
     with replacing(path) as partial, tifffile.TiffWriter(partial, bigtiff=total_bytes > _BIG_BYTES) as writer:
         for image in images:
-            options = _colour_options(image) | _plain_resolution(image) | _COMPRESSED
+            info = ImageInfo.of(image)
+            options = _colour_options(info) | _plain_resolution(info) | _COMPRESSED
             if image.axes.endswith("CYX"):
                 options["planarconfig"] = "separate"
             # ImageJ's and OME's descriptions speak for a whole file, whose pages they take to be alike.
-            writer.write(image.pixels, metadata=None, extratags=_label_tags(image, stretched=False), **options)
+            writer.write(image.pixels, metadata=None, extratags=_label_tags(info, stretched=False), **options)
 
 
-def write_tiff_pieces(path: PathLike, outline: Image, pieces: Iterable[np.ndarray], tile: int | None) -> None:
-    """Write an image of the form of ``outline`` from its square tiles in reading order, or from its whole planes.
+def write_tiff_pieces(
+    path: PathLike, info: ImageInfo, pieces: Iterable[np.ndarray], tile: tuple[int, int] | None
+) -> None:
+    """Write the image that ``info`` describes from its tiles in reading order, or from its whole planes.
 
-    Channels come last in each piece. In a tiled file they stay there, so that each tile is written once.
+    Each piece is (rows, columns, channels). In a tiled file the channels stay last, so each tile is written once.
     """
-    if tile and "C" in outline.axes:
-        pixels = np.moveaxis(outline.pixels, outline.axes.index("C"), -1)
-        outline = replace(outline, pixels=pixels, axes=outline.axes.replace("C", "") + "S")
-        options = _options(outline, tiled=True, imagej=False) | {"photometric": "minisblack", "planarconfig": "contig"}
+    if tile and "C" in info.axes:
+        shape = (*info.stack_shape, *info.size, info.channel_count)
+        info = replace(info, shape=shape, axes=info.stack_axes + "YXS")
+        options = _options(info, tiled=True, imagej=False) | {"photometric": "minisblack", "planarconfig": "contig"}
     else:
-        options = _options(outline, tiled=bool(tile))
+        options = _options(info, tiled=bool(tile))
+        by_channel = (info.length("C"), info.length("S"))
+        pieces = (np.moveaxis(piece.reshape(*piece.shape[:2], *by_channel), 2, 0) for piece in pieces)
         if "planarconfig" in options:
-            pieces = (np.moveaxis(piece, 2, 0) for piece in pieces)
-        elif "C" in outline.axes:
-            pieces = (page for piece in pieces for page in np.moveaxis(piece, 2, 0))
+            pieces = (as_plane(piece) for piece in pieces)
+        else:
+            pieces = (as_plane(page) for piece in pieces for page in piece)
     with replacing(path) as partial:
         tifffile.imwrite(
-            partial,
-            iter(pieces),
-            shape=outline.pixels.shape,
-            dtype=outline.pixels.dtype,
-            tile=(tile, tile) if tile else None,
-            buffersize=_BUFFER_BYTES,
-            **options,
+            partial, iter(pieces), shape=info.shape, dtype=info.dtype, tile=tile, buffersize=_BUFFER_BYTES, **options
         )
 
 
-def _options(image: Image, *, tiled: bool = False, imagej: bool = True) -> dict[str, Any]:
-    """Tifffile's arguments for an image."""
+def _options(image: ImageInfo, *, tiled: bool = False, imagej: bool = True) -> dict[str, Any]:
+    """Return tifffile's arguments for an image."""
     calibration = image.calibration
     display = image.display or Display()
-    dtype = image.pixels.dtype.name
+    dtype = image.dtype.name
     options = _colour_options(image)
     if calibration.resolution:
         options |= {"resolution": calibration.resolution, "resolutionunit": calibration.unit}
-    compressed = _COMPRESSED | {"bigtiff": image.pixels.nbytes > _BIG_BYTES}
+    compressed = _COMPRESSED | {"bigtiff": image.nbytes > _BIG_BYTES}
     tags = list(calibration.map_tags)
     if tags and "C" in image.axes:
         options["planarconfig"] = "separate"  # Map programs take a page's samples for bands, and ignore further pages.
@@ -89,7 +90,7 @@ def _options(image: Image, *, tiled: bool = False, imagej: bool = True) -> dict[
         is_plain = image.palette is None and not image.label_colours and image.stack_axes != "I"
         if is_plain and not tiled:
             # As ImageJ itself writes it, which lets it open stacks over 4 GiB, and open them virtually.
-            truncate = image.pixels.nbytes > _MOST_IMAGEJ_BYTES
+            truncate = image.nbytes > _MOST_IMAGEJ_BYTES
             metadata = {"axes": image.axes} | entries | display.imagej | _imagej_labels(image)
             return options | {"imagej": True, "metadata": metadata, "truncate": truncate, "extratags": tags}
         tags += _label_tags(image, stretched=True)
@@ -111,7 +112,7 @@ def _options(image: Image, *, tiled: bool = False, imagej: bool = True) -> dict[
     return options | compressed | {"metadata": metadata, "ome": is_ome, "extratags": tags}
 
 
-def _colour_options(image: Image) -> dict[str, Any]:
+def _colour_options(image: ImageInfo) -> dict[str, Any]:
     if image.palette is None:
         return {"photometric": "rgb" if "S" in image.axes else "minisblack"}
     if (np.arange(255, -1, -1) == image.palette.T).all():
@@ -119,7 +120,7 @@ def _colour_options(image: Image) -> dict[str, Any]:
     return {"photometric": "palette", "colormap": image.palette.T * np.uint16(257)}
 
 
-def _plain_resolution(image: Image) -> dict[str, Any]:
+def _plain_resolution(image: ImageInfo) -> dict[str, Any]:
     """The pixel size in TIFF's own tags, for a file that cannot be written in its dialect."""
     calibration = image.calibration
     resolution = calibration.pixels_a_centimetre
@@ -130,18 +131,18 @@ def _plain_resolution(image: Image) -> dict[str, Any]:
     return {}
 
 
-def _imagej_can_name(image: Image) -> bool:
+def _imagej_can_name(image: ImageInfo) -> bool:
     """It knows a plain stack of pages, but none that also has time, depth or channels."""
     return "I" not in image.axes or image.axes in ("IYX", "IYXS")
 
 
-def _imagej_labels(image: Image) -> dict[str, Any]:
+def _imagej_labels(image: ImageInfo) -> dict[str, Any]:
     """Each page is labelled with its channel's name."""
     return {"Labels": list(image.channel_names) * math.prod(image.stack_shape)} if image.channel_names else {}
 
 
-def _imagej_description(image: Image, entries: dict[str, Any]) -> str:
-    lengths = dict(zip(image.axes, image.pixels.shape, strict=True))
+def _imagej_description(image: ImageInfo, entries: dict[str, Any]) -> str:
+    lengths = dict(zip(image.axes, image.shape, strict=True))
     names = {"C": "channels", "Z": "slices", "T": "frames"}
     counts = {name: lengths[axis] for axis, name in names.items() if axis in lengths}
     pages = np.prod([length for axis, length in lengths.items() if axis not in "YXS"], dtype=int)
@@ -151,17 +152,17 @@ def _imagej_description(image: Image, entries: dict[str, Any]) -> str:
     return "".join(f"{key}={value}\n" for key, value in lines.items())
 
 
-def _label_tags(image: Image, *, stretched: bool) -> list[tuple[Any, ...]]:
+def _label_tags(image: ImageInfo, *, stretched: bool) -> list[tuple[Any, ...]]:
     """The range of a label image's values, and a colour for each.
 
     The page stays min-is-black, so that every reader gives the numbers. ImageJ shows the colours all the same.
     It spreads the map's 256 entries over its display range if that is ``stretched``, as it always is for 16 bits.
     """
     colours = image.label_colours
-    if not colours or image.palette is not None or image.pixels.dtype not in (np.uint8, np.uint16):
+    if not colours or image.palette is not None or image.dtype not in (np.uint8, np.uint16):
         return []
     values = np.array(sorted(colours))
-    if stretched or image.pixels.dtype == np.uint16:
+    if stretched or image.dtype == np.uint16:
         value_of_entry = np.linspace(values[0], values[-1], 256)
     else:
         value_of_entry = np.arange(256)

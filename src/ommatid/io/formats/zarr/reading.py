@@ -8,24 +8,25 @@ import numpy as np
 
 from ommatid.errors import InputError, optional
 from ommatid.images.calibration import OME_NAMES, SYMBOLS, Axis, Calibration
+from ommatid.images.info import Storage
 from ommatid.io.formats.failures import reading
-from ommatid.io.formats.regions import MAX_CHUNK_BYTES, Chunked
+from ommatid.io.formats.regions import MAX_CHUNK_BYTES, RegionReader
 
 # OME-Zarr's axes in its order, with their types.
 AXIS_TYPES = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "space"}
 
 
-def open_zarr(path: Path) -> Chunked:
+def open_zarr(path: Path) -> RegionReader:
     """Open a Zarr without reading its pixels."""
     zarr = optional("zarr", "large", f"{path} is a Zarr")
     with reading(path):
         node = zarr.open(path.absolute(), mode="r")
-        frame: dict[str, Axis] = {}
+        steps: dict[str, Axis] = {}
         names: tuple[str, ...] = ()
         if isinstance(node, zarr.Group):
             group = _image_group(node, path)
-            array, frame = _full_resolution(group, path)
-            axes = "".join(frame)
+            array, steps = _full_resolution(group, path)
+            axes = "".join(steps)
             if "C" in axes:
                 names = _channel_names(group, array.shape[axes.index("C")])
         else:
@@ -33,7 +34,8 @@ def open_zarr(path: Path) -> Chunked:
             axes = _plain_axes(array, path)
         _check_array(array, path)
         version = array.metadata.zarr_format
-        return Chunked(path, array, axes, _calibration(frame), names, tiled=True, frame=frame, zarr_format=version)
+        storage = Storage(is_streamed=True, is_tiled=True, zarr_axes=steps, zarr_format=version)
+        return RegionReader(path, array, axes, storage, _calibration(steps), names)
 
 
 def _check_array(array: Any, path: Path) -> None:
@@ -107,15 +109,15 @@ def _plain_axes(array: Any, path: Path) -> str:
     return last.rjust(array.ndim, "I")
 
 
-def _calibration(frame: dict[str, Axis]) -> Calibration:
+def _calibration(steps: dict[str, Axis]) -> Calibration:
     """The steps in OME-TIFF's terms."""
     entries: dict[str, Any] = {}
-    for letter, axis in frame.items():
+    for letter, axis in steps.items():
         if letter in OME_NAMES and axis.unit in SYMBOLS:
             entries[OME_NAMES[letter]] = axis.scale
             entries[f"{OME_NAMES[letter]}Unit"] = SYMBOLS[axis.unit]
     # Without units, the scales still give a voxel's shape.
-    space = {letter: frame[letter] for letter in "XYZ" if letter in frame}
+    space = {letter: steps[letter] for letter in "XYZ" if letter in steps}
     if len(space) == 3 and not any(axis.unit for axis in space.values()) and space["Z"].scale != space["X"].scale:
         for letter, axis in space.items():
             entries |= {OME_NAMES[letter]: axis.scale, f"{OME_NAMES[letter]}Unit": "pixel"}

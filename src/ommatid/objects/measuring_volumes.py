@@ -4,34 +4,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ommatid.images.calibration import Spacing
 from ommatid.objects.measuring import Columns, Measures, intensity_columns
-from ommatid.volumes import Spacing
 
 Array = np.ndarray
 
 
-def solid_columns(
-    planes: Sequence[Measures], objects: Array, channel_names: Sequence[str], spacing: Spacing | None
+def volume_columns(
+    planes: Sequence[Measures], rows: Array, channel_names: Sequence[str], spacing: Spacing | None
 ) -> Columns:
-    """``objects`` has the row of each slice's object, from 0, or -1 to leave the slice out."""
-    is_kept = objects >= 0
-    rows = objects[is_kept]
+    """Return the table's columns for a volume's objects. ``rows`` has the row of each slice's object, from 0."""
     count = rows.max(initial=-1) + 1
-
-    def of_slices(values: Sequence[Array]) -> Array:
-        return np.concatenate(values)[is_kept]
 
     def total(values: Array) -> Array:
         return np.bincount(rows, values, count).astype(float)
 
-    areas = of_slices([plane.area for plane in planes])
-    depths = of_slices([np.full(len(plane.area), depth) for depth, plane in enumerate(planes)])
-    shape = {key: of_slices([plane.shape[key] for plane in planes]) for key in planes[0].shape}
+    areas = np.concatenate([plane.area for plane in planes])
+    depths = np.concatenate([np.full(len(plane.area), depth) for depth, plane in enumerate(planes)])
+    shape = {key: np.concatenate([plane.shape[key] for plane in planes]) for key in planes[0].shape}
     volumes = total(areas)
     places = np.stack([depths, shape["row"], shape["column"]])
     centres = np.stack([total(areas * along) / volumes for along in places])
 
-    # The second moments: each slice's own, and those of its centre about its object's.
+    # The second moments: those within each slice, and those of its centre about its object's.
     offsets = places - centres[:, rows]
     moments = offsets[:, None] * offsets[None]
     moments[1:, 1:] += [[shape["rows_squared"], shape["both"]], [shape["both"], shape["columns_squared"]]]
@@ -47,14 +42,16 @@ def solid_columns(
             "axis_minor_length": np.sqrt(20 * variances[:, 0]),
         }
 
-    on_border = of_slices([plane.touches_border for plane in planes]) | (depths == 0) | (depths == len(planes) - 1)
+    on_border = np.concatenate([plane.touches_border for plane in planes]) | (depths == 0) | (depths == len(planes) - 1)
     table = sizes((1, 1, 1)) | {"volume": volumes.astype(np.int64), "touches_border": total(on_border) > 0}
     if spacing and spacing.in_microns:
-        table |= {f"{key}_um3" if key == "volume" else f"{key}_um": own for key, own in sizes(spacing[:3]).items()}
+        table |= {
+            f"{key}_um3" if key == "volume" else f"{key}_um": values for key, values in sizes(spacing[:3]).items()
+        }
 
-    of_planes = np.concatenate([plane.intensities for plane in planes], axis=1)[:, is_kept]
+    of_planes = np.concatenate([plane.intensities for plane in planes], axis=1)
     intensities = np.zeros((len(of_planes), count, 3)) + np.array([0, np.inf, -np.inf])
-    for channel, own in zip(intensities, of_planes, strict=True):
+    for channel, values in zip(intensities, of_planes, strict=True):
         for column, way in enumerate((np.add, np.minimum, np.maximum)):
-            way.at(channel[:, column], rows, own[:, column])
+            way.at(channel[:, column], rows, values[:, column])
     return table | intensity_columns(intensities, volumes, channel_names)

@@ -1,0 +1,71 @@
+"""Bringing model files of formats 1 to 5 up to today's format. No other code knows that those formats existed.
+
+Each of them only added keys to the one before it. So a file is upgraded by giving each key that it lacks the value
+under which the model gives what it always gave. docs/reference/model-files.md lists those values.
+"""
+
+from typing import Any
+
+import numpy as np
+
+Settings = dict[str, Any]
+Arrays = dict[str, np.ndarray]
+
+# Format 1 did not note its training images' noise. This share of their standard deviation stands in for it.
+_NOISE_SHARE = 0.25
+# A forecaster without cycles has so many inputs to its linear path.
+_LINEAR_INPUTS = 8
+
+
+def upgrade(kind: str, settings: Settings, arrays: Arrays) -> None:
+    """Add, in place, all that a model of this kind lacks."""
+    # A model of several networks puts a prefix before the keys of each.
+    for key in [key for key in settings if key.endswith("network")]:
+        _fill(settings[key]["cell"], first_connector=0, masks=None)
+        if kind != "operator":
+            arrays.setdefault(f"{key.removesuffix('network')}validation_losses", np.zeros(0))
+    if "standardisation" in settings:
+        _upgrade_standardisation(settings["standardisation"])
+    if kind == "operator":
+        _upgrade_operator(settings)
+    elif kind == "detector":
+        _upgrade_detector(settings)
+    elif kind == "forecaster" and "baseline" not in settings:
+        _add_empty_baseline(settings, arrays)
+
+
+def _fill(settings: Settings, **defaults: Any) -> None:
+    for key, value in defaults.items():
+        settings.setdefault(key, value)
+
+
+def _upgrade_standardisation(settings: Settings) -> None:
+    # Format 1 took any three channels for RGB, so a grey model may rely on their being mixed.
+    _fill(settings, mixes_channels="noise" not in settings)
+    noise = _NOISE_SHARE * float(np.mean(settings["deviation"]))
+    _fill(settings, limit=12.0, noise=noise, colour=True, crowding=None)
+    if settings["colour"] is None:
+        settings["colour"] = True
+
+
+def _upgrade_operator(settings: Settings) -> None:
+    _fill(settings, channels=None, views=None)
+    _fill(settings["summary"], noise="")
+    if settings["coding"]["kind"] == "image":
+        _fill(settings["coding"], rgb=True, dithers=False)
+
+
+def _upgrade_detector(settings: Settings) -> None:
+    _fill(settings, channels=None)
+    for finder in settings["finders"]:
+        _fill(finder, votes=False, held_out=None, classical=False)
+
+
+def _add_empty_baseline(settings: Settings, arrays: Arrays) -> None:
+    """Give a forecaster whose cells forecast alone a linear path that adds nothing, and intervals of unknown width."""
+    nodes, horizon = len(settings["names"]), len(arrays["changes"])
+    settings["baseline"] = {"cycles": [], "span": [], "held_out": []}
+    arrays["linear"] = np.zeros((nodes, _LINEAR_INPUTS, horizon), np.float32)
+    arrays["never_negative"] = np.zeros(nodes, bool)
+    arrays["unrest"] = np.ones(nodes, np.float32)
+    arrays["reach"] = np.full((2, horizon, nodes), np.nan, np.float32)

@@ -1,0 +1,106 @@
+"""Opening a label image together with the image that it labels."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import PIL.Image
+
+from ommatid.errors import InputError
+from ommatid.images.calibration import checked_spacing
+from ommatid.images.channels import Wanted
+from ommatid.images.image import Image
+from ommatid.images.stack import Stack
+from ommatid.io.arrays import as_pixels, is_dask
+from ommatid.io.open import AxisOptions, open_stack
+from ommatid.objects.label_frame import LabelFrame
+
+
+class LabelledImage(NamedTuple):
+    """The ``labels``, any ``image``, and whether it is the image's axes that say which planes make a volume."""
+
+    labels: Stack
+    image: Stack | None
+    follows_image: bool
+
+
+def open_labels(
+    labels: Any,
+    image: Any,
+    channel: Wanted | None,
+    channel_axis: int | None,
+    axes: str | None,
+    spacing: Sequence[float] | None,
+) -> LabelledImage:
+    """Open the arguments of `ommatid.measure`, in which ``axes`` are those of the labels."""
+    if image is None and (channel is not None or channel_axis is not None):
+        raise InputError("a channel is chosen, but there is no image; give the image, or leave the channel out")
+    label_axes = axes
+    if not _names_its_axes(labels):
+        labels = labels if is_dask(labels) else as_pixels(labels, "labels")
+        if axes is None and labels.ndim not in (2, 3):
+            raise InputError(f"labels has shape {labels.shape}; give (rows, columns), with any planes first")
+        label_axes = axes or "IYX"[-labels.ndim :]
+    label_stack = open_stack(labels, AxisOptions(axes=label_axes, spacing=spacing), name="labels", values="labels")
+    if image is None:
+        return LabelledImage(label_stack, None, False)
+
+    options = AxisOptions()
+    if not _names_its_axes(image):
+        image = as_pixels(image, "the image") if isinstance(image, PIL.Image.Image | list) else image
+        options = AxisOptions(axes=_axes_like(np.shape(image), label_stack.layout.axes, channel_axis))
+    image_stack = open_stack(image, options, channel=channel)
+    return LabelledImage(label_stack, image_stack, axes is None and spacing is None and _names_its_planes(image_stack))
+
+
+def open_label_file(
+    labels: os.PathLike[str], image: os.PathLike[str] | None, channel: Wanted | None, options: AxisOptions
+) -> LabelledImage:
+    """Open the files of ``ommatid measure``, whose options speak of the image if there is one."""
+    if image is None:
+        axes = options.axes and options.axes.upper().replace("C", "").replace("S", "")
+        return LabelledImage(open_stack(labels, replace(options, axes=axes), values="labels"), None, False)
+    image_stack = open_stack(image, options, channel=channel)
+    return LabelledImage(open_stack(labels, values="labels"), image_stack, _names_its_planes(image_stack))
+
+
+def _names_its_axes(source: Any) -> bool:
+    return isinstance(source, Image | str | os.PathLike)
+
+
+def _names_its_planes(stack: Stack) -> bool:
+    """Say whether a stack tells if its planes are times or depths."""
+    return bool(stack.info.stack_axes.replace("I", ""))
+
+
+def _axes_like(shape: tuple[int, ...], label_axes: str, channel_axis: int | None) -> str | None:
+    """Return the axes of an array that is laid out like its labels, and may have channels too."""
+    if len(shape) != len(label_axes) + 1:
+        return label_axes if len(shape) == len(label_axes) else None
+    place = -1 if channel_axis is None else channel_axis
+    if not -len(shape) <= place < len(shape):
+        raise InputError(f"channel_axis is {channel_axis} but the image has shape {shape}; leave it out")
+    place %= len(shape)
+    return label_axes[:place] + ("S" if shape[place] == 3 else "C") + label_axes[place:]
+
+
+def with_pixel_size(frame: LabelFrame, pixel_size: Any, spacing: Sequence[float] | None) -> LabelFrame:
+    """Return the frame with the caller's size of a pixel or a voxel, which goes before that of any file."""
+    if pixel_size is None and spacing is None:
+        return frame
+    sizes = checked_spacing(spacing) if pixel_size is None else _checked_pixel_size(pixel_size)
+    calibration = frame.info.calibration.with_microns(sizes)
+    if frame.is_volume and not (calibration.spacing and calibration.spacing.in_microns):
+        raise InputError(
+            f"pixel_size is given, but {frame.name} is a volume whose planes lie an unknown distance apart; "
+            "give spacing=(depth, height, width) instead"
+        )
+    return LabelFrame(replace(frame.info, calibration=calibration), frame.labellings, frame.plane_labels)
+
+
+def _checked_pixel_size(pixel_size: Any) -> dict[str, float]:
+    if np.shape(pixel_size) not in ((), (1,), (2,)) or not 0 < np.min(pixel_size) <= np.max(pixel_size) < np.inf:
+        raise InputError(f"pixel_size is {pixel_size}; give micrometres above 0, or for voxels give spacing")
+    return dict(zip("YX", np.broadcast_to(pixel_size, 2).astype(float).tolist(), strict=True))

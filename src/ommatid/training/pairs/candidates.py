@@ -1,0 +1,117 @@
+"""The candidates that a training on pairs may start from: untrained ones with different inputs, or one that goes on."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ommatid.errors import InputError
+from ommatid.images.frame import frame_of_array
+from ommatid.operators.model import Operator, make_engine
+from ommatid.operators.predict import predict_plane
+from ommatid.operators.scoring import check_truth_scale
+from ommatid.operators.targets import ObjectTarget
+from ommatid.trainers import check_size
+from ommatid.training.pairs.dataset import Dataset
+from ommatid.training.pairs.standardising import fit_standardisation
+from ommatid.training.recipes import Design, Recipe
+from ommatid.training.start import check_keeps_outputs, continued_model, random_model
+from ommatid.training.strokes.first_picture import first_student
+from ommatid.training.strokes.painted import Painted, choose_patches
+
+# The test for a threshold cuts a channel's range into this many levels. A change of class is abrupt within a few.
+_LEVELS = 256
+_FEW_LEVELS = 4
+# The first picture of masks comes from so many patches with labels, and as many from anywhere.
+_PATCHES = 10
+
+
+class _InputChoice(NamedTuple):
+    channels: int
+    relative: bool
+
+
+def fresh_models(dataset: Dataset, recipe: Recipe, seed: int) -> list[Operator]:
+    """Return an untrained model for each way to standardise the inputs that is worth a short run, safest first."""
+    models = []
+    for channels, relative in _input_choices(dataset):
+        standardisation = fit_standardisation(dataset, channels, relative=relative)
+        target = dataset.target.fitted(*dataset.standardised_sample(standardisation))
+        models.append(random_model(recipe, standardisation, target, seed))
+    return models
+
+
+def instant_model(dataset: Dataset, recipe: Recipe, seed: int) -> Operator:
+    """Return a start that needs no trials. For classes, it is the pretrained cell with a fitted read-out."""
+    target = dataset.target
+    if recipe.design != Design() or len(dataset.class_pixels) != target.class_count or not target.class_count:
+        return fresh_models(dataset, recipe, seed)[0]
+
+    standardisation = fit_standardisation(dataset, dataset.channels, relative=not _is_threshold(dataset))
+    images = []
+    for index, statistics in enumerate(dataset.statistics(standardisation)):
+        # The remembered pixels make sure of rare classes.
+        known = np.concatenate([pixels[pixels[:, 0] == index, 1:] for pixels in dataset.class_pixels])
+        places = np.sort(np.ravel_multi_index(tuple(known.T), dataset.train_mask[index].shape))
+        labels = dataset.encoded[index].ravel()[places]
+        images.append(Painted(dataset.pairs[index].image, statistics, places, labels, np.zeros(len(places), bool)))
+    patches = choose_patches(images, standardisation, _PATCHES, _PATCHES, np.random.default_rng(seed))
+    student = first_student(patches, standardisation, target.class_count)
+    readout = np.pad(student.readout, [(0, target.outputs - target.class_count), (0, 0)])
+    return Operator(*student.with_readout(readout).unmixed(), standardisation, target)
+
+
+def _input_choices(dataset: Dataset) -> list[_InputChoice]:
+    absolute = _InputChoice(dataset.channels, relative=False)
+    # An image's values follow the input's own, and so do classes that are cut at a threshold.
+    if not dataset.target.class_count or _is_threshold(dataset):
+        return [absolute]
+    relative = _InputChoice(dataset.channels, relative=True)
+    # Outlines are hard enough to learn, so objects keep their colours. A short trial would not show what that gains.
+    if dataset.channels == 3 and dataset.is_rgb and not isinstance(dataset.target, ObjectTarget):
+        # Grey leads, since a model that ignores colour survives a change of stain.
+        return [_InputChoice(1, relative=True), relative, absolute]
+    return [relative, absolute]
+
+
+def _is_threshold(dataset: Dataset) -> bool:
+    """Whether the class changes abruptly at fixed values of one channel, or of grey, in all images alike.
+
+    That settles the question of absolute brightness more surely than a trial, which learns a sharp edge slowly.
+    """
+    planes, (labels,) = dataset.plain_sample(dataset.channels)
+    if len(labels) == 0:
+        return False
+    if dataset.channels == 3 and dataset.is_rgb:
+        grey, _ = dataset.plain_sample(1)
+        planes = np.vstack([grey, planes])
+    return any(_follow_values(labels, values, dataset.target.class_count) for values in planes)
+
+
+def _follow_values(labels: np.ndarray, values: np.ndarray, class_count: int) -> bool:
+    """Whether a pixel's value alone tells its class, even close to where the class changes."""
+    levels = ((_LEVELS - 0.5) * (values - values.min()) / (np.ptp(values) or 1)).astype(int)
+    counts = np.bincount(levels * class_count + labels, minlength=_LEVELS * class_count).reshape(_LEVELS, class_count)
+    misfits = counts.sum() - counts.max(axis=1).sum()
+
+    # A change across an empty stretch of values would also suit a model that is relative to each image.
+    occupied = np.flatnonzero(counts.any(axis=1))
+    usual_class = counts[occupied].argmax(axis=1)
+    changes = occupied[1:][(np.diff(usual_class) != 0) & (np.diff(occupied) <= _FEW_LEVELS)]
+    distances = np.abs(np.arange(_LEVELS)[:, None] + 0.5 - changes)
+    pixels_near_a_change = counts[(distances < _FEW_LEVELS).any(axis=1)].sum()
+    return bool(pixels_near_a_change >= 40 and misfits <= 0.1 * pixels_near_a_change)
+
+
+def resumed_model(start: Operator, dataset: Dataset, recipe: Recipe) -> Operator:
+    """Return a user's earlier model, ready to go on. Refuse one that does not suit the dataset or the recipe."""
+    if replace(recipe.design, trainer="bptt") != Design():
+        raise InputError("the model to go on from has its own cell; leave out the core and the sizes")
+    check_size(recipe.trainer, len(start.weights), "start afresh")
+    for pair in dataset.pairs:
+        start.standardisation.measure(pair.frame)
+    check_keeps_outputs(start, dataset.target)
+    first = dataset.pairs[0]
+    if first.truth.dtype != start.target.dtype and not start.target.class_count:
+        check_truth_scale(predict_plane(make_engine(start), frame_of_array(first.image, first.image_name)), first)
+    return continued_model(start, dataset.target)

@@ -133,7 +133,7 @@ def _describe_pairs(pairs: Sequence["Pair"]) -> str:
 def _describe_truths(training: "Training", options: "Options") -> str:
     if options.corrects:
         return f"The strokes correct {training.target.describe()}."
-    overrule = " (--kind overrules this)" if options.kind == "auto" and options.labelling == "full" else ""
+    overrule = " (--kind overrules this)" if options.kind == "auto" and options.labelling != "strokes" else ""
     return f"Each target is {training.target.describe()}{overrule}."
 
 

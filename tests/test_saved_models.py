@@ -41,6 +41,7 @@ OTHERS = [
     "network-tiles",
     "network-own",
     "detector-classical",
+    "detector-channels",
 ]
 
 

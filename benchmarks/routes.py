@@ -58,7 +58,7 @@ def routes(data, folder):
     def command(line):
         def run():
             try:
-                with open(folder / "log", "w") as log, redirect_stdout(log), redirect_stderr(log):
+                with (folder / "log").open("w") as log, redirect_stdout(log), redirect_stderr(log):
                     main([str(names.get(word, word)) for word in line.split()])
             except SystemExit as end:
                 assert not end.code, (folder / "log").read_text()

@@ -15,7 +15,9 @@ from scenes import as_bytes, clouds
 import ommatid
 from ommatid.backends.device import DeviceRunner
 from ommatid.backends.pytorch.plain import PlainNetwork
+from ommatid.images.frame import frame_of_array
 from ommatid.operators.model import make_engine
+from ommatid.operators.predict import predict_plane
 from ommatid.training.recipes import Design, find_recipe
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -71,8 +73,8 @@ def test_dask_arrays_and_other_processes():
     lazy = model.probabilities(dask.array.from_array(image, 70), device=torch.device(DEVICE), tile=64)
     np.testing.assert_allclose(lazy.compute(), model.probabilities(image), atol=1e-4)
     engine = make_engine(model, device=DEVICE)
-    expected = engine.apply(image, "image", 1)
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(engine)).apply(image, "image", 1), expected)
+    expected = predict_plane(engine, frame_of_array(image))
+    np.testing.assert_array_equal(predict_plane(pickle.loads(pickle.dumps(engine)), frame_of_array(image)), expected)
 
 
 def limit_memory(monkeypatch, most_pixels):

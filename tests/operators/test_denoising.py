@@ -55,7 +55,7 @@ def test_shot_noise_is_measured_by_level():
 
 def test_a_ground_of_less_than_one_photon_keeps_its_mean_whatever_the_tiles():
     counts = np.random.default_rng(0).poisson(0.3 + 3 * (CLEAN > 0.6)).astype(np.uint16)
-    model = ommatid.train_denoiser(counts, effort="instant")
+    model = ommatid.train_denoiser(counts, effort="instant", dtype="uint16")
     result = model.apply(counts)
     assert (result.dtype, result.mean()) == (np.uint16, pytest.approx(counts.mean(), rel=0.01))
     np.testing.assert_array_equal(model.apply(counts, tile=50, threads=2), result)
@@ -162,7 +162,7 @@ def test_the_command_keeps_each_file_in_its_form(ommatid_command):
 @pytest.mark.parametrize("size", [4, 6, 12])
 def test_white_noise_on_shading_is_not_taken_for_correlated(size):
     noisy = clouds(0, SHAPE, size) + 0.05 * noise_of("white")
-    assert Noise.of([noisy[None].astype(np.float32)]).correlation is None
+    assert Noise.of([noisy[None].astype(np.float32)]).correlations == [None]
 
 
 def test_white_noise_on_a_crowded_image_is_not_taken_for_correlated():
@@ -173,7 +173,7 @@ def test_white_noise_on_a_crowded_image_is_not_taken_for_correlated():
         inside = ndimage.gaussian_filter(1.0 * (discs(seed, (130, 130), 9, 14) > 0), 2)
         frames.append(0.03 * clouds(seed, (130, 130), 10) + inside * (0.5 + 0.3 * clouds(seed, (130, 130), 1.5)))
     noise = Noise.of([(frame + rng.normal(0, 0.01, frame.shape))[None].astype(np.float32) for frame in frames])
-    assert noise.correlation is None
+    assert noise.correlations == [None]
 
 
 @pytest.mark.usefixtures("brief")
@@ -186,3 +186,31 @@ def test_ctrl_c_gives_the_model_so_far():
     model = ommatid.train_denoiser(noisy, progress=interrupt)
     assert (model.summary.stop, model.summary.steps) == ("interrupted", 40)
     assert error(model.apply(noisy)) < 0.04
+
+
+def test_each_channel_has_its_own_kind_of_noise():
+    patch = np.float32([CLEAN + 0.05 * noise_of("correlated"), CLEAN + 0.02 * noise_of("white", 1)])
+    noise = Noise.of([patch])
+    assert [correlation is not None for correlation in noise.correlations] == [True, False]
+    np.testing.assert_allclose(noise.deviations[0], [0.05, 0.02], rtol=0.2)
+    assert "in channel 1, white noise" in noise.describe(255)
+
+
+def test_a_few_photons_give_floats_in_the_same_units(ommatid_command):
+    rate = 0.4 * CLEAN / CLEAN.mean()
+    tifffile.imwrite("in.tif", np.random.default_rng(0).poisson(rate).astype(np.uint16))
+    assert "floats" in ommatid_command("denoise", "in.tif", "-o", "out.tif", "--effort", "instant").out
+    result = tifffile.imread("out.tif")
+    assert result.dtype == np.float32
+    assert np.sqrt(np.mean((result - rate) ** 2)) < 0.15
+
+
+def test_the_noise_can_be_stated(ommatid_command):
+    textured = as_bytes(CLEAN + 0.05 * noise_of("correlated") + 0.01 * noise_of("white", 1))
+    model = ommatid.train_denoiser(textured, effort="instant", noise=("white", 2.5))
+    assert model.summary.noise == "white noise with a deviation of 2.5"
+    assert np.std(model.apply(textured) - textured.astype(float)) < 3.5
+    assert Noise.of([np.float32([CLEAN + 0.05 * noise_of("white")])], "correlated").correlations[0]
+    tifffile.imwrite("in.tif", textured)
+    for stated in ("pink", "0", "white,correlated"):
+        assert "give white, correlated" in ommatid_command("denoise", "in.tif", "-o", "out.tif", "--noise", stated).err

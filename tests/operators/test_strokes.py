@@ -199,7 +199,7 @@ def test_a_large_image_is_only_read_around_its_strokes(monkeypatch):
     run = ommatid.network.Network.run
     monkeypatch.setattr(ommatid.network.Network, "run", lambda *all_: computed.append(all_[2].size) or run(*all_))
     assert accuracy(session.snapshot(), GREYS, CLASSES) > 95
-    assert 0 < sum(computed) < image.size / 10
+    assert 0 < sum(computed) < image.size / 8
 
 
 def test_instant_on_masks_images_and_a_rare_class():

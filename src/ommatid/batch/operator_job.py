@@ -41,7 +41,7 @@ class OperatorJob:
 
     Attributes
     ----------
-    probabilities, split, scale, channel, device
+    probabilities, split, channel, device
         These mean what they do in `Operator.apply` and `Operator.probabilities`.
     axes : AxisOptions
         What the user says of the files' axes.
@@ -56,7 +56,6 @@ class OperatorJob:
     model: Operator
     probabilities: bool = False
     split: bool = False
-    scale: float = 1.0
     channel: Wanted | None = None
     axes: AxisOptions = field(default_factory=AxisOptions)
     device: str = "cpu"
@@ -80,7 +79,6 @@ class OperatorJob:
             self.model,
             probabilities=self.probabilities,
             split=self.split,
-            scale=self.scale,
             channel=self.channel,
             device=self.device,
         )
@@ -90,7 +88,7 @@ class OperatorJob:
         """All that the results depend on beside the input."""
         model = operator_to_file(self.model).checksum()
         axes = (self.axes.axes and self.axes.axes.upper(), self.axes.spacing)
-        of_objects = (gives_objects(self.model, self.split), self.scale)
+        of_objects = gives_objects(self.model, self.split)
         return model, self.probabilities, self.channel, axes, self.bilevel, self.device.lower(), of_objects
 
     def plan(

@@ -8,6 +8,8 @@ import typer
 from ommatid.cli import terminal
 from ommatid.cli.terminal import (
     Axes,
+    Background,
+    Brightness,
     Channel,
     Counts,
     Inputs,
@@ -28,7 +30,10 @@ if TYPE_CHECKING:
     from ommatid.operators.model import Operator
 
 Split = Annotated[bool, typer.Option("--split", help="Separate and number the objects of a model of masks or classes.")]
-Scale = Annotated[float, typer.Option(help="How many times larger the objects are than in training.")]
+Scale = Annotated[
+    float | None,
+    typer.Option(help="How many times larger things are than in training. By default, pixel sizes decide."),
+]
 
 
 def apply(
@@ -38,7 +43,9 @@ def apply(
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Write each class's probability.")] = False,
     pictures: Pictures = None,
     split: Split = False,
-    scale: Scale = 1.0,
+    scale: Scale = None,
+    brightness: Brightness = "auto",
+    background: Background = None,
     table: Annotated[Path | None, typer.Option(help="Write a row for each object here.", metavar="OBJECTS.csv")] = None,
     counts: Counts = None,
     outlines: Outlines = None,
@@ -67,17 +74,18 @@ def apply(
     from ommatid.io.folders import find_images
     from ommatid.io.outputs.claims import Outputs, check_table_name
     from ommatid.models import load
+    from ommatid.operators.model import overruled
 
     # A cluster's workers may have devices that this machine lacks.
     if device.lower() != "cpu" and not scheduler:
         check_device(device)
     names_pdf = output.suffix.lower() == ".pdf" and not output.is_dir()
     operator = load(model, kind="operator")
+    split = _splits(operator, split, {"--table": table, "--counts": counts, "--outlines": outlines})
     job = OperatorJob(
-        operator,
+        overruled(operator, scale, brightness, terminal.class_value(background), split),
         probabilities=probabilities,
-        split=_splits(operator, split, scale, {"--table": table, "--counts": counts, "--outlines": outlines}),
-        scale=scale,
+        split=split,
         channel=channel,
         axes=terminal.axis_options(axes, spacing),
         device=device,
@@ -116,7 +124,7 @@ def apply(
     terminal.exit_if_any_failed(failed, len(tasks))
 
 
-def _splits(model: "Operator", split: bool, scale: float, wanted: dict[str, Path | None]) -> bool:
+def _splits(model: "Operator", split: bool, wanted: dict[str, Path | None]) -> bool:
     """Say whether to split a model's classes into objects, which whoever wants a table of them does."""
     from ommatid.operators.model import gives_objects
 
@@ -126,11 +134,9 @@ def _splits(model: "Operator", split: bool, scale: float, wanted: dict[str, Path
     if given and model.target.class_count:
         terminal.note(f"{given[0]} is for objects, so the classes are split into those, as by --split.")
         return True
-    gives = model.target.describe()
     if given:
+        gives = model.target.describe()
         raise InputError(f"{given[0]} is for objects, but the model gives {gives}; train on masks or labels")
-    if scale != 1:
-        raise InputError(f"--scale is for objects, but the model gives {gives}; add --split")
     return False
 
 
@@ -146,7 +152,7 @@ def export(
     Outputs([model]).claim(output)
     operator = load(model, kind="operator")
     operator.export(output)
-    print(f"Wrote {output}. {about(operator.target)}")
+    print(f"Wrote {output}. {about(operator.target, operator.magnification)}")
 
 
 def score(
@@ -155,7 +161,9 @@ def score(
     targets: Targets,
     as_json: Json = False,
     split: Split = False,
-    scale: Scale = 1.0,
+    scale: Scale = None,
+    brightness: Brightness = "auto",
+    background: Background = None,
     channel: Channel = None,
     axes: Axes = None,
     spacing: Spacing = None,
@@ -166,15 +174,16 @@ def score(
     from ommatid.io.pairing import pair_files
     from ommatid.models import load
     from ommatid.operators.files import score_file
+    from ommatid.operators.model import overruled
     from ommatid.operators.scores import describe_scores, mean_scores
 
-    operator = load(model, kind="operator")
+    operator = overruled(load(model, kind="operator"), scale, brightness, terminal.class_value(background), split)
     listings = find_images(inputs, targets, pdf=True), find_images(targets, inputs, pdf=True, outlines=True)
     files = pair_files(*listings)
     options = terminal.axis_options(axes, spacing)
     terminal.note_skipped(*listings)
     done = terminal.each_file(
-        "Scoring", files, lambda paths: score_file(operator, paths, channel, options, threads, split, scale)
+        "Scoring", files, lambda paths: score_file(operator, paths, channel, options, threads, split)
     )
     if done:
         scores = {listings[0].stem(path).as_posix(): of_file for (path, _), of_file in done.items()}

@@ -1,7 +1,7 @@
 """``ommatid denoise``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -22,6 +22,16 @@ def denoise(
     ] = None,
     picture: Annotated[Path | None, terminal.picture_option("before, after and what was removed")] = None,
     effort: Effort = "standard",
+    noise: Annotated[
+        str | None,
+        typer.Option(help="White, correlated, a standard deviation, or both as in white,5. By default it is measured."),
+    ] = None,
+    dtype: Annotated[
+        Literal["auto", "uint8", "uint16", "float32"],
+        typer.Option(
+            help="The results' type: by default the input's, or float32 for few photons.", case_sensitive=False
+        ),
+    ] = "auto",
     channel: Channel = None,
     axes: Axes = None,
     spacing: Spacing = None,
@@ -44,9 +54,11 @@ def denoise(
     from ommatid.training.denoising.samples import Samples
     from ommatid.training.denoising.training import DenoiserTraining
     from ommatid.training.learning import Learning
+    from ommatid.training.stated_noise import StatedNoise
 
     axis_options = terminal.axis_options(axes, spacing)
     options = Options(effort=effort, kind="image", labelling="none", seed=seed, threads=threads)
+    options = replace(options, noise=StatedNoise.of(noise), dtype=dtype)
     listing = find_images(inputs, output, pdf=True)
     outputs = Outputs(listing.paths, overwrite=overwrite)
     outputs.claim(model_out, check_figure(picture))

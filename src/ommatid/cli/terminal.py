@@ -34,6 +34,17 @@ Effort = Annotated[
 Seed = Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="All cores by default. It never changes the result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Brightness = Annotated[
+    Literal["auto", "fixed", "matched", "relative"],
+    typer.Option(
+        help="Which images get the training's offset and gain: all, those with a like background, or none.",
+        case_sensitive=False,
+    ),
+]
+Background = Annotated[
+    str | None,
+    typer.Option(help="The value of the class that holds no objects, or its colour as R,G,B.", metavar="VALUE"),
+]
 Axes = Annotated[
     str | None,
     typer.Option(help="The inputs' axes, such as ZYX, TYX or CYX, where the files do not name them.", metavar="AXES"),
@@ -94,6 +105,14 @@ class NoteHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         note(record.getMessage())
+
+
+def class_value(text: str | None) -> list[float] | None:
+    """Read the value of ``--background``."""
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"--background is {text!r}; give a class's value, such as 0, or its colour as R,G,B") from None
 
 
 def count(number: int, noun: str) -> str:

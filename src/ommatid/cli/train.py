@@ -1,6 +1,7 @@
 """``ommatid train``."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -10,6 +11,8 @@ from ommatid.cli import terminal
 from ommatid.cli.help import RESEARCH
 from ommatid.cli.terminal import (
     Axes,
+    Background,
+    Brightness,
     Channel,
     Effort,
     Inputs,
@@ -49,6 +52,11 @@ def train(
     channel: Channel = None,
     axes: Axes = None,
     spacing: Spacing = None,
+    brightness: Brightness = "auto",
+    background: Background = None,
+    reduction: Annotated[
+        float | None, typer.Option(help="Work on images reduced so many times. By default large structures decide.")
+    ] = None,
     seed: Seed = 0,
     threads: Threads = None,
     core: Annotated[
@@ -101,6 +109,7 @@ def train(
     if not scribbles and any(map(is_outlines, listings[1].images)):
         truth_kind = {"auto": "auto" if earlier else "objects", "mask": "foreground"}.get(truth_kind, truth_kind)
     options = Options(effort=effort, kind=truth_kind, seed=seed, threads=threads, start=earlier, design=design)
+    options = replace(options, brightness=brightness, background=terminal.class_value(background), reduction=reduction)
     options = options.labelled_by(scribbles=scribbles, partial=partial)
     check_combination(options)
     intake = intake_of(earlier, channel) if earlier else Intake(channel)
@@ -118,11 +127,24 @@ def train(
 
     model = run_training(learning)
     _save(model, output, picture, training.pairs[0])
+    _report_choices(model)
     print(_describe_held_out(model, goes_on=earlier is not None))
     if model.views and model.target.class_count:
         print(f"It looks at a volume {model.views.describe()}.")
     if model.summary.stop == "interrupted":
         raise typer.Exit(terminal.INTERRUPTED)
+
+
+def _report_choices(model: "Operator") -> None:
+    """Say what training has chosen that decides the numbers, and which option overrules each choice."""
+    facts = model.describe()
+    if model.target.class_count:
+        print(f"Brightness is {facts['Brightness']} (--brightness overrules this).")
+    if "Background" in facts:
+        print(f"The background is {facts['Background']} (--background overrules this).")
+    if model.magnification.zoom != 1:
+        times = 1 / model.magnification.zoom
+        print(f"It reduces images {times:g} times, to see large structures (--reduction overrules this).")
 
 
 def _describe_pairs(pairs: Sequence["Pair"]) -> str:

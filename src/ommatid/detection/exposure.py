@@ -32,7 +32,7 @@ class Exposure(NamedTuple):
 
     def mend(self, planes: np.ndarray, tile: Tile, floor: float) -> None:
         """Tame hot pixels and fill a canvas, in place. Either would drown the contrast of the objects near it."""
-        offset, scale, canvas = self.statistics
+        offset, scale, canvas, _ = self.statistics
         reach = np.maximum(self.limit * scale, np.float32(_MOST_CONTRAST * floor * self.gain))
         planes.clip(offset - reach, offset + reach, out=planes)
         if canvas:

@@ -1,7 +1,7 @@
 """The size of a pixel and the place of an image, as files state them."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +35,8 @@ _CENTIMETRES = {
     "inch": 2.54,
 }
 _MICRONS = 1e4
+# Programs write these when they know nothing.
+_DEFAULT_DPI = (72, 96)
 # Programs write the micro sign as a Greek letter too, and ImageJ escapes both.
 _UNITS = {symbol: unit for unit, symbol in SYMBOLS.items()} | {unit: unit for unit in SYMBOLS}
 _UNITS |= dict.fromkeys(("um", "micron", "microns", "\u03bcm", "\\u00B5m", "\\u03BCm"), "micrometer")
@@ -91,6 +93,8 @@ class Calibration:
         A GeoTIFF's tags, as tifffile writes them.
     geometry : Geometry or None
         Of NIfTI or MRC.
+    is_given : bool
+        Whether a caller has given the sizes, in place of any that the file states.
     """
 
     resolution: tuple[float, float] | None = None
@@ -99,6 +103,7 @@ class Calibration:
     ome: dict[str, Any] | None = None
     map_tags: tuple[tuple[Any, ...], ...] = ()
     geometry: Geometry | None = None
+    is_given: bool = field(default=False, compare=False)
 
     @property
     def dpi(self) -> tuple[float, float] | None:
@@ -164,7 +169,7 @@ class Calibration:
             if letter not in sizes and axis.unit:
                 entries |= {OME_NAMES[letter]: axis.scale, f"{OME_NAMES[letter]}Unit": SYMBOLS[axis.unit]}
         entries |= {OME_NAMES[letter]: size for letter, size in sizes.items()}
-        return Calibration(ome=entries)
+        return Calibration(ome=entries, is_given=True)
 
     def cropped(self, top: int, left: int) -> "Calibration":
         """For the part of the image from this pixel on, which stays in its place on a map."""
@@ -178,6 +183,20 @@ class Calibration:
                 values = tuple(value for x, y, z, shift in rows for value in (x, y, z, shift + left * x + top * y))
             tags.append((code, dtype, count, values, once))
         return replace(self, map_tags=tuple(tags), geometry=None)
+
+
+def microns_a_pixel(calibration: Calibration) -> tuple[float, float] | None:
+    """Return a pixel's height and width in micrometres, if its file states them."""
+    density = calibration.pixels_a_centimetre
+    is_scientific = calibration.ome is not None or calibration.imagej is not None
+    if density is None or (not is_scientific and round(2.54 * density[0]) in _DEFAULT_DPI):
+        return None
+    axes = calibration.axes()
+    across = axes["X"]
+    down = axes.get("Y", across)
+    if across.unit == down.unit == "micrometer":
+        return down.scale, across.scale
+    return _MICRONS / density[1], _MICRONS / density[0]
 
 
 def checked_spacing(spacing: Any) -> dict[str, float]:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ommatid.images.calibration import Calibration
 from ommatid.images.info import ImageInfo
 from ommatid.images.tiles import Block, PlaneLike, Tile, shifted
 from ommatid.threads import Map
@@ -190,8 +191,8 @@ def select_channels(channels: list[int], pixels: Any) -> Any:
     return pixels[..., channels[0] : channels[0] + 1] if len(channels) == 1 else pixels[..., channels]
 
 
-def frame_of_array(pixels: np.ndarray, name: str = "the image") -> Frame:
+def frame_of_array(pixels: np.ndarray, name: str = "the image", calibration: Calibration | None = None) -> Frame:
     """Return an array of (rows, columns), or of (rows, columns, channels), as a frame."""
     planes = np.atleast_3d(pixels)
-    info = ImageInfo(name, "YX", planes.shape[:2], planes.dtype)
+    info = ImageInfo(name, "YX", planes.shape[:2], planes.dtype, calibration or Calibration())
     return ArrayFrame(info.with_values(planes.dtype, planes.shape[2], is_rgb=True), planes[None])

@@ -1,7 +1,7 @@
 """Reading any window of a plane at another size. A pixel's value does not depend on the window."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -62,8 +62,8 @@ def _resize(planes: Array, rows: Array, down: Array, columns: Array, across: Arr
 class ResizedFrame(Frame):
     """A frame whose planes are those of its ``source`` at another ``size``, in the same type."""
 
-    def __init__(self, source: Frame, size: tuple[int, int]) -> None:
-        super().__init__(source.info.with_lengths(Y=size[0], X=size[1]))
+    def __init__(self, source: Frame, size: tuple[int, int], block_shape: Sequence[int] | None = None) -> None:
+        super().__init__(source.info.with_lengths(Y=size[0], X=size[1]), block_shape)
         self._source = source
         self.is_computed = source.is_computed
 

@@ -1,20 +1,28 @@
 """Bringing images to about mean 0 and deviation 1, whatever else they hold than the training images did."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ommatid.errors import InputError
+from ommatid.errors import InputError, check_choice
 from ommatid.images.frame import Frame
 from ommatid.images.tiles import PlaneLike, Tile
+from ommatid.intensity.background import Backgrounds, Parts
 from ommatid.intensity.canvas import Canvas, edge_contrast
 from ommatid.intensity.moments import Moments, robust_moments
 from ommatid.intensity.planes import OTHER_SCALE, channel_count, check_image, full_scale, to_planes
+from ommatid.intensity.shading import Shading
 from ommatid.intensity.survey import Survey, survey
 from ommatid.threads import Map
 
+_log = logging.getLogger(__name__)
+
+# The rules for brightness. A model gives the offset and the gain of its training images to all images, to those whose
+# background matches theirs, or to none. Any other image is standardised by itself.
+RULES = ("fixed", "matched", "relative")
 # An image is never stretched more than this, compared with a typical training image.
 MAX_STRETCH = 2.0
 # An image with less noise than this share of the least in training is flat, and has no scale to tell.
@@ -35,22 +43,30 @@ WIDEST_LIMIT = 32.0
 class Measurement(NamedTuple):
     """An image's moments: of the ``whole``, and of the ``picture`` within its ``canvas`` if it seems to have one.
 
-    ``edge`` is the `edge_contrast` between those two.
+    ``edge`` is the `edge_contrast` between those two, and the ``parts`` show its background. If it has a ``shading``,
+    then ``evened`` are its moments without that.
     """
 
     whole: Moments
     picture: Moments | None = None
     canvas: Canvas | None = None
     edge: np.ndarray | float = 0.0
+    parts: Parts | None = None
+    shading: Shading | None = None
+    evened: Moments | None = None
 
     @classmethod
     def of(cls, found: Survey, limit: float) -> "Measurement":
         """From a survey. Pixels over ``limit`` deviations from the mean are left out."""
-        whole = robust_moments(found.sample, limit)
-        if found.canvas is None or found.on_canvas is None:
-            return cls(whole)
-        picture = robust_moments(found.sample, limit, ~found.on_canvas)
-        return cls(whole, picture, found.canvas, edge_contrast(found.sample, found.on_canvas, found.canvas.value))
+        measurement = cls(robust_moments(found.sample, limit), parts=found.parts.with_noise())
+        if found.canvas is not None and found.on_canvas is not None:
+            picture = robust_moments(found.sample, limit, ~found.on_canvas)
+            edge = edge_contrast(found.sample, found.on_canvas, found.canvas.value)
+            measurement = measurement._replace(picture=picture, canvas=found.canvas, edge=edge)
+        if found.places and (shading := Shading.find(found.parts, found.size, measurement.whole.deviation)):
+            evened = robust_moments(found.sample - shading.at(*found.places), limit)
+            measurement = measurement._replace(shading=shading, evened=evened)
+        return measurement
 
 
 class Statistics(NamedTuple):
@@ -62,11 +78,14 @@ class Statistics(NamedTuple):
         What to subtract from its planes, and then what to divide by.
     canvas : Canvas or None
         The area to blank.
+    shading : Shading or None
+        What to subtract besides.
     """
 
     offset: np.ndarray
     scale: np.ndarray
     canvas: Canvas | None = None
+    shading: Shading | None = None
 
 
 class Crowding(NamedTuple):
@@ -91,7 +110,8 @@ class Standardisation:
     Attributes
     ----------
     relative : bool
-        Whether each image's own mean and deviation are used, so that exposure does not matter.
+        Whether it follows its ``rule``, clips outliers and blanks a canvas. Otherwise it is absolute: it gives all
+        images one offset and gain, and does nothing else.
     mean, deviation : sequence of float
         For each channel. An absolute standardisation uses them for all images. A relative one never
         divides by less than ``deviation``, so that a blank image's noise stays small.
@@ -109,6 +129,12 @@ class Standardisation:
         For masks.
     mixes_channels : bool
         Whether a model of one channel mixes any three into grey, and not only red, green and blue.
+    rule : {"fixed", "matched", "relative"}
+        Which images get the typical training image's mean and deviation in place of their own. See `RULES`.
+    backgrounds : Backgrounds or None
+        Under the matched rule, those to match. Under the fixed rule, an image that contradicts them is refused.
+    evens_shading : bool
+        Whether an image that is standardised by itself has any glow or shading taken off first.
     """
 
     relative: bool
@@ -121,6 +147,9 @@ class Standardisation:
     colour: bool = True
     crowding: Crowding | None = None
     mixes_channels: bool = False
+    rule: str = "relative"
+    backgrounds: Backgrounds | None = None
+    evens_shading: bool = False
 
     @classmethod
     def fit(
@@ -142,6 +171,47 @@ class Standardisation:
         moments = [rough.moments(image) for image in measurements]
         levels = [image.level for image in moments]
         return replace(rough, levels=[min(levels), max(levels)], noise=min(image.noise for image in moments))
+
+    def under_rule(self, rule: str, measurements: Sequence[Measurement]) -> "Standardisation":
+        """Return it with a rule, and with the backgrounds that the rule keeps of the training images.
+
+        If most of them do not match each other, the matched rule has nothing to go by, and gives way to the relative.
+        """
+        images = [measurement.parts for measurement in measurements if measurement.parts]
+        skewness = np.median([self.moments(measurement).skewness for measurement in measurements], axis=0)
+        polarity = np.where(skewness < 0, -1.0, 1.0).tolist()
+        backgrounds = None
+        if rule == "fixed":
+            backgrounds = Backgrounds.of([parts.typical() for parts in images], polarity)
+        elif rule == "matched":
+            backgrounds = Backgrounds.shared_by(images, polarity, self.typical_deviation)
+        rule = rule if backgrounds or rule == "fixed" else "relative"
+        # Matched images keep their shading. If training has shown it so, the network expects it in other images too.
+        is_shaded = np.mean([measurement.shading is not None for measurement in measurements]) > 0.5
+        return replace(self, rule=rule, backgrounds=backgrounds, evens_shading=rule == "relative" or not is_shaded)
+
+    def overruled(self, rule: str) -> "Standardisation":
+        """Return it under the rule that a user has chosen for one use. Refuse one that it cannot follow."""
+        check_choice("brightness", rule, ("auto", *RULES))
+        present = self.rule if self.relative else "fixed"
+        if rule == "auto" or (rule == present and self.backgrounds is None) or rule == present == "matched":
+            return self
+        if rule == "matched" or not self.relative:
+            raise InputError(
+                f"brightness is {rule}, but the model's rule is {present}, and it has not learned the other; "
+                f"train it again with --brightness {rule}"
+            )
+        return replace(self, rule=rule, backgrounds=None)
+
+    def describe(self) -> str:
+        """Say in words which rule it follows."""
+        if not self.relative:
+            return "fixed: one offset and gain for all images"
+        return {
+            "fixed": "fixed: one offset and gain for all images, which must be taken with the same settings",
+            "matched": "matched: one offset and gain for all images with a background like that in training",
+            "relative": "relative: each image is standardised by itself",
+        }[self.rule]
 
     @property
     def channels(self) -> int:
@@ -167,6 +237,8 @@ class Standardisation:
         """Standardise the ``pixels`` in one ``tile`` of an image, as float32 (channels, rows, columns)."""
         planes = to_planes(pixels, self.channels)
         planes -= statistics.offset
+        if statistics.shading:
+            planes -= statistics.shading.on(tile)
         planes /= statistics.scale
         if self.relative:
             planes.clip(-self.limit, self.limit, out=planes)
@@ -182,7 +254,25 @@ class Standardisation:
     def checked_statistics(self, measurement: Measurement, frame: Frame) -> Statistics:
         """Return the statistics of a frame that has been inspected. Refuse values on another scale."""
         self.check_scale(measurement, frame.dtype, frame.name)
+        if self.rule == "fixed" and self.is_contradicted_by(measurement):
+            raise InputError(
+                f"{frame.name} has another background than the training images, as under another exposure, and this "
+                "model tells its classes by their brightness; train on an image like it, or give --brightness fixed"
+            )
+        if self.rule == "matched" and frame.info.first_plane == 0 and not self._keeps_gain_for(measurement):
+            _log.info(
+                "%s has another background than the training images, so it is standardised by itself.", frame.name
+            )
         return self.statistics(measurement)
+
+    def is_contradicted_by(self, measurement: Measurement) -> bool:
+        """Say whether an image's background shows clearly other settings than those that are kept."""
+        backgrounds, parts = self.backgrounds, measurement.parts
+        return bool(backgrounds and parts and backgrounds.contradict(parts, self.typical_deviation))
+
+    def _keeps_gain_for(self, measurement: Measurement) -> bool:
+        backgrounds, parts = self.backgrounds, measurement.parts
+        return self.rule == "fixed" or bool(backgrounds and parts and backgrounds.match(parts, self.typical_deviation))
 
     def inspect(self, frame: Frame, parallel_map: Map = map) -> Measurement:
         """Pass over a frame for its moments. Refuse other channels than in training, and NaN."""
@@ -194,16 +284,22 @@ class Standardisation:
         if not self.relative:
             return Statistics(_per_plane(self.mean), _per_plane(self.deviation))
         moments = self.moments(measurement)
+        # Where the picture fades into its canvas, blanking that would only make an edge.
+        is_blanked = moments is measurement.picture and self._has_sharp_edge(measurement)
+        canvas = measurement.canvas if is_blanked else None
+        if self._keeps_gain_for(measurement):
+            return Statistics(_per_plane(self.mean), _per_plane(self.typical_deviation), canvas)
+
+        shading = measurement.shading if self.evens_shading and not is_blanked else None
+        if shading and measurement.evened:
+            moments = measurement.evened
         scale = self._scale(moments)
         offset = moments.mean
         if self.crowding:
             polarity = np.array(self.crowding.polarity)
             too_far = moments.background_distance(polarity) - np.array(self.crowding.reach) * scale
             offset = offset - polarity * too_far.clip(0)
-        # Where the picture fades into its canvas, blanking that would only make an edge.
-        is_blanked = moments is measurement.picture and self._has_sharp_edge(measurement)
-        canvas = measurement.canvas if is_blanked else None
-        return Statistics(_per_plane(offset), _per_plane(scale), canvas)
+        return Statistics(_per_plane(offset), _per_plane(scale), canvas, shading)
 
     def moments(self, measurement: Measurement) -> Moments:
         """Those of the picture within a canvas, unless the training images show that the flat area belongs to it."""
@@ -285,12 +381,15 @@ class Standardisation:
             "colour": self.colour,
             "crowding": self.crowding and {"polarity": self.crowding.polarity, "reach": self.crowding.reach},
             "mixes_channels": self.mixes_channels,
+            "rule": self.rule,
+            "backgrounds": self.backgrounds and self.backgrounds.to_settings(),
+            "evens_shading": self.evens_shading,
         }
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "Standardisation":
         """Read what `to_settings` has written."""
-        crowding = settings["crowding"]
+        crowding, backgrounds = settings["crowding"], settings["backgrounds"]
         return cls(
             relative=settings["relative"],
             mean=settings["mean"],
@@ -302,6 +401,9 @@ class Standardisation:
             colour=settings["colour"],
             crowding=crowding and Crowding(crowding["polarity"], crowding["reach"]),
             mixes_channels=settings["mixes_channels"],
+            rule=settings["rule"],
+            backgrounds=backgrounds and Backgrounds.from_settings(backgrounds),
+            evens_shading=settings["evens_shading"],
         )
 
 

@@ -1,6 +1,6 @@
-"""The one pass over an image from which its statistics come: a sample of its pixels, and its canvas.
+"""The one pass over an image from which its statistics come: a sample of its pixels, its parts, and its canvas.
 
-Both are the same however the image is stored or tiled.
+All are the same however the image is stored or tiled.
 """
 
 import math
@@ -13,6 +13,7 @@ from ommatid.errors import InputError
 from ommatid.images.frame import Frame
 from ommatid.images.info import ImageInfo
 from ommatid.images.tiles import Block, Tile, spread_over, tiles
+from ommatid.intensity.background import Parts, part_places
 from ommatid.intensity.canvas import Canvas, canvas_values
 from ommatid.intensity.planes import to_planes
 from ommatid.threads import Map
@@ -31,19 +32,27 @@ class Survey(NamedTuple):
     ----------
     sample : ndarray of float32, of shape (channels, rows, columns)
         On the 0..1 scale. Each even column is followed by its neighbour in the image.
+    parts : Parts
+        They show its background.
     canvas : Canvas or None
         If the image seems to have one.
     on_canvas : ndarray of bool, or None
         Which pixels of the sample lie on it.
+    size, places : (int, int), and a pair of ndarray or None
+        The image's rows and columns, and those of them that are in the sample. A volume has no such places.
     """
 
     sample: np.ndarray
+    parts: Parts
     canvas: Canvas | None
     on_canvas: np.ndarray | None
+    size: tuple[int, int]
+    places: tuple[np.ndarray, np.ndarray] | None
 
 
 class _TileSurvey(NamedTuple):
     sample: np.ndarray
+    in_parts: np.ndarray
     canvases: list[Canvas]
 
 
@@ -53,16 +62,16 @@ def survey(frame: Frame, channels: int, parallel_map: Map = map) -> Survey:
     A volume is surveyed on evenly spread planes, and has no canvas.
     """
     if frame.is_volume:
-        return Survey(survey(_Montage(frame), channels, parallel_map).sample, None, None)
+        return survey(_Montage(frame), channels, parallel_map)._replace(canvas=None, on_canvas=None, places=None)
     rows, columns = frame.size
     corners = [(_TOP, slice(y, y + 1), slice(x, x + 1)) for y in (0, rows - 1) for x in (0, columns - 1)]
     corner_pixels = frame.scan(lambda pixels, _: pixels[0], corners, map)
     surveyor = Surveyor(frame.size, channels, frame.name, corner_pixels)
     blocks = [(_TOP, *tile) for tile in surveyor.tiles()]
-    parts = frame.scan(
+    looks = frame.scan(
         lambda pixels, block: surveyor.look(pixels[0], block[1:]), blocks, parallel_map if len(blocks) > 1 else map
     )
-    return surveyor.combine(parts)
+    return surveyor.combine(looks)
 
 
 class _Montage(Frame):
@@ -96,13 +105,14 @@ class Surveyor:
     """The steps of `survey`. ``corners`` are the pixels at the image's four corners, in reading order."""
 
     def __init__(self, shape: tuple[int, ...], channels: int, name: str, corners: Iterable[np.ndarray]) -> None:
-        self._shape = shape[:2]
+        self._shape = shape[0], shape[1]
         self._channels = channels
         self._name = name
         self._canvas_values = canvas_values(*(self._finite_planes(corner).ravel() for corner in corners))
         self.side = 1024 if channels <= 4 else 256
         # An odd step meets both kinds of row of a colour sensor, and of interlaced video.
         self._step = math.ceil(math.sqrt(math.prod(self._shape) * channels / MOST_VALUES)) | 1
+        self._part_places = [part_places(length) for length in self._shape]
 
     def tiles(self) -> list[Tile]:
         """Return the tiles to `look` at, in reading order."""
@@ -112,30 +122,45 @@ class Surveyor:
         """Return one tile's share of the survey."""
         planes = self._finite_planes(pixels)
         canvases = [Canvas.around(planes, value) for value in self._canvas_values]
+        rows, columns = (
+            places[among] - span.start
+            for places, among, span in zip(self._part_places, self._among_parts(tile), tile, strict=True)
+        )
+        in_parts = planes[:, rows].take(columns, axis=2)
         if self._step > 1:
             rows, columns = self._sampled(tile)
             planes = planes[:, rows[:, None] - tile[0].start, columns - tile[1].start]
-        return _TileSurvey(planes, canvases)
+        return _TileSurvey(planes, in_parts, canvases)
 
-    def combine(self, parts: Iterable[_TileSurvey]) -> Survey:
+    def combine(self, looks: Iterable[_TileSurvey]) -> Survey:
         """Return the whole image's survey, from those of all its `tiles`."""
         rows, columns = self._sampled((slice(0, self._shape[0]), slice(0, self._shape[1])))
         sample = np.empty((self._channels, len(rows), len(columns)), np.float32)
+        in_parts = np.empty((self._channels, *map(len, self._part_places)), np.float32)
         canvases = [Canvas.everywhere(value, *self._shape) for value in self._canvas_values]
-        for tile, part in zip(self.tiles(), parts, strict=True):
+        for tile, look in zip(self.tiles(), looks, strict=True):
             top = np.searchsorted(rows, tile[0].start)
             left = np.searchsorted(columns, tile[1].start)
-            _, height, width = part.sample.shape
-            sample[:, top : top + height, left : left + width] = part.sample
-            for canvas, found in zip(canvases, part.canvases, strict=True):
-                canvas.add(tile, found)
+            _, height, width = look.sample.shape
+            sample[:, top : top + height, left : left + width] = look.sample
+            in_parts[:, *self._among_parts(tile)] = look.in_parts
+            for canvas, in_tile in zip(canvases, look.canvases, strict=True):
+                canvas.add(tile, in_tile)
 
+        found = Survey(sample, Parts.of(in_parts), None, None, self._shape, (rows, columns))
         largest = min(canvases, key=lambda canvas: canvas.picture_pixels, default=None)
         if largest and largest.is_plausible:
             on_canvas = largest.covers(rows, columns)
             if not on_canvas.all():
-                return Survey(sample, largest, on_canvas)
-        return Survey(sample, None, None)
+                return found._replace(canvas=largest, on_canvas=on_canvas)
+        return found
+
+    def _among_parts(self, tile: Tile) -> list[slice]:
+        """Return which of the parts' rows, and which of their columns, lie in a tile."""
+        return [
+            slice(np.count_nonzero(places < span.start), np.count_nonzero(places < span.stop))
+            for places, span in zip(self._part_places, tile, strict=True)
+        ]
 
     def _sampled(self, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
         """The rows and the columns of a tile that are in the sample. Columns go in pairs, which show the noise."""

@@ -44,15 +44,20 @@ def _upgrade_standardisation(settings: Settings) -> None:
     _fill(settings, mixes_channels="noise" not in settings)
     noise = _NOISE_SHARE * float(np.mean(settings["deviation"]))
     _fill(settings, limit=12.0, noise=noise, colour=True, crowding=None)
+    _fill(settings, rule="relative", backgrounds=None, evens_shading=False)
     if settings["colour"] is None:
         settings["colour"] = True
 
 
 def _upgrade_operator(settings: Settings) -> None:
-    _fill(settings, channels=None, views=None)
+    _fill(settings, channels=None, views=None, magnification={"pixel_size": None, "zoom": 1.0})
     _fill(settings["summary"], noise="")
     if settings["coding"]["kind"] == "image":
         _fill(settings["coding"], rgb=True, dithers=False)
+    elif "rule" in settings["coding"]:
+        # Among strokes, the first class was taken to hold no objects.
+        coding = settings["coding"]
+        _fill(coding, ground=0 if coding["rule"] == "scribbles" else coding["background"])
 
 
 def _upgrade_detector(settings: Settings) -> None:

@@ -12,13 +12,12 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.images.blocks import report_progress
 from ommatid.images.cache import TileCache
-from ommatid.images.calibration import Calibration
+from ommatid.images.calibration import Calibration, microns_a_pixel
 from ommatid.images.frame import Frame, MappedFrame
 from ommatid.images.info import ImageInfo
 from ommatid.images.stack import Stack
 from ommatid.objects.label_frame import LabelFrame
 from ommatid.objects.labelling import Labelling
-from ommatid.objects.measuring import microns_a_pixel
 from ommatid.objects.pieces import CRUMB, PIECES_A_NUMBER, PieceRule, objects_in
 from ommatid.objects.stitching import numbered_by_plane, touching
 from ommatid.threads import Map, Progress

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ommatid.images.calibration import Calibration
 from ommatid.images.tiles import PlaneLike
 from ommatid.intensity.planes import channel_count
 from ommatid.objects.batches import Batch, batches
@@ -14,23 +13,6 @@ from ommatid.objects.shapes import SHAPE_VALUES, measure_intensities, measure_sh
 from ommatid.threads import Map
 
 Columns = dict[str, np.ndarray]
-# Programs write these when they know nothing.
-_DEFAULT_DPI = (72, 96)
-_MICRONS_A_CENTIMETRE = 1e4
-
-
-def microns_a_pixel(calibration: Calibration) -> tuple[float, float] | None:
-    """Return a pixel's height and width in micrometres, if its file states them."""
-    density = calibration.pixels_a_centimetre
-    is_scientific = calibration.ome is not None or calibration.imagej is not None
-    if density is None or (not is_scientific and round(2.54 * density[0]) in _DEFAULT_DPI):
-        return None
-    axes = calibration.axes()
-    across = axes["X"]
-    down = axes.get("Y", across)
-    if across.unit == down.unit == "micrometer":
-        return down.scale, across.scale
-    return _MICRONS_A_CENTIMETRE / density[1], _MICRONS_A_CENTIMETRE / density[0]
 
 
 class Measures(NamedTuple):

@@ -5,10 +5,11 @@ from itertools import islice
 
 import numpy as np
 
+from ommatid.images.calibration import microns_a_pixel
 from ommatid.images.frame import Frame
 from ommatid.images.stack import Stack
 from ommatid.objects.label_frame import LabelFrame
-from ommatid.objects.measuring import Columns, measure_plane, microns_a_pixel, plane_columns
+from ommatid.objects.measuring import Columns, measure_plane, plane_columns
 from ommatid.objects.measuring_volumes import volume_columns
 from ommatid.threads import Map
 

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from ommatid.backends import Runner
+from ommatid.images.frame import Frame
 from ommatid.images.tiles import Tile, aligned_halo, round_up
 from ommatid.intensity.standardisation import Standardisation, Statistics
 from ommatid.io.write import TILE_ALIGNMENT
+from ommatid.operators.magnification import Magnification
 from ommatid.operators.targets import Decoder
 
 # All threads' tiles together stay near this many bytes.
@@ -57,6 +59,8 @@ class Engine:
         The colours in which a file should show its results.
     keeps_channel_names : bool
         Whether a result's channels are those of the input, as they are for a denoiser.
+    magnification : Magnification
+        It says at what size the network sees a frame.
     """
 
     standardisation: Standardisation
@@ -65,6 +69,11 @@ class Engine:
     views: Views | None = None
     palette: np.ndarray | None = None
     keeps_channel_names: bool = False
+    magnification: Magnification = field(default_factory=Magnification)
+
+    def zoom_for(self, frame: Frame) -> float:
+        """Return the share of its size at which the network sees a frame."""
+        return self.magnification.zoom_for(frame.info.calibration, frame.name)
 
     @property
     def _tile_alignment(self) -> int:

@@ -8,20 +8,32 @@ from ommatid.intensity.standardisation import Standardisation
 from ommatid.network.program import Program
 from ommatid.operators.engine import CANVAS_CERTAINTY
 from ommatid.operators.export_statistics import standardise
+from ommatid.operators.magnification import Magnification
 from ommatid.operators.targets import Target
 
 _IMAGE = "image"
 
 
-def about(target: Target) -> str:
+def about(target: Target, magnification: Magnification) -> str:
     """What the file takes and gives."""
+    sizes = ""
+    if magnification.pixel_size:
+        sizes += f" The training images had pixels of {magnification.pixel_size:.4g} micrometres."
+    if magnification.zoom != 1:
+        sizes += f" Resize such images by {magnification.zoom:.3f} first."
     return (
         "The input 'image' is float32 (batch, channels, rows, columns), with 8-bit values divided by 255 and 16-bit "
-        f"values by 65535. {target.about_export}"
+        f"values by 65535. {target.about_export}{sizes}"
     )
 
 
-def to_onnx(standardisation: Standardisation, program: Program, weights: np.ndarray, target: Target) -> bytes:
+def to_onnx(
+    standardisation: Standardisation,
+    program: Program,
+    weights: np.ndarray,
+    target: Target,
+    magnification: Magnification,
+) -> bytes:
     """The file's content, as `about` describes it."""
     graph = OnnxGraph()
     image = Tensor(graph, _IMAGE)
@@ -32,7 +44,7 @@ def to_onnx(standardisation: Standardisation, program: Program, weights: np.ndar
     if canvas and target.canvas_class is not None:
         outputs = outputs + canvas * (CANVAS_CERTAINTY * np.eye(target.outputs)[target.canvas_class])
     results = target.export(graph, outputs.name, planes.name)
-    return graph.to_bytes({_IMAGE: standardisation.channels}, results, about(target))
+    return graph.to_bytes({_IMAGE: standardisation.channels}, results, about(target, magnification))
 
 
 def _padded(planes: Tensor, alignment: int) -> Tensor:

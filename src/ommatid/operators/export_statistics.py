@@ -9,6 +9,7 @@ from ommatid.intensity.canvas import MOST_SHARE_INSIDE
 from ommatid.intensity.moments import NOISE_ROUNDS, OUTLIER_ROUNDS
 from ommatid.intensity.standardisation import CANVAS_ODDS, FADING_CANVAS_ODDS, FLAT_NOISE, SHARP_EDGE, Standardisation
 from ommatid.intensity.survey import MOST_VALUES
+from ommatid.operators.export_background import matches, shading
 
 _INT64 = 7
 _TINY = 1e-30
@@ -48,12 +49,26 @@ def standardise(image: Tensor, standardisation: Standardisation) -> tuple[Tensor
     belongs = _unlikeness(whole, standardisation) * odds < _unlikeness(picture, standardisation)
     takes_picture = ~belongs * (~on_canvas).max(ROWS, COLUMNS)
     moments = _Moments(*map(takes_picture.choose, picture, whole))
+    is_blanked = takes_picture * is_sharp
+    keeps_gain = _keeps_gain(image, standardisation)
+    if standardisation.evens_shading:
+        surface = shading(image, whole.deviation) * (~is_blanked * ~keeps_gain)
+        image = image - surface
+        evened = _robust_moments(_sampled(image, image, standardisation.channels), on_canvas * 0 + 1, standardisation)
+        moments = _Moments(*map((abs(surface).max(PLANES, ROWS, COLUMNS) > 0).choose, evened, moments))
     scale = _scale(moments, standardisation)
-    offset = _offset(moments, scale, standardisation)
+    offset = keeps_gain.choose(standardisation.mean, _offset(moments, scale, standardisation))
+    scale = keeps_gain.choose(standardisation.typical_deviation, scale)
 
-    blanked = canvas.area * (takes_picture * is_sharp)
+    blanked = canvas.area * is_blanked
     planes = ((image - offset) / scale).at_least(-standardisation.limit).at_most(standardisation.limit)
     return planes * ~blanked, blanked
+
+
+def _keeps_gain(image: Tensor, standardisation: Standardisation) -> Tensor:
+    if standardisation.rule != "matched" or standardisation.backgrounds is None:
+        return image.max(PLANES, ROWS, COLUMNS) * 0 + float(standardisation.rule == "fixed")
+    return matches(image, standardisation.backgrounds, standardisation.typical_deviation)
 
 
 def _find_canvas(image: Tensor) -> _Canvas:

@@ -45,7 +45,6 @@ def score_file(
     options: AxisOptions,
     threads: int | None,
     split: bool = False,
-    scale: float = 1.0,
 ) -> dict[str, float]:
     """Return the scores of one pair of files, averaged over their planes."""
     image_path, truth_path = paths
@@ -54,7 +53,7 @@ def score_file(
     examples = Examples(intake_of(model, channel))
     indexed = model.palette is not None or gives_objects(model, split)
     examples.add(frames, _ground_truth(truths, truth_path, indexed=indexed))
-    return score_pairs(model, examples.pairs, threads, split=split, scale=scale)
+    return score_pairs(model, examples.pairs, threads, split=split)
 
 
 def is_outlines(path: Path) -> bool:

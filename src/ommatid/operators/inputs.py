@@ -65,6 +65,7 @@ class Examples:
                 known=known,
                 volume=plane.volume,
                 depth=plane.depth,
+                calibration=plane.info.calibration,
             )
             self.pairs.append(pair)
 

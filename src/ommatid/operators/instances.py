@@ -21,13 +21,11 @@ from ommatid.objects.labelling import SplittingRule, label_plane
 from ommatid.objects.stitching import stitch
 from ommatid.objects.table import PLAIN_CLASS
 from ommatid.operators.engine import Engine
-from ommatid.operators.predict import predict
+from ommatid.operators.predict import predict_as_seen
 from ommatid.operators.targets import ClassTarget, Decoder, ObjectTarget
 from ommatid.operators.three_axes import aspect_of, section_aspect
 from ommatid.threads import Progress, Workers
 
-# Beyond these, images would be enlarged past all use, or objects reduced to nothing.
-_SCALES = (0.2, 20.0)
 _SMALLEST_SIDE = 256
 # The rule's halo comes on top of the network's, so tiles are larger than the engine's.
 _WIDER = 1.35
@@ -59,7 +57,8 @@ class _RuleInputs(Decoder):
 
     @property
     def canvas_class(self) -> int | None:
-        return self.target.canvas_class
+        # A canvas holds no objects, whichever class a picture of the classes shows there.
+        return None if self.target.canvas_class is None else self.target.ground
 
     def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
         if isinstance(self.target, ObjectTarget):
@@ -72,32 +71,25 @@ class _RuleInputs(Decoder):
 
 @dataclass(frozen=True)
 class ObjectFinder:
-    """Finds the objects of a model of objects, or splits the classes of any other at their necks.
-
-    Attributes
-    ----------
-    zoom : float
-        The network sees images at this share of their size.
-    """
+    """Finds the objects of a model of objects, or splits the classes of any other at their necks."""
 
     engine: Engine
     target: ClassTarget
-    rule: SplittingRule
-    zoom: float
 
     @classmethod
-    def of(cls, engine: Engine, scale: float) -> "ObjectFinder":
-        """Make a finder for objects that are ``scale`` times as large as in training."""
-        if not _SCALES[0] <= scale <= _SCALES[1]:
-            raise InputError(
-                f"scale is {scale}; give how many times larger the objects are than in training, from 0.2 to 20"
-            )
-        target = engine.decoder
-        if isinstance(target, ObjectTarget):
-            return cls(engine, target, target.flow_rule(scale / target.zoom), target.zoom / scale)
-        if isinstance(target, ClassTarget):
-            return cls(engine, target, BasinRule(target.ground), 1 / scale)
-        raise InputError("this model gives images, which cannot be split into objects; train on masks or labels")
+    def of(cls, engine: Engine) -> "ObjectFinder":
+        """Make a finder from the engine that gives a model's results."""
+        if not isinstance(engine.decoder, ClassTarget):
+            raise InputError("this model gives images, which cannot be split into objects; train on masks or labels")
+        return cls(engine, engine.decoder)
+
+    def rule_for(self, frame: Frame) -> SplittingRule:
+        """Return the rule that separates the objects of each of a frame's planes, at the frame's own size."""
+        if isinstance(self.target, ObjectTarget):
+            rule: SplittingRule = self.target.flow_rule(1 / self.engine.zoom_for(frame))
+        else:
+            rule = BasinRule(self.target.ground)
+        return rule.for_slices() if frame.is_volume else rule
 
     @property
     def _class_names(self) -> list[str]:
@@ -135,7 +127,7 @@ class ObjectFinder:
         With a ``checkpoint_folder``, each tile is saved there, and a tile that is there already is not computed.
         """
         side = self._tile(frame, workers.threads, tile)
-        rule = self.rule.for_slices() if frame.is_volume else self.rule
+        rule = self.rule_for(frame)
         checkpoints = [_checkpoints(checkpoint_folder, plane) for plane in frame.planes()]
         saved = takewhile(lambda plane: plane and plane.has_all(tiles(frame.size, side)), checkpoints)
         cache = cache or TileCache()
@@ -166,7 +158,7 @@ class ObjectFinder:
         engine = self.engine_for(frame)
         # A model that has learned from single images takes each plane of a volume by itself.
         for part in [frame] if engine.views else frame.planes():
-            prediction = predict(engine, part, workers, zoom=self.zoom)
+            prediction = predict_as_seen(engine, part, workers)
             planes = prediction.planes()
             if prediction.aspect:
                 planes = planes_in_order([prediction], workers, progress, skipped=skipped)
@@ -178,7 +170,7 @@ class ObjectFinder:
             return self.engine.even_tile(frame.size, wanted, 1)
         # A slide needs its memory for its objects.
         shares = 2 * threads if frame.info.storage.is_streamed else threads
-        side = _WIDER * self.engine.tile_side(shares) / max(1.0, self.zoom)
+        side = _WIDER * self.engine.tile_side(shares) / max(1.0, self.engine.zoom_for(frame))
         return self.engine.even_tile(frame.size, round_up(max(_SMALLEST_SIDE, int(side)), 32), threads)
 
 

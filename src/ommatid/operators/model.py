@@ -1,7 +1,7 @@
 """A learned image operator: apply it, score it, save it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,12 +23,13 @@ from ommatid.network.settings import network_from_settings, network_to_settings
 from ommatid.operators.arrays import examples_from_arrays
 from ommatid.operators.engine import Engine, Views
 from ommatid.operators.export import to_onnx
+from ommatid.operators.magnification import Magnification
 from ommatid.operators.pairs import Pair
 from ommatid.operators.predictor import Predictor
 from ommatid.operators.scores import describe_scores
 from ommatid.operators.scoring import score_results
 from ommatid.operators.summary import Summary
-from ommatid.operators.targets import ObjectTarget, Target, target_from_settings
+from ommatid.operators.targets import ObjectTarget, Target, Value, target_from_settings
 from ommatid.threads import Progress, Workers, progress_of_part, working
 
 if TYPE_CHECKING:
@@ -59,6 +60,8 @@ class Operator:
         Those of the training images that it takes. With None it takes all channels.
     views : Views or None
         If it has learned from volumes: along how many ``axes`` it looks at one, and the ``reason``.
+    magnification : Magnification
+        The training images' ``pixel_size`` in micrometres, and the ``zoom`` at which the network saw them.
     """
 
     network: Network
@@ -70,6 +73,7 @@ class Operator:
     palette: np.ndarray | None = None
     channels: Channels | None = None
     views: Views | None = None
+    magnification: Magnification = field(default_factory=Magnification)
 
     def apply(
         self,
@@ -83,7 +87,9 @@ class Operator:
         tile: int | None = None,
         device: Any = "cpu",
         split: bool = False,
-        scale: float = 1.0,
+        scale: float | None = None,
+        brightness: str = "auto",
+        background: Value | None = None,
         progress: Progress | None = None,
     ) -> Any:
         """Do to an image what turned the training inputs into their targets.
@@ -110,8 +116,12 @@ class Operator:
             Its rounding differs, so a few labels in ten thousand may too.
         split : bool
             Separate and number the objects of a model of masks or classes. A model of objects always does.
-        scale : float
-            For objects: how many times larger they are than in training.
+        scale : float, optional
+            How many times larger things are than in training. By default the stated pixel sizes decide, if any.
+        brightness : {"auto", "fixed", "matched", "relative"}
+            Overrule the model's rule: give every image the training's offset and gain, or standardise each by itself.
+        background : float, or (float, float, float), optional
+            With ``split``, the value of the class that holds no objects, in place of the one that the model states.
         progress : callable, optional
             Called with the work done and the work in all. A lazy result reports none.
 
@@ -127,7 +137,13 @@ class Operator:
             If the image has other channels than the model, values on another scale, NaN or masked pixels;
             or if the device is missing.
         """
-        predictor = make_predictor(self, split=split, scale=scale, channel=channel, device=device, tile=tile)
+        predictor = make_predictor(
+            overruled(self, scale, brightness, background, split),
+            split=split,
+            channel=channel,
+            device=device,
+            tile=tile,
+        )
         return _for_each(image, predictor.array, _axis_options(self, channel_axis, axes, spacing), threads, progress)
 
     def find_objects(
@@ -141,7 +157,9 @@ class Operator:
         threads: int | None = None,
         tile: int | None = None,
         device: Any = "cpu",
-        scale: float = 1.0,
+        scale: float | None = None,
+        brightness: str = "auto",
+        background: Value | None = None,
         progress: Progress | None = None,
     ) -> Any:
         """Find an image's objects, and measure them. A model of masks or classes has its classes split into objects.
@@ -150,7 +168,7 @@ class Operator:
         ----------
         image : array_like, or list of array_like
             As for `apply`. All its channels are measured, and an `ommatid.io.Image` brings its pixel size.
-        channel, channel_axis, axes, spacing, threads, tile, device, scale, progress : optional
+        channel, channel_axis, axes, spacing, threads, tile, device, scale, brightness, background, progress : optional
             As for `apply`.
 
         Returns
@@ -165,7 +183,9 @@ class Operator:
         """
         from ommatid.objects.objects import measured
 
-        predictor = make_predictor(self, split=True, scale=scale, channel=channel, device=device, tile=tile)
+        predictor = make_predictor(
+            overruled(self, scale, brightness, background, True), split=True, channel=channel, device=device, tile=tile
+        )
 
         def find(stack: Stack, workers: Workers, progress: Progress | None) -> "Objects":
             return measured(predictor.objects(stack, workers, progress), workers.local)
@@ -183,6 +203,8 @@ class Operator:
         threads: int | None = None,
         tile: int | None = None,
         device: Any = "cpu",
+        scale: float | None = None,
+        brightness: str = "auto",
         progress: Progress | None = None,
     ) -> Any:
         """Compute each class's probability at each pixel.
@@ -191,7 +213,7 @@ class Operator:
         ----------
         image : array_like, or list of array_like
             As for `apply`.
-        channel, channel_axis, axes, spacing, threads, tile, device, progress : optional
+        channel, channel_axis, axes, spacing, threads, tile, device, scale, brightness, progress : optional
             As for `apply`.
 
         Returns
@@ -205,7 +227,9 @@ class Operator:
         InputError
             If the model gives images, or `apply` would refuse this one.
         """
-        predictor = make_predictor(self, probabilities=True, channel=channel, device=device, tile=tile)
+        predictor = make_predictor(
+            overruled(self, scale, brightness), probabilities=True, channel=channel, device=device, tile=tile
+        )
         return _for_each(image, predictor.array, _axis_options(self, channel_axis, axes, spacing), threads, progress)
 
     def score(
@@ -219,7 +243,9 @@ class Operator:
         spacing: Sequence[float] | None = None,
         threads: int | None = None,
         split: bool = False,
-        scale: float = 1.0,
+        scale: float | None = None,
+        brightness: str = "auto",
+        background: Value | None = None,
         progress: Progress | None = None,
     ) -> dict[str, float]:
         """Compare the result for an image with what it should be.
@@ -228,7 +254,7 @@ class Operator:
         ----------
         image, target : array_like, or list of array_like
             As `ommatid.train` takes them. The scores of several are averaged.
-        channel, channel_axis, axes, spacing, threads, split, scale, progress : optional
+        channel, channel_axis, axes, spacing, threads, split, scale, brightness, background, progress : optional
             As for `apply`.
 
         Returns
@@ -245,7 +271,8 @@ class Operator:
         """
         options = _axis_options(self, channel_axis, axes, spacing)
         examples = examples_from_arrays(image, target, self.target.kind_option, intake_of(self, channel), options)
-        return score_pairs(self, examples.pairs, threads, split=split, scale=scale, progress=progress)
+        model = overruled(self, scale, brightness, background, split)
+        return score_pairs(model, examples.pairs, threads, split=split, progress=progress)
 
     def export(self, path: PathLike) -> None:
         """Write the model as an ONNX file, with its standardisation inside.
@@ -260,7 +287,7 @@ class Operator:
         InputError
             If the extra ``ommatid[onnx]`` is missing, or the file cannot be written.
         """
-        content = to_onnx(self.standardisation, self.network.program, self.weights, self.target)
+        content = to_onnx(self.standardisation, self.network.program, self.weights, self.target, self.magnification)
         with replacing(path) as partial:
             partial.write_bytes(content)
 
@@ -280,10 +307,12 @@ class Operator:
         facts = {
             "Kind": "image operator",
             "Inputs": f"{inputs}, trained on {' and '.join(self.standardisation.types)}",
-            "Brightness": "relative to each image" if self.standardisation.relative else "absolute",
+            "Brightness": self.standardisation.describe(),
+            "Magnification": self.magnification.describe(),
             "Outputs": self.target.describe(),
+            "Background": self.target.describe_background(),
             "Network": str(self.network),
-            "Sees": f"up to {self.network.halo} pixels in each direction",
+            "Sees": f"up to {self.network.halo / _seen_at(self).zoom:.0f} pixels in each direction",
             "Training": f"{summary.pairs} pairs, effort {summary.effort}, seed {summary.seed}",
             "Steps": f"{summary.steps:,}, stop: {summary.stop}",
             "Flips and turns": f"{len(summary.symmetries)} of 8 used",
@@ -294,7 +323,7 @@ class Operator:
         if summary.noise:
             facts |= {"Training": facts["Training"].replace("pairs", "noisy images"), "Found": summary.noise}
             del facts["Held-out score"]
-        return facts
+        return {heading: fact for heading, fact in facts.items() if fact}
 
     def save(self, path: PathLike) -> None:
         """Write the model as one safetensors file, which `ommatid.load` opens.
@@ -321,6 +350,7 @@ def operator_to_file(model: Operator) -> ModelFile:
         "summary": model.summary.to_settings(),
         "channels": model.channels and model.channels.to_settings(),
         "views": model.views and model.views._asdict(),
+        "magnification": model.magnification._asdict(),
     }
     arrays = {"weights": model.weights, "losses": model.losses}
     if model.palette is not None:
@@ -341,6 +371,7 @@ def operator_from_file(file: ModelFile) -> Operator:
         palette=file.arrays.get("palette"),
         channels=channels and Channels.from_settings(channels),
         views=views and Views(**views),
+        magnification=Magnification(**file.settings["magnification"]),
     )
 
 
@@ -359,10 +390,37 @@ def make_engine(model: Operator, *, probabilities: bool = False, device: Any = "
         # Float16 is too coarse for an image's values, and inputs that are not clipped could overflow it.
         half = model.target.class_count > 0 and model.standardisation.relative
         runner = DeviceRunner(model.network.program, model.weights, str(device), half)
+    engine = Engine(model.standardisation, runner, model.target, model.views, magnification=_seen_at(model))
     if probabilities:
-        return Engine(model.standardisation, runner, model.target.probabilities(), model.views)
-    is_denoiser = bool(model.summary.noise)
-    return Engine(model.standardisation, runner, model.target, model.views, model.palette, is_denoiser)
+        return replace(engine, decoder=model.target.probabilities())
+    return replace(engine, palette=model.palette, keeps_channel_names=bool(model.summary.noise))
+
+
+def _seen_at(model: Operator) -> Magnification:
+    """Return the model's magnification, with any reduction that the size of its objects has called for."""
+    of_objects = model.target.zoom if isinstance(model.target, ObjectTarget) else 1.0
+    return model.magnification._replace(zoom=model.magnification.zoom * of_objects)
+
+
+def overruled(
+    model: Operator,
+    scale: float | None = None,
+    brightness: str = "auto",
+    background: Value | None = None,
+    split: bool = False,
+) -> Operator:
+    """Return the model as these options of `Operator.apply` change it. Refuse those that cannot take effect."""
+    target = model.target if background is None else model.target.with_background(background)
+    if background is not None and not split:
+        raise InputError(
+            "background says which class holds no objects, but none are wanted; add --split, or leave it out"
+        )
+    return replace(
+        model,
+        standardisation=model.standardisation.overruled(brightness),
+        target=target,
+        magnification=model.magnification.at_scale(scale),
+    )
 
 
 def gives_objects(model: Operator, split: bool = False) -> bool:
@@ -375,7 +433,6 @@ def make_predictor(
     *,
     probabilities: bool = False,
     split: bool = False,
-    scale: float = 1.0,
     channel: Wanted | None = None,
     device: Any = "cpu",
     tile: int | None = None,
@@ -386,9 +443,7 @@ def make_predictor(
     if gives_objects(model, split):
         from ommatid.operators.instances import ObjectFinder
 
-        finder = ObjectFinder.of(engine, scale)
-    elif scale != 1:
-        raise InputError(f"scale is {scale}, but this model gives no objects; add --split, or leave the scale out")
+        finder = ObjectFinder.of(engine)
     return Predictor(engine, intake_of(model, channel), finder, tile and int(tile))
 
 
@@ -426,10 +481,9 @@ def score_pairs(
     threads: int | None,
     *,
     split: bool = False,
-    scale: float = 1.0,
     progress: Progress | None = None,
 ) -> dict[str, float]:
     """Do as `Operator.score` does, with the pairs' names in any message."""
-    predictor = make_predictor(model, split=split, scale=scale)
+    predictor = make_predictor(model, split=split)
     with working(threads) as workers:
         return score_results(predictor, ObjectTarget() if split else model.target, pairs, workers, progress)

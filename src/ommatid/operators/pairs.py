@@ -1,13 +1,14 @@
 """Checked pairs of an input and its truth, for training and for scoring."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.calibration import Calibration
 from ommatid.images.frame import Frame, frame_of_array
 from ommatid.intensity.planes import check_image
 from ommatid.intensity.survey import check_finite
@@ -27,6 +28,8 @@ class Pair:
         Where the user has painted over an earlier model's result, which is then the rest of the truth.
     volume, depth : Frame or None, and int
         If the image is a plane of a volume, that volume and its depth there.
+    calibration : Calibration
+        What the image's file says of its pixel size.
     """
 
     image: np.ndarray
@@ -39,11 +42,17 @@ class Pair:
     corrected: np.ndarray | None = None
     volume: Frame | None = None
     depth: int = 0
+    calibration: Calibration = field(default_factory=Calibration)
+
+    @property
+    def plane(self) -> Frame:
+        """The image by itself, as a frame."""
+        return frame_of_array(self.image, self.image_name, self.calibration)
 
     @property
     def frame(self) -> Frame:
         """The frame whose statistics the image gets: its whole volume, or else the image by itself."""
-        return self.volume or frame_of_array(self.image, self.image_name)
+        return self.volume or self.plane
 
     @cached_property
     def labelled_pixels(self) -> int:

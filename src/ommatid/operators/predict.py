@@ -4,20 +4,25 @@
 with its halo, standardised, run and decoded when it is asked for. How it is cut into blocks never changes a pixel.
 """
 
+import logging
 from dataclasses import replace
 
 import numpy as np
 
 from ommatid.images.blocks import read_frame
-from ommatid.images.frame import DerivedFrame, Frame, as_plane
+from ommatid.images.frame import DerivedFrame, Frame, MappedFrame, as_plane
 from ommatid.images.info import ImageInfo
 from ommatid.images.tiles import Block, even_side, lengths_of, round_up
 from ommatid.intensity.standardisation import Measurement, Statistics
 from ommatid.intensity.survey import check_finite
+from ommatid.io.write import TILE_ALIGNMENT
 from ommatid.operators.engine import Engine
 from ommatid.operators.targets.classes import softmax
+from ommatid.operators.targets.undecoded import Undecoded
 from ommatid.operators.three_axes import Sections, section_aspect, side_probabilities
 from ommatid.threads import Map, Workers, working
+
+_log = logging.getLogger(__name__)
 
 # One block of a volume takes about this much memory, and has at most these sides.
 _BLOCK_BYTES = 350e6
@@ -33,32 +38,60 @@ def predict(
     workers: Workers | None = None,
     *,
     tile: int | None = None,
-    zoom: float = 1.0,
     measurement: Measurement | None = None,
-) -> "Prediction":
+) -> Frame:
     """Measure a frame, and return what the engine's decoder makes of it. Refuse a frame that the model would get wrong.
 
-    A volume is standardised as a whole. ``tile`` is about the side of the blocks. With a ``zoom``, the network sees the
-    frame at that share of its size, and the prediction has that size. A caller that has the frame's ``measurement``
-    already may pass it.
+    A volume is standardised as a whole. ``tile`` is about the side of the blocks. A caller that has the frame's
+    ``measurement`` from `measure_frame` already may pass it.
     """
     workers = workers or Workers()
-    standardisation = engine.standardisation
-    standardisation.check_form(frame.plane(), frame.name)
-    seen = frame
-    if zoom != 1:
-        from ommatid.images.resizing import resized, zoomed_size
+    zoom = engine.zoom_for(frame)
+    if zoom == 1:
+        return predict_as_seen(engine, frame, workers, tile=tile, measurement=measurement)
+    from ommatid.images.resizing import ResizedFrame
 
-        seen = resized(frame, zoomed_size(frame.size, zoom))
+    # The outputs are resized before they are decoded, which keeps the outlines of classes smooth.
+    undecoded = Undecoded(engine.decoder, engine.standardisation.channels)
+    seen = predict_as_seen(replace(engine, decoder=undecoded), frame, workers, tile=tile, measurement=measurement)
+    depth, *sides = _block_shape(engine, frame, seen.aspect, workers.threads, tile)
+    block_shape = depth, *(round_up(int(side / max(1, zoom)), TILE_ALIGNMENT) for side in sides)
+    at_full_size = ResizedFrame(seen, frame.size, block_shape)
+    return MappedFrame(at_full_size, _result_info(engine, frame.info), undecoded.finish)
 
-    if measurement is None:
-        # A small plane of a stack is measured here, while the workers go on with the planes before it.
-        is_overlapped = frame.info.first_plane > 0 and np.prod(frame.shape[:3]) <= _SMALL_PLANE
-        measuring_map = map if is_overlapped else workers.on_tiles if frame.info.storage.is_streamed else workers.local
-        measurement = standardisation.inspect(frame if frame.is_volume else seen, measuring_map)
-    statistics = standardisation.checked_statistics(measurement, frame)
+
+def predict_as_seen(
+    engine: Engine, frame: Frame, workers: Workers, *, tile: int | None = None, measurement: Measurement | None = None
+) -> "Prediction":
+    """Do as `predict` does, but leave the prediction at the size at which the network sees the frame."""
+    zoom = engine.zoom_for(frame)
+    if zoom != engine.magnification.zoom and frame.info.first_plane == 0:
+        scale = engine.magnification.zoom / zoom
+        _log.info(
+            "%s states another pixel size than the training images, so it is taken at --scale %.3g.", frame.name, scale
+        )
+    statistics = engine.standardisation.checked_statistics(measurement or measure_frame(engine, frame, workers), frame)
+    seen = _as_seen(engine, frame)
     aspect = section_aspect(engine.views, frame, zoom)
     return Prediction(engine, seen, statistics, aspect, _block_shape(engine, seen, aspect, workers.threads, tile))
+
+
+def measure_frame(engine: Engine, frame: Frame, workers: Workers) -> Measurement:
+    """Pass over a frame for its statistics. Refuse other channels than in training, and NaN."""
+    engine.standardisation.check_form(frame.plane(), frame.name)
+    # A small plane of a stack is measured here, while the workers go on with the planes before it.
+    is_overlapped = frame.info.first_plane > 0 and np.prod(frame.shape[:3]) <= _SMALL_PLANE
+    measuring_map = map if is_overlapped else workers.on_tiles if frame.info.storage.is_streamed else workers.local
+    return engine.standardisation.inspect(frame if frame.is_volume else _as_seen(engine, frame), measuring_map)
+
+
+def _as_seen(engine: Engine, frame: Frame) -> Frame:
+    zoom = engine.zoom_for(frame)
+    if zoom == 1:
+        return frame
+    from ommatid.images.resizing import resized, zoomed_size
+
+    return resized(frame, zoomed_size(frame.size, zoom))
 
 
 def predict_plane(engine: Engine, frame: Frame, depth: int = 0, threads: int | None = 1) -> np.ndarray:

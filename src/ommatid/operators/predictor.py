@@ -70,7 +70,7 @@ class Predictor:
     def result_on(self, plane: Frame, window: Tile, workers: Workers) -> np.ndarray:
         """Return the result on one window of a plane, for a picture. Objects are found in that window alone."""
         if self.finder:
-            labels = self.result(frame_of_array(plane.plane()[window], plane.name), workers)
+            labels = self.result(frame_of_array(plane.plane()[window], plane.name, plane.info.calibration), workers)
             return labels.plane()[:, :]
         prediction = predict(self.engine, (plane.volume if self.engine.views else None) or plane, workers)
         return read_window(prediction.at_depth(plane.depth), window, workers)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ommatid.images.blocks import read_frame
-from ommatid.images.frame import Frame, as_plane, frame_of_array
+from ommatid.images.frame import Frame, as_plane
 from ommatid.intensity.planes import check_one_scale
 from ommatid.operators.pairs import Pair, by_volume
 from ommatid.operators.predictor import Predictor
@@ -33,7 +33,7 @@ def score_results(
             scores.append(_score_volume(target, result(volume), members))
         else:
             (pair,) = members
-            scores.append(target.score([_piece(target, result(frame_of_array(pair.image, pair.image_name))[0], pair)]))
+            scores.append(target.score([_piece(target, result(pair.plane)[0], pair)]))
         if progress:
             progress(len(scores), len(groups))
     return mean_scores(scores)

@@ -19,14 +19,14 @@ _TILE = (1024, 1024)
 
 def objects_in_block(model: Operator, overlays: Overlays, plane: Frame, row: int, column: int) -> list[dict[str, Any]]:
     """Return the objects that begin in one block: each one's class from 1, and its outline as an SVG path."""
-    finder = ObjectFinder.of(make_engine(model), 1.0)
+    finder = ObjectFinder.of(make_engine(model))
     rule_inputs = overlays.prediction(model, finder.engine_for(whole_frame(model, plane)), plane)
     (rows, columns), inner = with_halo(tile_at(plane.size, BLOCK, row, column), _MARGIN, plane.size)
 
     def read(window: Tile) -> Any:
         return read_planes(rule_inputs, (shifted(window[0], rows.start), shifted(window[1], columns.start)))
 
-    labelling = label_plane(read, finder.rule, (rows.stop - rows.start, columns.stop - columns.start), _TILE)
+    labelling = label_plane(read, finder.rule_for(plane), (rows.stop - rows.start, columns.stop - columns.start), _TILE)
     values = [value for (value,) in model.target.to_settings()["values"]]
     objects = []
     for index, polygons in outlines(labelling, plane.name):

@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from ommatid.errors import InputError, attempt
-from ommatid.operators.model import Operator, open_operator
+from ommatid.operators.model import Operator, open_operator, overruled
 from ommatid.painting.project import Project
 from ommatid.painting.worker import Worker
 from ommatid.training.live import snapshots
@@ -119,14 +120,14 @@ class Learner(Worker):
             if status.stop and number > 0:
                 break
             self.progress = (status.steps - first_step) / max(1, status.planned - first_step)
-            self._show(model, is_new_round=number == 0)
+            self._show(self._with_named_background(model), is_new_round=number == 0)
             if number == 0:
                 self._woken.wait(_SECONDS_FOR_THE_PAGE)
         if session.status.stop or self._is_closing:
             self._save(session.snapshot())
 
     def _save(self, model: Operator) -> None:
-        project = self._project
+        project, model = self._project, self._with_named_background(model)
         model.save(project.model_path)
         with self._editing:
             is_final = not project.changed_planes and model.summary.stop == "budget"
@@ -135,6 +136,14 @@ class Learner(Worker):
             project.save()
         self.phase = "learning" if project.changed_planes else "settled"
         self._show(model)
+
+    def _with_named_background(self, model: Operator) -> Operator:
+        """Return the model whose background is the class of that name, if there is one and it has strokes."""
+        names = [paint_class.name.casefold() for paint_class in self._project.settings.classes]
+        if "background" not in names:
+            return model
+        named = attempt(partial(overruled, model, background=1 + names.index("background"), split=True))
+        return named if isinstance(named, Operator) else model
 
     def _show(self, model: Operator | None, *, is_new_round: bool = False) -> None:
         self.shown = Shown(model, self.shown.version + 1, self.shown.round + is_new_round)

@@ -12,8 +12,10 @@ from ommatid.images.tiles import Tile
 from ommatid.intensity.standardisation import Measurement
 from ommatid.operators.engine import Engine
 from ommatid.operators.model import Operator, intake_of, make_engine
-from ommatid.operators.predict import predict
+from ommatid.operators.predict import measure_frame, predict
 from ommatid.operators.targets import Decoder, Target
+from ommatid.operators.three_axes import section_aspect
+from ommatid.threads import Workers
 
 _REMEMBERED_PLANES = 64
 _REMEMBERED_BYTES = 2**29
@@ -65,14 +67,20 @@ class Overlays:
         plane = intake_of(model, None).take(plane)
         frame = whole_frame(model, plane)
         standardisation = model.standardisation
-        key = (frame.name, repr(model.channels), standardisation.channels, standardisation.limit)
+        key = (
+            frame.name,
+            repr(model.channels),
+            standardisation.channels,
+            standardisation.limit,
+            engine.zoom_for(frame),
+        )
         with self._lock:
             if key not in self._measurements:
-                self._measurements[key] = standardisation.inspect(frame)
+                self._measurements[key] = measure_frame(engine, frame, Workers())
             prediction = predict(engine, frame, measurement=self._measurements[key])
             if len(self._measurements) > _REMEMBERED_PLANES:
                 self._measurements.popitem(last=False)
-            result = self._remembered(model, engine, prediction) if prediction.aspect else prediction
+            result = self._remembered(model, engine, prediction) if section_aspect(engine.views, frame) else prediction
         return result.at_depth(plane.depth)
 
     def _remembered(self, model: Operator, engine: Engine, prediction: Frame) -> Frame:

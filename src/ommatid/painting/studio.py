@@ -69,10 +69,10 @@ class Studio:
         """
         project = self.project
         with self._editing:
-            revisions = dict(project.revisions)
+            revisions, classes = dict(project.revisions), project.settings.classes
             outcomes = {edit.id: attempt(self._editor.apply, edit) for edit in edits}
-            # Learning need not wait for the disk.
-            if project.revisions != revisions:
+            # Learning need not wait for the disk. A class's name may make it the background.
+            if project.revisions != revisions or project.settings.classes != classes:
                 self.learner.wake()
             if self.finder.is_learning:
                 self.finder.wake()

@@ -1,6 +1,7 @@
 """Training in one call, from pairs or strokes with `train`, and from noisy images alone with `train_denoiser`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ommatid.errors import InputError
 from ommatid.images.channels import Intake, Wanted
@@ -10,6 +11,7 @@ from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.paths import PathLike
 from ommatid.operators.arrays import examples_from_arrays
 from ommatid.operators.model import Operator, intake_of, open_operator
+from ommatid.operators.targets import Value
 from ommatid.threads import Progress
 from ommatid.training.base import Options
 from ommatid.training.choice import check_combination
@@ -17,6 +19,7 @@ from ommatid.training.denoising.patches import MOST_IMAGES
 from ommatid.training.denoising.samples import Samples
 from ommatid.training.learning import Learning
 from ommatid.training.recipes import Design
+from ommatid.training.stated_noise import StatedNoise
 
 
 def train(
@@ -30,6 +33,9 @@ def train(
     channel_axis: int | None = None,
     axes: str | None = None,
     spacing: Sequence[float] | None = None,
+    brightness: str = "auto",
+    background: Value | None = None,
+    reduction: float | None = None,
     seed: int = 0,
     threads: int | None = None,
     start: Operator | PathLike | None = None,
@@ -58,6 +64,12 @@ def train(
         A letter for each of the inputs' axes, such as ``"TCYX"``. C is for channels, S for RGB, and Z for depth.
     spacing : (float, float, float), optional
         A voxel's depth, height and width. It makes a stack a volume, of which a few labelled planes are enough.
+    brightness : {"auto", "fixed", "matched", "relative"}
+        Which images get the training images' offset and gain: all, those with a like background, or none.
+    background : float, or (float, float, float), optional
+        The value of the class that holds no objects. By default it is 0, or for strokes the class around the others.
+    reduction : float, optional
+        Work on images that are reduced so many times. By default they are, if the structures are too large to see.
     seed : int
         The same data and seed give the same model on one machine.
     threads : int, optional
@@ -89,6 +101,7 @@ def train(
     """
     earlier = start if start is None or isinstance(start, Operator) else open_operator(start)
     options = Options(effort=effort, kind=kind, seed=seed, threads=threads, start=earlier, design=design or Design())
+    options = replace(options, brightness=brightness, background=background, reduction=reduction)
     options = options.labelled_by(partial=partial)
     check_combination(options)
     intake = intake_of(earlier, channel) if earlier else Intake(channel)
@@ -102,6 +115,8 @@ def train_denoiser(
     images: Images,
     *,
     effort: str = "standard",
+    noise: str | float | tuple[str, float] | None = None,
+    dtype: str = "auto",
     channel: Wanted | None = None,
     channel_axis: int | None = None,
     axes: str | None = None,
@@ -118,13 +133,17 @@ def train_denoiser(
         An image or a stack, or a list of them, of one type and from one instrument. Of many, a sample is used.
     effort : {"instant", "quick", "standard", "thorough"}
         A fixed number of steps: about 2, 10, 60 or 600 CPU-seconds.
+    noise : {"white", "correlated"}, float, or both, optional
+        The noise's kind, or its standard deviation in stored values, where a texture would pass for noise.
+    dtype : {"auto", "uint8", "uint16", "float32"}
+        The results' type. By default it is the images', or float32 where rounding would undo the gain.
     channel, channel_axis, axes, spacing, seed, threads, progress : optional
         As for `ommatid.train`. A volume is denoised plane by plane.
 
     Returns
     -------
     Operator
-        Its results keep the images' type, scale and mean. Its ``summary.noise`` says what was found.
+        Its results keep the images' scale and mean. Its ``summary.noise`` says what was found.
         After Ctrl-C, it is the model so far.
 
     Raises
@@ -141,6 +160,7 @@ def train_denoiser(
     ('white noise', True)
     """
     options = Options(effort=effort, kind="image", labelling="none", seed=seed, threads=threads)
+    options = replace(options, noise=StatedNoise.of(noise), dtype=dtype)
     named = {f"image {n}": image for n, image in enumerate(images)} if is_list(images) else {"the image": images}
     if not named:
         raise InputError("there are no images; give at least one")

@@ -16,6 +16,8 @@ _CONTRAST = 0.3
 # Deviations of the brightness, of which a crop draws one. Classes and outlines lean more on grey levels.
 _BRIGHTNESS_FOR_MASKS = (0.1, 0.1, 0.1, 0.4, 0.4)
 _BRIGHTNESS_FOR_CLASSES = (0.12,)
+# Where the level tells the classes apart, this is the deviation of both.
+LEVEL_JITTER = 0.1
 # The share of crops that are blurred, and also of those that get noise.
 _DEGRADED_SHARE = 1 / 3
 _MOST_BLUR_PIXELS = 1.2
@@ -48,11 +50,11 @@ def turned(batch: Batch, symmetry: int, target: Target) -> Batch:
     return Batch(planes, target.with_turned_vectors(truth, flips[::-1] if symmetry & 4 else flips), counted)
 
 
-def jitter(planes: np.ndarray, rng: np.random.Generator, outputs: int, spoiling: float) -> np.ndarray:
+def jitter(planes: np.ndarray, rng: np.random.Generator, outputs: int, spoiling: float, rule: str) -> np.ndarray:
     """As another exposure, focus or sensor would give it. ``spoiling`` scales the shares of the last two."""
     deviations = _BRIGHTNESS_FOR_MASKS if outputs == 2 else _BRIGHTNESS_FOR_CLASSES
-    brightness = deviations[int(rng.integers(len(deviations)))] * rng.normal()
-    contrast = np.exp(_CONTRAST * rng.normal())
+    brightness = (LEVEL_JITTER if rule == "fixed" else deviations[int(rng.integers(len(deviations)))]) * rng.normal()
+    contrast = np.exp((LEVEL_JITTER if rule == "fixed" else _CONTRAST) * rng.normal())
     planes = planes * np.float32(contrast) + np.float32(brightness)
     if rng.random() < spoiling * _DEGRADED_SHARE:
         planes = ndimage.gaussian_filter(planes, _MOST_BLUR_PIXELS * rng.random(), axes=(1, 2))

@@ -8,13 +8,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError, check_at_least, check_choice
+from ommatid.intensity.standardisation import RULES
 from ommatid.operators.model import Operator
 from ommatid.operators.pairs import Pair
-from ommatid.operators.targets import Target
+from ommatid.operators.targets import Target, Value
 from ommatid.operators.targets.guess import KINDS
 from ommatid.training.recipes import EFFORTS, Design
+from ommatid.training.stated_noise import StatedNoise
 
 _CURVE_POINTS = 200
+_MOST_REDUCTION = 32
 # The images are labelled all over, by strokes, by the outlines of only some objects, or not at all.
 Labelling = Literal["full", "strokes", "partial", "none"]
 
@@ -30,11 +33,24 @@ class Options:
     threads: int | None = None
     start: Operator | None = None
     design: Design = field(default_factory=Design)
+    brightness: str = "auto"
+    background: Value | None = None
+    reduction: float | None = None
+    noise: StatedNoise = field(default_factory=StatedNoise)
+    dtype: str = "auto"
 
     def __post_init__(self) -> None:
         check_choice("effort", self.effort, EFFORTS)
         check_choice("kind", self.kind, KINDS)
         check_at_least("seed", self.seed, 0)
+        check_choice("dtype", self.dtype, ("auto", "uint8", "uint16", "float32"))
+        check_choice("brightness", self.brightness, ("auto", *RULES))
+        if self.start and self.brightness != "auto":
+            raise InputError("the model to go on from keeps its rule for brightness; leave that out, or start afresh")
+        if self.reduction is not None and not 1 <= self.reduction <= _MOST_REDUCTION:
+            raise InputError(f"reduction is {self.reduction}; give a factor from 1 to {_MOST_REDUCTION}")
+        if self.start and self.reduction is not None:
+            raise InputError("the model to go on from keeps its size; leave out the reduction, or start afresh")
 
     def labelled_by(self, *, scribbles: bool = False, partial: bool = False) -> "Options":
         """Return the options with the labelling that the user's flags, the kind "scribbles" or the start imply."""

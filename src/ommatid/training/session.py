@@ -13,6 +13,7 @@ from ommatid.operators.arrays import open_example
 from ommatid.operators.inputs import Examples
 from ommatid.operators.model import Operator, intake_of, open_operator
 from ommatid.operators.pairs import Pair
+from ommatid.operators.targets import Value
 from ommatid.training.base import Options, Status
 from ommatid.training.choice import check_combination
 from ommatid.training.learning import Learning
@@ -34,7 +35,7 @@ class Session:
         The budget of steps. Each change of the strokes gets a new one.
     kind : {"scribbles", "auto", "mask", "classes", "objects", "image"}
         What the labels are. In scribbles, 0 means unlabelled.
-    channel, channel_axis, axes, spacing, seed, threads, start : optional
+    channel, channel_axis, axes, spacing, brightness, background, reduction, seed, threads, start : optional
         As for `ommatid.train`.
 
     Raises
@@ -70,12 +71,18 @@ class Session:
         channel_axis: int | None = None,
         axes: str | None = None,
         spacing: Sequence[float] | None = None,
+        brightness: str = "auto",
+        background: Value | None = None,
+        reduction: float | None = None,
         seed: int = 0,
         threads: int | None = None,
         start: Operator | PathLike | None = None,
     ) -> None:
         earlier = start if start is None or isinstance(start, Operator) else open_operator(start)
-        self._options = Options(effort=effort, kind=kind, seed=seed, threads=threads, start=earlier).labelled_by()
+        options = Options(effort=effort, kind=kind, seed=seed, threads=threads, start=earlier)
+        self._options = replace(
+            options, brightness=brightness, background=background, reduction=reduction
+        ).labelled_by()
         check_combination(self._options)
         self._axes = AxisOptions(channel_axis, axes, spacing)
         self._examples = Examples(intake_of(earlier, channel) if earlier else Intake(channel))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ommatid.io.model_file import NewerReleaseError
-from ommatid.operators.targets.base import Batch, Decoder, Piece, Target
+from ommatid.operators.targets.base import Batch, Decoder, Piece, Target, Value
 from ommatid.operators.targets.classes import ClassTarget
 from ommatid.operators.targets.guess import guess_target, holds_classes
 from ommatid.operators.targets.images import ImageTarget
@@ -17,6 +17,7 @@ __all__ = [
     "ObjectTarget",
     "Piece",
     "Target",
+    "Value",
     "guess_target",
     "holds_classes",
     "target_from_settings",

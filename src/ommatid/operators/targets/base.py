@@ -13,6 +13,9 @@ import numpy as np
 from ommatid.backends.onnx import OnnxGraph
 from ommatid.errors import InputError
 
+# A class's stored value is one grey level, or three colours.
+Value = float | Sequence[float]
+
 
 class Batch(NamedTuple):
     """Crops to train on, each of shape (batch, planes, rows, columns). A single crop lacks the first axis.
@@ -128,6 +131,14 @@ class Target(Decoder):
     @abstractmethod
     def describe(self) -> str:
         """What the truths were taken for, in words."""
+
+    def describe_background(self) -> str:
+        """Say which class holds no objects. The text is empty if there is no choice of one."""
+        return ""
+
+    def with_background(self, value: Value) -> "Target":
+        """Return the target in which the class of this stored value holds no objects."""
+        raise InputError(f"background is for masks and classes, but the model gives {self.describe()}; leave it out")
 
     @abstractmethod
     def to_settings(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A class for each pixel: masks, classes, the foreground of numbered objects, and scribbles."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ommatid.backends.onnx import OnnxGraph
 from ommatid.errors import InputError
 from ommatid.intensity.planes import channel_count, full_scale
 from ommatid.intensity.viewing import CLASS_COLOURS, viewable
-from ommatid.operators.targets.base import Batch, Decoder, Illustration, Piece, Target
+from ommatid.operators.targets.base import Batch, Decoder, Illustration, Piece, Target, Value
 
 UNLABELLED = -1
 RULES = ("value", "scribbles", "nonzero", "tone")
@@ -41,6 +41,10 @@ def foreground(truth: np.ndarray) -> np.ndarray:
     return grey > max(0, grey.max() / 2)
 
 
+def _in_words(value: Iterable[float]) -> str:
+    return "/".join(f"{part:g}" for part in value)
+
+
 def count_labels(labels: np.ndarray, class_count: int) -> np.ndarray:
     """How many pixels each class has."""
     return np.array([np.count_nonzero(labels == label) for label in range(class_count)], int)
@@ -66,9 +70,12 @@ class ClassTarget(Target):
     values : list of list of float
         Each class's stored value, as one grey level or three colours.
     background : int
-        The class that Dice scores leave out.
+        The class that Dice scores leave out, and that a blank image or a canvas gets.
     rule : {"value", "scribbles", "nonzero", "tone"}
         How a truth is read: by value; by value, with 0 for unlabelled; zero against all else; or dark against bright.
+    ground : int
+        The class that holds no objects, which the model states as its background. It is the same class, except in a
+        mask that is nearly all white: there a blank page is white, but the white areas are the objects to count.
     """
 
     kind: str
@@ -76,6 +83,7 @@ class ClassTarget(Target):
     values: Sequence[Sequence[float]]
     background: int
     rule: str = "value"
+    ground: int = 0
 
     @property
     def outputs(self) -> int:
@@ -91,7 +99,7 @@ class ClassTarget(Target):
 
     @property
     def canvas_class(self) -> int | None:
-        # How much of each class was painted does not tell which is the background.
+        # Strokes do not teach what lies beyond a picture.
         return None if self.sparse else self.background
 
     @property
@@ -119,14 +127,27 @@ class ClassTarget(Target):
         return dict(zip(values, colours, strict=True))
 
     @property
-    def ground(self) -> int:
-        """The class that holds no objects, which pictures leave plain. Among scribbles it usually comes first."""
-        return 0 if self.sparse else self.background
+    def _plain_class(self) -> int:
+        """The class that pictures leave plain."""
+        return self.ground if self.sparse else self.background
 
     def _colours(self) -> list[tuple[int, ...]]:
-        """One for each class. The most striking go to those after the ground."""
-        turns = [(label - self.ground - 1) % self.class_count for label in range(self.class_count)]
+        """One for each class. The most striking go to those after the plain one."""
+        turns = [(label - self._plain_class - 1) % self.class_count for label in range(self.class_count)]
         return [CLASS_COLOURS[turn % len(CLASS_COLOURS)] for turn in turns]
+
+    def describe_background(self) -> str:
+        return f"the class with the value {_in_words(self.values[self.ground])}"
+
+    def with_background(self, value: Value) -> Target:
+        is_named = (self._table() == np.ravel(value)).all(axis=1) if np.size(value) in (1, self.channels) else [False]
+        if not np.any(is_named):
+            raise InputError(
+                f"background is {_in_words(np.ravel(value))}, "
+                f"which is none of the classes ({self._describe_values()}); give one of those"
+            )
+        label = int(np.argmax(is_named))
+        return replace(self, background=label, ground=label)
 
     def describe(self) -> str:
         if self.kind == "objects":
@@ -144,6 +165,7 @@ class ClassTarget(Target):
             "values": self.values,
             "background": self.background,
             "rule": self.rule,
+            "ground": self.ground,
         }
 
     @classmethod
@@ -151,7 +173,14 @@ class ClassTarget(Target):
         """The inverse of `to_settings`."""
         if settings["rule"] not in RULES:
             raise ValueError(f"there is no rule {settings['rule']!r}")
-        return cls(settings["kind"], settings["dtype"], settings["values"], settings["background"], settings["rule"])
+        return cls(
+            settings["kind"],
+            settings["dtype"],
+            settings["values"],
+            settings["background"],
+            settings["rule"],
+            settings["ground"],
+        )
 
     def encode(self, truth: np.ndarray, name: str) -> np.ndarray:
         if self.rule == "tone":
@@ -320,7 +349,7 @@ class ClassTarget(Target):
         from skimage.segmentation import find_boundaries
 
         labels = self._look_up(result)
-        is_shown = labels != self.ground
+        is_shown = labels != self._plain_class
         cover = np.where(find_boundaries(labels, mode="thick"), np.float32(1), np.float32(_TINT)) * is_shown
         colours = np.array(self._colours(), np.float32)[labels] / 255
         return viewable(image) * (1 - cover[..., None]) + colours * cover[..., None]

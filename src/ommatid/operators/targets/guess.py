@@ -18,6 +18,8 @@ MAX_CLASSES = 32
 _FEW_VALUES = 8
 # The values in which programs save a mask.
 _MASK_VALUES = {0, 1, 255, 65535}
+# A mask with more than this share of white is scored by its black, as a page is by its ink.
+_PAGE_SHARE = 0.7
 
 
 def guess_target(truths: Sequence[np.ndarray], names: Sequence[str], kind: str, *, is_rgb: bool = True) -> Target:
@@ -41,11 +43,15 @@ def guess_target(truths: Sequence[np.ndarray], names: Sequence[str], kind: str, 
         kind = "foreground"
 
     target = _class_target(truths, keys, kind)
-    if kind == "foreground" or target.class_count == 0:
+    if kind in ("foreground", "scribbles"):
         return target
     encoded = map(target.encode, truths, names)
     pixels_of_class = sum(count_labels(labels, target.class_count) for labels in encoded)
-    return replace(target, background=int(np.argmax(pixels_of_class)))
+    commonest = int(np.argmax(pixels_of_class))
+    if target.class_count > 2 or kind == "classes":
+        return replace(target, background=commonest, ground=commonest if any(target.values[0]) else 0)
+    is_nearly_all = np.max(pixels_of_class) > _PAGE_SHARE * np.sum(pixels_of_class)
+    return replace(target, background=commonest if is_nearly_all else 0)
 
 
 def holds_classes(truths: Sequence[np.ndarray], kind: str) -> bool:

@@ -83,6 +83,20 @@ class ImageTarget(Target):
     def period(self) -> int:
         return len(_DITHER) if self.dithers else 1
 
+    def stored_as(self, dtype: str) -> "ImageTarget":
+        """Return the target whose results have the same values in another type."""
+        if dtype == self.dtype:
+            return self
+        factor = full_scale(self.dtype) / full_scale(dtype)
+        return replace(
+            self,
+            dtype=dtype,
+            baseline=(factor * np.array(self.baseline)).tolist(),
+            spread=(factor * np.array(self.spread)).tolist(),
+            peak=factor * self.peak,
+            dithers=self.dithers and np.dtype(dtype).kind != "f",
+        )
+
     def describe(self) -> str:
         what = {"YX": "grey", "YXS": "colour"}.get(self.axes, f"{self.channels}-channel")
         return f"a {what} image of {self.dtype}"

@@ -9,7 +9,7 @@ import numpy as np
 from ommatid.backends.onnx import OnnxGraph
 from ommatid.errors import InputError
 from ommatid.intensity.planes import channel_count
-from ommatid.operators.targets.base import Batch, Decoder, Illustration, Piece, Target
+from ommatid.operators.targets.base import Batch, Decoder, Illustration, Piece, Target, Value
 from ommatid.operators.targets.classes import ClassTarget, value_keys
 
 if TYPE_CHECKING:
@@ -85,6 +85,12 @@ class ObjectTarget(ClassTarget):
 
     def describe(self) -> str:
         return f"numbered objects of about {self.area / self.zoom**2:,.0f} pixels"
+
+    def describe_background(self) -> str:
+        return ""
+
+    def with_background(self, value: Value) -> Target:
+        return Target.with_background(self, value)
 
     def to_settings(self) -> dict[str, Any]:
         thresholds = dict(zip(_RULE_KEYS, self.thresholds, strict=True))

@@ -73,14 +73,17 @@ class Correlation:
         return fft.fft2(np.roll(correlations, -_REACH, axis=(0, 1))).real.clip(0)
 
 
-def find_correlation(planes: Sequence[np.ndarray], evenness: float) -> Correlation | None:
-    """Of all the planes together, whose fine detail has this ``evenness``. None if their noise is white."""
+def find_correlation(planes: Sequence[np.ndarray], evenness: float, *, is_stated: bool = False) -> Correlation | None:
+    """Of all the planes together, whose fine detail has this ``evenness``. None if their noise is white.
+
+    If the user has stated that it is correlated, whatever is measured counts as noise.
+    """
     windows = np.concatenate([_flat_windows(plane) for plane in planes])
     if len(windows) == 0:
         return None
     middles = _without_shading(windows)
     found = _measured(middles)
-    if found is None or not _is_noise(found, evenness):
+    if found is None or not (is_stated or _is_noise(found, evenness)):
         return None
 
     # Shading has no fine terms, so a correlation must show in those too.
@@ -90,7 +93,7 @@ def find_correlation(planes: Sequence[np.ndarray], evenness: float) -> Correlati
         found = replace(found, lines=(min(found.lines[0], _NO_LINES), min(found.lines[1], _NO_LINES)))
     orders = np.add.outer(np.arange(BLOCK), np.arange(BLOCK))
     is_falling = powers[(orders >= 5) & (orders <= 7)].mean() > _FALLING * powers[orders >= 10].mean()
-    if not ((found.of_neighbours > _WHITE and is_falling) or found.has_lines):
+    if not (is_stated or (found.of_neighbours > _WHITE and is_falling) or found.has_lines):
         return None
 
     # Taking the shading away also takes some coarse noise, which would then stay in the result.

@@ -16,6 +16,8 @@ _GROWS = 1.5
 # Below this evenness, part of what was measured is texture. The variance is cut by the shortfall to this power.
 _ALL_NOISE = 0.75
 _CUT = 4
+# Channels whose deviations are within this factor are described together.
+_LIKE_CHANNELS = 1.5
 
 
 @dataclass(frozen=True)
@@ -28,68 +30,93 @@ class Noise:
         For each patch and channel.
     variances : list of ndarray
         For each patch, at each pixel.
-    correlation : Correlation or None
-        None for white noise.
-    amplitudes : ndarray or None
-        Of correlated noise, at each frequency of a real Fourier transform.
+    correlations : list of Correlation or None
+        For each channel. It is None for white noise.
+    amplitudes : list of ndarray or None
+        For each channel with correlated noise, at each frequency of a real Fourier transform.
     """
 
     strengths: list[list[Strength]]
     variances: list[np.ndarray]
-    correlation: Correlation | None
-    amplitudes: np.ndarray | None
+    correlations: list[Correlation | None]
+    amplitudes: list[np.ndarray | None]
 
     @classmethod
-    def of(cls, patches: Sequence[np.ndarray]) -> "Noise":
-        """Each patch has its own strength, since exposures differ. All share the correlation."""
-        planes = [plane for patch in patches for plane in patch]
-        small = [patch for patch in patches if patch[0].size < _LEAST_PIXELS]
-        # Each group is one channel of a large patch, or of all small ones.
-        groups = [[plane] for patch in patches if patch[0].size >= _LEAST_PIXELS for plane in patch]
-        groups += [list(channel) for channel in zip(*small, strict=True)]
-        evennesses = list(map(evenness, groups))
-        correlation = find_correlation(planes, float(np.median(evennesses)))
-        measured = [Strength.of(group, correlation.gain if correlation else 1.0) for group in groups]
-        cut = [own.times(min(1, even / _ALL_NOISE) ** _CUT) for own, even in zip(measured, evennesses, strict=True)]
-
-        shared, in_turn = cut[-len(patches[0]) :], iter(cut)
-        strengths = [shared if patch[0].size < _LEAST_PIXELS else [next(in_turn) for _ in patch] for patch in patches]
-        variances = [
-            variance_at(own, ndimage.uniform_filter(patch, 3, axes=(1, 2)))
-            for own, patch in zip(strengths, patches, strict=True)
-        ]
-        if correlation is None:
-            return cls(strengths, variances, None, None)
-        spectrum = capped(correlation.spectrum(), planes, [plane for patch in variances for plane in patch])
-        return cls(strengths, variances, correlation, np.sqrt(spectrum[:, : SIDE // 2 + 1]).astype(np.float32))
+    def of(cls, patches: Sequence[np.ndarray], kind: str | None = None, deviation: float | None = None) -> "Noise":
+        """Measure each channel by itself. A user may state the ``kind``, or the ``deviation`` on the 0..1 scale."""
+        channels = [_measure_channel(planes, kind, deviation) for planes in zip(*patches, strict=True)]
+        strengths, variances, correlations, amplitudes = zip(*channels, strict=True)
+        return cls(
+            [list(of_patch) for of_patch in zip(*strengths, strict=True)],
+            [np.stack(of_patch) for of_patch in zip(*variances, strict=True)],
+            list(correlations),
+            list(amplitudes),
+        )
 
     @property
     def deviations(self) -> np.ndarray:
         """Of shape (patches, channels)."""
         return np.sqrt([patch.mean(axis=(1, 2)) for patch in self.variances])
 
-    def gaussian(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """So many squares of `SIDE`, with its correlation and a variance of about 1."""
+    def gaussian(self, channel: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """So many squares of `SIDE`, with a channel's correlation and a variance of about 1."""
         white = rng.standard_normal((count, SIDE, SIDE), np.float32)
-        return white if self.amplitudes is None else fft.irfft2(fft.rfft2(white) * self.amplitudes)
+        amplitudes = self.amplitudes[channel]
+        return white if amplitudes is None else fft.irfft2(fft.rfft2(white) * amplitudes)
 
     def describe(self, full_scale: float) -> str:
-        """With the deviation in stored values."""
-        deviations = np.sqrt((self.deviations**2).mean(axis=1)) * full_scale
+        """Put it into words, with the deviation in stored values. Channels that differ are described one by one."""
+        channels = list(range(len(self.correlations)))
+        deviations = self.deviations.mean(axis=0)
+        kinds = {correlation is None for correlation in self.correlations}
+        if len(kinds) == 1 and deviations.max() <= _LIKE_CHANNELS * deviations.min():
+            return self._describe(channels, full_scale)
+        return "; ".join(f"in channel {channel}, {self._describe([channel], full_scale)}" for channel in channels)
+
+    def _describe(self, channels: list[int], full_scale: float) -> str:
+        deviations = np.sqrt((self.deviations[:, channels] ** 2).mean(axis=1)) * full_scale
         least, usual, most = (_rounded(way(deviations)) for way in (np.min, np.mean, np.max))
         amount = f"{least} to {most}" if deviations.max() > 1.2 * deviations.min() else usual
-        strengths = [own for patch in self.strengths for own in patch]
+        strengths = [patch[channel] for patch in self.strengths for channel in channels]
         grows = [
             own.slope * np.ptp(own.levels) > (_GROWS - 1) * own.variances[: 1 + len(own.levels) // 2].mean()
             for own in strengths
         ]
         words = f"noise with a deviation of {amount}" + ", growing with brightness" * bool(np.mean(grows) >= 0.5)
-        if self.correlation is None:
+        correlation = self.correlations[channels[len(channels) // 2]]
+        if correlation is None:
             return f"white {words}"
-        words = f"correlated {words}; neighbours share {self.correlation.of_neighbours:.0%} of it"
-        if self.correlation.has_lines:
-            words += f", and it runs along {('columns', 'rows')[int(np.argmax(self.correlation.lines))]}"
+        words = f"correlated {words}; neighbours share {correlation.of_neighbours:.0%} of it"
+        if correlation.has_lines:
+            words += f", and it runs along {('columns', 'rows')[int(np.argmax(correlation.lines))]}"
         return words
+
+
+def _measure_channel(
+    planes: Sequence[np.ndarray], kind: str | None, deviation: float | None
+) -> tuple[list[Strength], list[np.ndarray], Correlation | None, np.ndarray | None]:
+    """Return one channel's share of `Noise`. Each patch has its own strength, and all share the correlation."""
+    small = [plane for plane in planes if plane.size < _LEAST_PIXELS]
+    groups = [[plane] for plane in planes if plane.size >= _LEAST_PIXELS] + [small] * bool(small)
+    evennesses = list(map(evenness, groups))
+    correlation = None
+    if kind != "white":
+        correlation = find_correlation(planes, float(np.median(evennesses)), is_stated=kind == "correlated")
+    if deviation:
+        of_groups = [Strength(np.zeros(1), np.array([deviation**2]), 0.0)] * len(groups)
+    else:
+        measured = [Strength.of(group, correlation.gain if correlation else 1.0) for group in groups]
+        of_groups = [
+            own.times(min(1, even / _ALL_NOISE) ** _CUT) for own, even in zip(measured, evennesses, strict=True)
+        ]
+
+    in_turn = iter(of_groups)
+    strengths = [of_groups[-1] if plane.size < _LEAST_PIXELS else next(in_turn) for plane in planes]
+    variances = [own.variance(ndimage.uniform_filter(plane, 3)) for own, plane in zip(strengths, planes, strict=True)]
+    if correlation is None:
+        return strengths, variances, None, None
+    spectrum = capped(correlation.spectrum(), planes, variances)
+    return strengths, variances, correlation, np.sqrt(spectrum[:, : SIDE // 2 + 1]).astype(np.float32)
 
 
 def variance_at(strengths: Sequence[Strength], levels: np.ndarray) -> np.ndarray:

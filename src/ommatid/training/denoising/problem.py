@@ -116,12 +116,13 @@ class RenoisedProblem(TapedProblem):
         return apply_symmetry(crop, int(rng.integers(8)))
 
     def _fresh_noise(self, number: int, truth: np.ndarray) -> np.ndarray:
-        if self._noise.correlation:
-            unit = self._noise.gaussian(len(truth), self._rng)
-        else:
-            unit = np.stack(
-                [pool.draw(plane, self._rng) for pool, plane in zip(self._pools[number], truth, strict=True)]
-            )
+        noise, rng = self._noise, self._rng
+        unit = np.stack(
+            [
+                noise.gaussian(channel, 1, rng)[0] if noise.correlations[channel] else pool.draw(plane, rng)
+                for channel, (pool, plane) in enumerate(zip(self._pools[number], truth, strict=True))
+            ]
+        )
         mixed = np.einsum("ij,jyx->iyx", self._mixing, unit)
         return mixed * np.sqrt(variance_at(self._noise.strengths[number], truth))
 

@@ -29,6 +29,10 @@ _ROUNDS = 2
 # In floats, it counts from a share of the contrast.
 _LEAST_STEPS = 0.35
 _LEAST_SHARE = 1e-3
+# Noise of under so many steps leaves an error that is no larger than that of rounding. That matters where the noise is
+# at least this share of the image's deviation, as with a few photons a pixel, and not in an all but clean photograph.
+_FEW_STEPS_OF_NOISE = 2.5
+_VISIBLE_NOISE = 0.2
 
 
 class DenoiserTraining(Training):
@@ -49,7 +53,8 @@ class DenoiserTraining(Training):
         self._pairs = list(pairs)
         self._dtype = first.image.dtype
         self._planes = [to_planes(pair.image, channels) for pair in pairs]
-        self._noise = Noise.of(self._planes)
+        kind, deviation = self._options.noise
+        self._noise = Noise.of(self._planes, kind, deviation and deviation / full_scale(self._dtype))
         self._standardisation = Standardisation.fit(
             measurements, {self._dtype.name}, relative=False, limit=LEAST_LIMIT, colour=first.image_is_rgb
         )
@@ -75,10 +80,22 @@ class DenoiserTraining(Training):
     @property
     def has_noise(self) -> bool:
         """Whether there is enough noise to remove."""
-        least = _LEAST_SHARE * np.array(self._standardisation.deviation)
+        deviation = np.array(self._standardisation.deviation)
+        least = _LEAST_SHARE * deviation
         if self._dtype.kind != "f":
-            least = least.clip(_LEAST_STEPS / full_scale(self._dtype))
+            # Counts of a tenth of a photon are nothing but noise, though their deviation is under a third of a step.
+            least = least.clip(np.minimum(_LEAST_STEPS / full_scale(self._dtype), deviation / 2))
         return bool((self._noise.deviations > least).any())
+
+    @property
+    def result_dtype(self) -> str:
+        """The type of the results, which is float32 if rounding them to the images' integers would undo the gain."""
+        if self._options.dtype != "auto":
+            return self._options.dtype
+        noise = np.median(self._noise.deviations, axis=0) * full_scale(self._dtype)
+        contrast = np.array(self._standardisation.deviation) * full_scale(self._dtype)
+        is_coarse = (noise < _FEW_STEPS_OF_NOISE) & (noise > _VISIBLE_NOISE * contrast)
+        return "float32" if self._dtype.kind != "f" and self.has_noise and is_coarse.any() else self._target.dtype
 
     @property
     def found(self) -> str:
@@ -90,8 +107,10 @@ class DenoiserTraining(Training):
         """What it does about that noise, in a sentence."""
         if not self.has_noise:
             return "The images stay as they are."
-        source = "made with that correlation" if self._noise.correlation else "drawn from the images' own"
-        return f"It learns to remove fresh noise, {source}, from a first estimate."
+        source = "made with that correlation" if any(self._noise.correlations) else "drawn from the images' own"
+        floats = " The results are floats, since rounding would undo the gain (--dtype overrules this)."
+        is_chosen = self._options.dtype == "auto" and self.result_dtype != self._target.dtype
+        return f"It learns to remove fresh noise, {source}, from a first estimate.{floats * is_chosen}"
 
     @property
     def target(self) -> ImageTarget:
@@ -115,9 +134,12 @@ class DenoiserTraining(Training):
         )
         model = replace(self._model, weights=self._model.weights.astype(np.float32), summary=summary)
         if not self._losses:
-            return replace(model, weights=np.zeros_like(model.weights))
+            return replace(
+                model, weights=np.zeros_like(model.weights), target=self._target.stored_as(self.result_dtype)
+            )
         with thread_map(self._threads) as parallel_map, one_blas_thread():
-            target = as_bright(self._target, self._planes, self._results(model, parallel_map))
+            results = self._results(model, parallel_map)
+        target = as_bright(self._target, self._planes, results).stored_as(self.result_dtype)
         return replace(model, target=target, losses=learning_curve(self._losses))
 
     def _abandon_run(self) -> None:
@@ -151,11 +173,11 @@ class DenoiserTraining(Training):
 
     def _first_results(self, parallel_map: Map) -> list[np.ndarray]:
         """Return each patch after a shrinkage of its cosine transform."""
-        of_terms = term_variances(self._noise.gaussian(64, self._rng))
+        of_terms = [term_variances(self._noise.gaussian(n, 64, self._rng)) for n in range(len(self._planes[0]))]
 
         def shrink(number: int) -> np.ndarray:
-            channels = zip(self._planes[number], self._noise.variances[number], strict=True)
-            return np.stack([shrunk(plane, variance, of_terms) for plane, variance in channels])
+            channels = zip(self._planes[number], self._noise.variances[number], of_terms, strict=True)
+            return np.stack([shrunk(*channel) for channel in channels])
 
         return list(parallel_map(shrink, range(len(self._planes))))
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.images.frame import frame_of_array
 from ommatid.operators.model import Operator, make_engine
 from ommatid.operators.predict import predict_plane
 from ommatid.operators.scoring import check_truth_scale
 from ommatid.operators.targets import ObjectTarget
 from ommatid.trainers import check_size
+from ommatid.training.base import Options
 from ommatid.training.pairs.dataset import Dataset
 from ommatid.training.pairs.standardising import fit_standardisation
 from ommatid.training.recipes import Design, Recipe
@@ -31,23 +31,27 @@ class _InputChoice(NamedTuple):
     relative: bool
 
 
-def fresh_models(dataset: Dataset, recipe: Recipe, seed: int) -> list[Operator]:
+def fresh_models(dataset: Dataset, recipe: Recipe, options: Options) -> list[Operator]:
     """Return an untrained model for each way to standardise the inputs that is worth a short run, safest first."""
-    models = []
-    for channels, relative in _input_choices(dataset):
-        standardisation = fit_standardisation(dataset, channels, relative=relative)
+    models: list[Operator] = []
+    for channels, relative in _input_choices(dataset, options.brightness):
+        # The fixed rule does all that absolute brightness could, and it bears small changes of exposure too.
+        if not relative and any(model.standardisation.rule == "fixed" for model in models):
+            continue
+        standardisation = fit_standardisation(dataset, channels, relative=relative, rule=options.brightness)
         target = dataset.target.fitted(*dataset.standardised_sample(standardisation))
-        models.append(random_model(recipe, standardisation, target, seed))
+        models.append(random_model(recipe, standardisation, target, options.seed))
     return models
 
 
-def instant_model(dataset: Dataset, recipe: Recipe, seed: int) -> Operator:
+def instant_model(dataset: Dataset, recipe: Recipe, options: Options) -> Operator:
     """Return a start that needs no trials. For classes, it is the pretrained cell with a fitted read-out."""
     target = dataset.target
     if recipe.design != Design() or len(dataset.class_pixels) != target.class_count or not target.class_count:
-        return fresh_models(dataset, recipe, seed)[0]
+        return fresh_models(dataset, recipe, options)[0]
 
-    standardisation = fit_standardisation(dataset, dataset.channels, relative=not _is_threshold(dataset))
+    relative = not _is_absolute(dataset, options.brightness)
+    standardisation = fit_standardisation(dataset, dataset.channels, relative=relative, rule=options.brightness)
     images = []
     for index, statistics in enumerate(dataset.statistics(standardisation)):
         # The remembered pixels make sure of rare classes.
@@ -55,23 +59,32 @@ def instant_model(dataset: Dataset, recipe: Recipe, seed: int) -> Operator:
         places = np.sort(np.ravel_multi_index(tuple(known.T), dataset.train_mask[index].shape))
         labels = dataset.encoded[index].ravel()[places]
         images.append(Painted(dataset.pairs[index].image, statistics, places, labels, np.zeros(len(places), bool)))
-    patches = choose_patches(images, standardisation, _PATCHES, _PATCHES, np.random.default_rng(seed))
+    patches = choose_patches(images, standardisation, _PATCHES, _PATCHES, np.random.default_rng(options.seed))
     student = first_student(patches, standardisation, target.class_count)
     readout = np.pad(student.readout, [(0, target.outputs - target.class_count), (0, 0)])
     return Operator(*student.with_readout(readout).unmixed(), standardisation, target)
 
 
-def _input_choices(dataset: Dataset) -> list[_InputChoice]:
+def _input_choices(dataset: Dataset, brightness: str) -> list[_InputChoice]:
     absolute = _InputChoice(dataset.channels, relative=False)
-    # An image's values follow the input's own, and so do classes that are cut at a threshold.
-    if not dataset.target.class_count or _is_threshold(dataset):
+    if _is_absolute(dataset, brightness):
         return [absolute]
-    relative = _InputChoice(dataset.channels, relative=True)
+    choices = [_InputChoice(dataset.channels, relative=True)]
     # Outlines are hard enough to learn, so objects keep their colours. A short trial would not show what that gains.
     if dataset.channels == 3 and dataset.is_rgb and not isinstance(dataset.target, ObjectTarget):
         # Grey leads, since a model that ignores colour survives a change of stain.
-        return [_InputChoice(1, relative=True), relative, absolute]
-    return [relative, absolute]
+        choices.insert(0, _InputChoice(1, relative=True))
+    return [*choices, absolute] if brightness == "auto" else choices
+
+
+def _is_absolute(dataset: Dataset, brightness: str) -> bool:
+    """An image's values follow the input's own, and so do classes that are cut at a threshold."""
+    is_allowed = brightness in ("auto", "fixed")
+    if not dataset.target.class_count and not is_allowed:
+        raise InputError(
+            f"brightness is {brightness}, but the targets are images, whose values follow the input's; leave it out"
+        )
+    return is_allowed and (not dataset.target.class_count or _is_threshold(dataset))
 
 
 def _is_threshold(dataset: Dataset) -> bool:
@@ -113,5 +126,5 @@ def resumed_model(start: Operator, dataset: Dataset, recipe: Recipe) -> Operator
     check_keeps_outputs(start, dataset.target)
     first = dataset.pairs[0]
     if first.truth.dtype != start.target.dtype and not start.target.class_count:
-        check_truth_scale(predict_plane(make_engine(start), frame_of_array(first.image, first.image_name)), first)
+        check_truth_scale(predict_plane(make_engine(start), first.plane), first)
     return continued_model(start, dataset.target)

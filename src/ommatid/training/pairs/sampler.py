@@ -171,6 +171,9 @@ class CropSampler:
             return None
         own = self._statistics[index]
         crop = augment.crowded(self._plain(index, tile, own), background, self._rng)
+        # A crowded image may or may not show enough of its background to be matched.
+        if self._standardisation.rule == "matched" and self._rng.random() < 0.5:
+            return crop
         values = crop.planes * own.scale + own.offset
         alone = self._standardisation.statistics(Measurement(robust_moments(values, self._standardisation.limit)))
         return crop._replace(planes=(values - alone.offset) / alone.scale)
@@ -212,11 +215,12 @@ class CropSampler:
 
     def _jittered(self, crop: Batch) -> Batch:
         rng = self._rng
+        rule = self._standardisation.rule
         blank_class = self._dataset.blank_class
         if blank_class is not None and rng.random() < _BLANK_SHARE:
             return Batch(augment.blank(crop.planes.shape, rng), np.full_like(crop.truth, blank_class), crop.counted)
-        planes = augment.jitter(crop.planes, rng, self._target.outputs, self._spoiling)
-        if self._varied and rng.random() < 0.5:
+        planes = augment.jitter(crop.planes, rng, self._target.outputs, self._spoiling, rule)
+        if self._varied and rule != "fixed" and rng.random() < 0.5:
             planes = augment.unevenly_lit(planes, rng)
         return crop._replace(planes=planes)
 

@@ -1,4 +1,4 @@
-"""What only the training of objects needs: reduced images, partly outlined ones, and the thresholds of decoding."""
+"""What only the training of objects needs: partly outlined images, and the thresholds of decoding."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,6 @@ import numpy as np
 from scipy import ndimage
 
 from ommatid.images.frame import frame_of_array
-from ommatid.images.resizing import ResizedFrame, nearest, zoomed_size
 from ommatid.images.tiles import Tile, tiles
 from ommatid.objects.labelling import label_plane
 from ommatid.objects.matching import Overlaps, scores
@@ -35,16 +34,6 @@ _DECODINGS = list(product((0.5, 0.35, 0.65), (3, 1, 6), (0.8, 0.55)))
 _FILTERS = list(product((0.15, 0.25, 0.08, 0.4, 0.03, 0.6), (0.0, 0.7, 0.8, 0.9)))
 
 
-def reduced(pair: Pair, zoom: float) -> Pair:
-    """Return the pair at the size at which the network sees it."""
-    if zoom == 1:
-        return pair
-    size = zoomed_size(pair.image.shape, zoom)
-    truth = nearest(numbered(pair.truth, pair.truth_name), size)
-    known = None if pair.known is None else nearest(pair.known, size)
-    return replace(pair, image=ResizedFrame(frame_of_array(pair.image), size).plane()[:, :], truth=truth, known=known)
-
-
 def partly_known(pairs: Sequence[Pair], threads: int) -> list[Pair]:
     """Return pairs in which only some objects are outlined, with all that may be another one left out.
 
@@ -56,7 +45,9 @@ def partly_known(pairs: Sequence[Pair], threads: int) -> list[Pair]:
         inside = numbered(pair.truth, pair.truth_name) > 0
         near = ndimage.maximum_filter(inside, 2 * _RING + 1)
         strokes.append(replace(pair, truth=near.astype(np.uint8) + inside, volume=None, depth=0))
-    training = StrokeTraining(strokes, Options(labelling="strokes", effort="instant"))
+    training = StrokeTraining(
+        strokes, Options(labelling="strokes", effort="instant", brightness="relative", reduction=1)
+    )
     if training.step(10**6).stop == "waiting":
         return list(pairs)
 
@@ -127,7 +118,7 @@ def _parts(model: Operator, dataset: Dataset, masks: Sequence[np.ndarray], threa
     sizes = np.cumsum([masks[index][tile].size for index, tile in places])
     places = places[: 1 + np.searchsorted(sizes, _MOST_PIXELS)]
 
-    finder = ObjectFinder.of(make_engine(model), 1)
+    finder = ObjectFinder.of(make_engine(model))
     statistics = dataset.statistics(model.standardisation)
 
     def part(place: tuple[int, Tile]) -> _Part:

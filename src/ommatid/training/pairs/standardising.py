@@ -1,9 +1,11 @@
 """Suiting a standardisation to the training images, and to what their labels say about them."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from ommatid.images.tiles import spread_over, tiles
 from ommatid.intensity.standardisation import (
     LEAST_LIMIT,
     WIDEST_LIMIT,
@@ -12,6 +14,8 @@ from ommatid.intensity.standardisation import (
     Standardisation,
     limit_for,
 )
+from ommatid.operators.targets.classes import UNLABELLED
+from ommatid.training.brightness import Window, with_rule
 from ommatid.training.pairs.dataset import Dataset
 
 # An image is much like two levels if the means of its objects and its background differ by this many deviations.
@@ -19,10 +23,13 @@ _CLEAR_POLARITY = 1.3
 # Images that are this much more crowded than any in training still get their plain mean.
 _CROWDING_MARGIN = 1.2
 _LEAST_REACH = 0.8
+# The rule is chosen on so many windows of this size.
+_MOST_WINDOWS = 12
+_WINDOW = (256, 256)
 
 
-def fit_standardisation(dataset: Dataset, channels: int, *, relative: bool) -> Standardisation:
-    """A standardisation of the dataset's inputs as so many planes."""
+def fit_standardisation(dataset: Dataset, channels: int, *, relative: bool, rule: str = "auto") -> Standardisation:
+    """A standardisation of the dataset's inputs as so many planes. A relative one follows the ``rule``."""
     types = {pair.image.dtype.name for pair in dataset.pairs}
 
     def fit(limit: float) -> Standardisation:
@@ -39,11 +46,24 @@ def fit_standardisation(dataset: Dataset, channels: int, *, relative: bool) -> S
     standardisation = fit(limit_for(planes, labels))
 
     background = dataset.target.background_class
-    if background is None or len(classes) < 2:
-        return standardisation
-    contrast = classes[1 - background].mean(axis=1) - classes[background].mean(axis=1)
-    polarity = np.sign(contrast) * (np.abs(contrast) > _CLEAR_POLARITY)
-    return replace(standardisation, crowding=_crowding(dataset, standardisation, polarity))
+    if background is not None and len(classes) >= 2:
+        contrast = classes[1 - background].mean(axis=1) - classes[background].mean(axis=1)
+        polarity = np.sign(contrast) * (np.abs(contrast) > _CLEAR_POLARITY)
+        standardisation = replace(standardisation, crowding=_crowding(dataset, standardisation, polarity))
+    measurements = dataset.measurements(channels, standardisation.limit)
+    return with_rule(standardisation, measurements, rule, partial(_windows, dataset))
+
+
+def _windows(dataset: Dataset, standardisation: Standardisation) -> list[Window]:
+    """Return parts from all over the training images."""
+    statistics = dataset.statistics(standardisation)
+    masks = dataset.train_mask
+    places = [(n, tile) for n, mask in enumerate(masks) for tile in tiles(mask.shape, _WINDOW) if mask[tile].any()]
+    windows = []
+    for index, tile in spread_over(places, _MOST_WINDOWS):
+        planes = standardisation.apply(dataset.pairs[index].image[tile], statistics[index], tile)
+        windows.append(Window(planes, np.where(masks[index][tile], dataset.encoded[index][tile], UNLABELLED)))
+    return windows
 
 
 def _as_labelled(dataset: Dataset, index: int, measurement: Measurement) -> Measurement:

@@ -7,21 +7,29 @@ from functools import cached_property
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.tiles import spread_over, tiles
+from ommatid.operators.magnification import Magnification
 from ommatid.operators.model import Operator
 from ommatid.operators.pairs import Pair
 from ommatid.operators.summary import Summary
-from ommatid.operators.targets import ObjectTarget, Target, guess_target
-from ommatid.threads import thread_count
+from ommatid.operators.targets import ClassTarget, ObjectTarget, Target, guess_target
+from ommatid.threads import one_blas_thread, thread_count
 from ommatid.training.augment import UPRIGHT
+from ommatid.training.background import with_judged_background
 from ommatid.training.base import Options, Status, Training, learning_curve
 from ommatid.training.pairs.candidates import fresh_models, instant_model, resumed_model
 from ommatid.training.pairs.corrections import as_corrections
 from ommatid.training.pairs.dataset import Dataset
 from ommatid.training.pairs.scoring import score_held_out
 from ommatid.training.pairs.selection import Checkpoint, Schedule, Stage
-from ommatid.training.pairs.separation import partly_known, reduced, score_held_out_objects, with_thresholds
+from ommatid.training.pairs.separation import partly_known, score_held_out_objects, with_thresholds
+from ommatid.training.pairs.sizing import at_zoom, zoom_for_classes
 from ommatid.training.recipes import find_recipe
 from ommatid.training.start import continued_model
+
+# The background of strokes that fill their images is judged on so many tiles of this size.
+_JUDGED_TILES = 16
+_JUDGED_TILE = (128, 128)
 
 
 class PairTraining(Training):
@@ -36,6 +44,7 @@ class PairTraining(Training):
         self._rng = np.random.default_rng(options.seed)
         self._corrected = options.start if options.corrects else None
         target = self._guess_target(pairs)
+        self._magnification = self._choose_magnification(pairs, target)
         pairs = self._as_learned(pairs, target)
         # An earlier model may have been trained on any of these pixels, so none of them could test it.
         self._dataset = Dataset(pairs, target, self._rng, hold_out=options.start is None)
@@ -107,27 +116,53 @@ class PairTraining(Training):
             symmetries=list(checkpoint.symmetries or UPRIGHT),
             held_out=score(model, self._dataset, self._threads) if scored else {},
         )
-        return replace(model, summary=summary, losses=learning_curve(checkpoint.losses))
+        return replace(
+            model, summary=summary, losses=learning_curve(checkpoint.losses), magnification=self._magnification
+        )
 
     @cached_property
     def _preview(self) -> Operator:
         recipe = find_recipe("instant", self.target, self._options.design)
-        return instant_model(self._dataset, recipe, self._options.seed)
+        return instant_model(self._dataset, recipe, self._options)
 
     def _as_learned(self, pairs: Sequence[Pair], target: Target) -> Sequence[Pair]:
-        if isinstance(target, ObjectTarget):
-            pairs = [reduced(pair, target.zoom) for pair in pairs]
-            return partly_known(pairs, self._threads) if self._options.labelling == "partial" else pairs
-        return as_corrections(pairs, self._corrected, self._threads, self._rng) if self._corrected else pairs
+        if self._corrected:
+            pairs = as_corrections(pairs, self._corrected, self._threads, self._rng)
+        of_objects = target.zoom if isinstance(target, ObjectTarget) else 1.0
+        zooms = (of_objects * self._magnification.zoom_for(pair.calibration, pair.image_name) for pair in pairs)
+        pairs = [at_zoom(pair, zoom, target) for pair, zoom in zip(pairs, zooms, strict=True)]
+        return partly_known(pairs, self._threads) if self._options.labelling == "partial" else pairs
+
+    def _choose_magnification(self, pairs: Sequence[Pair], target: Target) -> Magnification:
+        options = self._options
+        if options.start:
+            return options.start.magnification
+        if options.reduction and isinstance(target, ObjectTarget):
+            raise InputError("reduction is given, but objects are brought to their best size anyway; leave it out")
+        with one_blas_thread():
+            zoom = 1 / options.reduction if options.reduction else zoom_for_classes(pairs, target)
+        return Magnification.of(pair.calibration for pair in pairs)._replace(zoom=zoom)
 
     def _guess_target(self, pairs: Sequence[Pair]) -> Target:
-        if self._corrected:
-            return self._corrected.target
+        target = self._corrected.target if self._corrected else self._read_target(pairs)
+        background = self._options.background
+        return target if background is None else target.with_background(background)
+
+    def _read_target(self, pairs: Sequence[Pair]) -> Target:
         truths = [pair.truth for pair in pairs]
         names = [pair.truth_name for pair in pairs]
         target = guess_target(truths, names, self._options.truth_kind, is_rgb=all(pair.truth_is_rgb for pair in pairs))
-        # A model of objects keeps its zoom.
         start = self._options.start
+        if start and isinstance(start.target, ClassTarget) and isinstance(target, ClassTarget):
+            is_same = np.array_equal(target.values, start.target.values)
+            target = replace(target, ground=start.target.ground) if is_same else target
+        if target.sparse and target.class_count > 1:
+            parts = [(pair, tile) for pair in pairs for tile in tiles(pair.truth.shape, _JUDGED_TILE)]
+            parts = spread_over([(pair, tile) for pair, tile in parts if pair.truth[tile].any()], _JUDGED_TILES)
+            return with_judged_background(
+                target, (target.encode(pair.truth[tile], pair.truth_name) for pair, tile in parts)
+            )
+        # A model of objects keeps its zoom.
         return target.inherit(start.target)[0] if start and isinstance(target, ObjectTarget) else target
 
     def _checkpoint(self) -> Checkpoint | None:
@@ -158,9 +193,9 @@ class PairTraining(Training):
             candidates = [Checkpoint(resumed_model(options.start, self._dataset, recipe), symmetries=symmetries)]
         elif options.effort == "instant":
             # There is no time for trials, nor to learn the images by heart, against which turns would help.
-            candidates = [Checkpoint(instant_model(self._dataset, recipe, options.seed), symmetries=UPRIGHT)]
+            candidates = [Checkpoint(instant_model(self._dataset, recipe, options), symmetries=UPRIGHT)]
         else:
-            candidates = [Checkpoint(model) for model in fresh_models(self._dataset, recipe, options.seed)]
+            candidates = [Checkpoint(model) for model in fresh_models(self._dataset, recipe, options)]
 
         schedule = Schedule(self._dataset, recipe, candidates, options.seed, self._threads)
         self._start = candidates[0]

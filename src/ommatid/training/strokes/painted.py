@@ -40,6 +40,13 @@ class Strokes:
         rows = painted_rows[among_rows]
         return cls(rows * truth.shape[1] + columns, truth[rows, columns][None])
 
+    def resized(self, old: Sequence[int], new: Sequence[int]) -> "Strokes":
+        """Return them on an image of another size. However thin a stroke is, it stays."""
+        rows, columns = np.divmod(self.places, old[1])
+        rows, columns = (2 * rows + 1) * new[0] // (2 * old[0]), (2 * columns + 1) * new[1] // (2 * old[1])
+        places, first = np.unique(rows * new[1] + columns, return_index=True)
+        return Strokes(places, self.values[:, first])
+
     def not_in(self, other: "Strokes | None") -> np.ndarray:
         """For each pixel, whether the other strokes lack it or give it another class."""
         if other is None or len(other.places) == 0:
@@ -97,6 +104,11 @@ class Patch(NamedTuple):
     is_image: np.ndarray
     square: Tile
     is_typical: bool
+
+
+def has_all_classes(images: Sequence[Painted], class_count: int) -> bool:
+    """Say whether each class has strokes, which one may lack after a reduction."""
+    return bool(np.bincount(np.concatenate([painted.labels for painted in images]), minlength=class_count).all())
 
 
 def choose_patches(

@@ -1,42 +1,73 @@
-"""All strokes at one moment, with their images and their classes."""
+"""All strokes at one moment, with their images and their classes, at the size at which the network sees them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from ommatid.images.frame import frame_of_array
+from ommatid.images.resizing import resized, zoomed_size
 from ommatid.intensity.planes import check_one_scale, common_channels
 from ommatid.intensity.standardisation import LEAST_LIMIT, WIDEST_LIMIT, Measurement, Standardisation, limit_for
 from ommatid.intensity.survey import survey
+from ommatid.operators.magnification import Magnification
 from ommatid.operators.pairs import Pair
 from ommatid.operators.targets import Target, guess_target
-from ommatid.training.strokes.painted import Painted, Strokes
+from ommatid.training.brightness import Window, with_rule
+from ommatid.training.strokes.painted import Painted, Strokes, choose_patches
+
+# The rule for brightness is chosen on so many patches with strokes.
+_PATCHES_FOR_THE_RULE = 24
 
 
-class Measurements:
-    """Passes over each image only once for each way to standardise it. Images and volumes go by their names."""
+class ImageCache:
+    """Resizes and measures each image only once for each size. Images and volumes go by their names."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[str, int, float], Measurement] = {}
+        self._measurements: dict[tuple[str, float, int, float], Measurement] = {}
+        self._resized: dict[tuple[str, float], np.ndarray] = {}
 
-    def of(self, pair: Pair, channels: int, limit: float) -> Measurement:
-        """As so many planes, and with this limit for outliers. Refuses NaN."""
-        name = pair.frame.name
-        if (name, channels, limit) not in self._known:
-            found = survey(pair.frame, channels)
+    def pixels(self, pair: Pair, zoom: float) -> np.ndarray:
+        """Return the pair's image at this share of its size."""
+        if zoom == 1:
+            return pair.image
+        if (pair.image_name, zoom) not in self._resized:
+            self._resized[pair.image_name, zoom] = resized(pair.plane, zoomed_size(pair.image.shape, zoom)).plane()[
+                :, :
+            ]
+        return self._resized[pair.image_name, zoom]
+
+    def measurement(self, pair: Pair, zoom: float, channels: int, limit: float) -> Measurement:
+        """Measure it at that size, as so many planes, and with this limit for outliers. Refuse NaN."""
+        # As in a prediction, a volume is measured at its own size.
+        key = pair.frame.name, 1.0 if pair.volume else zoom, channels
+        if (*key, limit) not in self._measurements:
+            found = survey(pair.volume or frame_of_array(self.pixels(pair, zoom), pair.image_name), channels)
             for each in {limit, LEAST_LIMIT, WIDEST_LIMIT}:
-                self._known[name, channels, each] = Measurement.of(found, each)
-        return self._known[name, channels, limit]
+                self._measurements[*key, each] = Measurement.of(found, each)
+        return self._measurements[*key, limit]
 
 
 @dataclass(frozen=True, eq=False)
 class Painting:
-    """The ``pairs`` that have strokes, and their ``strokes`` by the names of the images."""
+    """The ``pairs`` that have strokes, their ``strokes`` by the names of the images, and the size to see them at."""
 
     pairs: Sequence[Pair]
     strokes: dict[str, Strokes]
-    measurements: Measurements
+    cache: ImageCache = field(default_factory=ImageCache)
+    magnification: Magnification = field(default_factory=Magnification)
+
+    @classmethod
+    def of(cls, pairs: Sequence[Pair], strokes: dict[str, Strokes], cache: ImageCache) -> "Painting":
+        """Take those of the pairs that have strokes, at their usual pixel size."""
+        painted = [pair for pair in pairs if len(strokes[pair.image_name].places)]
+        magnification = Magnification.of(pair.calibration for pair in painted)
+        return cls(painted, {pair.image_name: strokes[pair.image_name] for pair in painted}, cache, magnification)
+
+    def at_zoom(self, zoom: float) -> "Painting":
+        """Return it as it is seen at this share of its usual size."""
+        return replace(self, magnification=self.magnification._replace(zoom=zoom))
 
     @cached_property
     def target(self) -> Target:
@@ -55,8 +86,7 @@ class Painting:
         """Refuse images that do not suit each other, and too many classes."""
         if not self.pairs:
             return
-        for pair in self.pairs:
-            self.measurements.of(pair, self._channels, LEAST_LIMIT)
+        self._measurements(self._channels, LEAST_LIMIT)
         check_one_scale([pair.image for pair in self.pairs], [pair.image_name for pair in self.pairs])
         _ = self.target
 
@@ -65,14 +95,25 @@ class Painting:
         images, names = [pair.image for pair in self.pairs], [pair.image_name for pair in self.pairs]
         return common_channels(images, names, is_rgb=self.is_rgb)
 
+    def _zoom(self, pair: Pair) -> float:
+        return self.magnification.zoom_for(pair.calibration, pair.image_name)
+
+    def _measurements(self, channels: int, limit: float) -> list[Measurement]:
+        return [self.cache.measurement(pair, self._zoom(pair), channels, limit) for pair in self.pairs]
+
     def images(self, standardisation: Standardisation, earlier: dict[str, Strokes] | None = None) -> list[Painted]:
-        """Each one with its strokes, of which those that are not among the ``earlier`` are new."""
+        """Return each image with its strokes, of which those that are not among the ``earlier`` are new."""
         painted = []
-        for pair, (name, own) in zip(self.pairs, self.strokes.items(), strict=True):
-            measurement = self.measurements.of(pair, standardisation.channels, standardisation.limit)
-            labels = self.target.encode(own.values, pair.truth_name)[0]
-            is_new = np.zeros(len(labels), bool) if earlier is None else own.not_in(earlier.get(name))
-            painted.append(Painted(pair.image, standardisation.statistics(measurement), own.places, labels, is_new))
+        measurements = self._measurements(standardisation.channels, standardisation.limit)
+        for pair, measurement in zip(self.pairs, measurements, strict=True):
+            image = self.cache.pixels(pair, self._zoom(pair))
+            strokes, known = self.strokes[pair.image_name], earlier and earlier.get(pair.image_name)
+            if image is not pair.image:
+                strokes = strokes.resized(pair.image.shape, image.shape)
+                known = known and known.resized(pair.image.shape, image.shape)
+            labels = self.target.encode(strokes.values, pair.truth_name)[0]
+            is_new = np.zeros(len(labels), bool) if earlier is None else strokes.not_in(known or None)
+            painted.append(Painted(image, standardisation.statistics(measurement), strokes.places, labels, is_new))
         return painted
 
     def includes(self, earlier: dict[str, Strokes]) -> bool:
@@ -80,18 +121,26 @@ class Painting:
         changed = {name: own for name, own in earlier.items() if own is not self.strokes.get(name)}
         return not any(own.not_in(self.strokes.get(name)).any() for name, own in changed.items())
 
-    def standardisation(self, limit: float | None = None) -> Standardisation:
-        """One that suits the painted images. By default its ``limit`` clips none of what is painted."""
+    def standardisation(self, rule: str, limit: float | None = None) -> Standardisation:
+        """Return one that suits the painted images. By default its ``limit`` clips none of what is painted."""
         limit = limit or self._limit()
-        measurements = [self.measurements.of(pair, self._channels, limit) for pair in self.pairs]
+        measurements = self._measurements(self._channels, limit)
         types = {pair.image.dtype.name for pair in self.pairs}
-        return Standardisation.fit(measurements, types, relative=True, limit=limit, colour=self.is_rgb)
+        relative = Standardisation.fit(measurements, types, relative=True, limit=limit, colour=self.is_rgb)
+        return with_rule(relative, measurements, rule, self._windows)
+
+    def _windows(self, standardisation: Standardisation) -> list[Window]:
+        images = self.images(standardisation)
+        patches = choose_patches(images, standardisation, _PATCHES_FOR_THE_RULE, 0, np.random.default_rng(0))
+        return [Window(patch.planes[:, *patch.square], patch.labels[patch.square]) for patch in patches]
 
     def _limit(self) -> float:
-        widest = self.standardisation(WIDEST_LIMIT)
+        widest = self.standardisation("relative", WIDEST_LIMIT)
         planes, labels = [], []
         for painted in self.images(widest):
             pixels = painted.image[np.divmod(painted.places, painted.image.shape[1])][None]
-            planes.append(widest.apply(pixels, painted.statistics._replace(canvas=None), np.s_[:, :])[:, 0])
+            planes.append(
+                widest.apply(pixels, painted.statistics._replace(canvas=None, shading=None), np.s_[:, :])[:, 0]
+            )
             labels.append(painted.labels)
         return limit_for(np.hstack(planes), np.concatenate(labels))

@@ -28,11 +28,15 @@ _HOT_SHARE = 0.1
 
 
 class LessonProblem(TapedProblem):
-    """The cross-entropy to the strokes, and to the teacher elsewhere, on random crops."""
+    """The cross-entropy to the strokes, and to the teacher elsewhere, on random crops.
 
-    def __init__(self, network: Network, symmetries: Sequence[int], rng: np.random.Generator) -> None:
+    The model's ``rule`` for brightness says how much the crops may vary in it.
+    """
+
+    def __init__(self, network: Network, symmetries: Sequence[int], rule: str, rng: np.random.Generator) -> None:
         super().__init__(network, (_BATCH, network.cell.pixels, CROP, CROP))
         self._symmetries = symmetries
+        self._rule = rule
         self._rng = rng
 
     def set_lesson(self, lesson: Lesson) -> None:
@@ -59,7 +63,7 @@ class LessonProblem(TapedProblem):
         top, left = corner.clip(0, np.subtract(patch.labels.shape, CROP))
         tile = np.s_[:, top : top + CROP, left : left + CROP]
 
-        planes = _jittered(patch.planes[tile], rng)
+        planes = _jittered(patch.planes[tile], self._rule, rng)
         parts = planes, patch.labels[None][tile], patch.is_image[None][tile], self._lesson.chances[pixel[0]][tile]
         symmetry = self._symmetries[int(rng.integers(len(self._symmetries)))]
         return [augment.apply_symmetry(part, symmetry) for part in parts]
@@ -82,10 +86,11 @@ class LessonProblem(TapedProblem):
         raise NotImplementedError("lessons are learned by BPTT alone")
 
 
-def _jittered(planes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _jittered(planes: np.ndarray, rule: str, rng: np.random.Generator) -> np.ndarray:
     """As another image might show the same. The teacher has seen the original, so the student learns to ignore this."""
-    gains = np.exp(_CONTRAST * rng.normal() + np.append(0, rng.normal(0, _SATURATION, len(planes) - 1)))
-    offsets = np.append(_BRIGHTNESS * rng.normal(), rng.normal(0, _TINT, len(planes) - 1))
+    contrast, brightness = (augment.LEVEL_JITTER,) * 2 if rule == "fixed" else (_CONTRAST, _BRIGHTNESS)
+    gains = np.exp(contrast * rng.normal() + np.append(0, rng.normal(0, _SATURATION, len(planes) - 1)))
+    offsets = np.append(brightness * rng.normal(), rng.normal(0, _TINT, len(planes) - 1))
     planes = planes * gains.astype(np.float32)[:, None, None] + offsets.astype(np.float32)[:, None, None]
     if rng.random() < _HOT_SHARE:
         planes[:1] = augment.with_hot_pixels(planes[:1], LEAST_LIMIT, rng)

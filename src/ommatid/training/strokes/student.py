@@ -44,6 +44,10 @@ class Student:
         """The cells' last states, as (nodes, rows, columns), from standardised channels."""
         return self._probe.network.run(self._probe.weights, self.mixed(planes)[None])[0]
 
+    def classes(self, planes: np.ndarray) -> np.ndarray:
+        """Return each pixel's likeliest class, from standardised channels."""
+        return self.network.run(self.weights, self.mixed(planes)[None])[0].argmax(axis=0)
+
     def sample(self, patches: Sequence[Patch], class_count: int) -> "Sample":
         """Of its states."""
         return Sample.of((self.states(patch.planes) for patch in patches), patches, class_count)

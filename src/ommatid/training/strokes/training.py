@@ -6,23 +6,28 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ommatid.errors import InputError
+from ommatid.images.tiles import spread_over
 from ommatid.intensity.standardisation import Standardisation
+from ommatid.operators.magnification import Magnification
 from ommatid.operators.model import Operator
 from ommatid.operators.pairs import Pair
 from ommatid.operators.summary import Summary
-from ommatid.operators.targets import Target
+from ommatid.operators.targets import ClassTarget, Target
 from ommatid.threads import one_blas_thread
 from ommatid.trainers import BPTT
 from ommatid.trainers.loop import Run
+from ommatid.training.background import with_judged_background
 from ommatid.training.base import Options, Status, Training, learning_curve
 from ommatid.training.recipes import STEPS_FOR_STROKES
 from ommatid.training.start import check_keeps_outputs, continued_model
 from ommatid.training.strokes import first_picture
 from ommatid.training.strokes.correction import corrected_readout
 from ommatid.training.strokes.mixtures import is_still_best
-from ommatid.training.strokes.painted import Patch, Strokes, choose_patches
-from ommatid.training.strokes.painting import Measurements, Painting
+from ommatid.training.strokes.painted import Patch, Strokes, choose_patches, has_all_classes
+from ommatid.training.strokes.painting import ImageCache, Painting
 from ommatid.training.strokes.problem import LessonProblem
+from ommatid.training.strokes.reach import choose_zoom
 from ommatid.training.strokes.student import Student
 from ommatid.training.strokes.teacher import prepare_lesson
 
@@ -37,6 +42,7 @@ _REMEMBERED_VERSIONS = 50
 _GROWTH = 1.5
 # The user is waiting then, so they are made on a part of the patches.
 _SHARE_FOR_CHOICES = 0.3
+_PATCHES_FOR_THE_BACKGROUND = 8
 
 
 @dataclass
@@ -45,7 +51,7 @@ class _Version:
 
     Attributes
     ----------
-    strokes, target, standardisation, student, symmetries
+    strokes, target, standardisation, magnification, student, symmetries
         What it has learned from, and what it is. Training replaces the ``student``.
     settled_at : float
         The painted pixels when its mixing was chosen. It is infinite for a user's model, which keeps its inputs.
@@ -54,6 +60,7 @@ class _Version:
     strokes: dict[str, Strokes]
     target: Target
     standardisation: Standardisation
+    magnification: Magnification
     student: Student
     symmetries: Sequence[int]
     settled_at: float
@@ -69,7 +76,7 @@ class StrokeTraining(Training):
         self._options = options
         self._pairs = []
         self._found: dict[str, Strokes] = {}
-        self._painting = Painting([], {}, Measurements())
+        self._painting = Painting([], {}, ImageCache())
         self._versions: deque[_Version] = deque(maxlen=_REMEMBERED_VERSIONS)
         self._current: _Version | None = None
         self._run: Run | None = None
@@ -100,13 +107,10 @@ class StrokeTraining(Training):
             found[name] = self._found[name] if id(pair) in unchanged else Strokes.of(pair)
             if self._options.start and name not in self._found:
                 self._options.start.standardisation.measure(pair.frame)
-        strokes = {name: own for name, own in found.items() if len(own.places)}
-        painting = Painting(
-            [pair for pair in pairs if pair.image_name in strokes], strokes, self._painting.measurements
-        )
+        painting = Painting.of(pairs, found, self._painting.cache)
         painting.check()
 
-        is_same = painting.includes(self._painting.strokes) and self._painting.includes(strokes)
+        is_same = painting.includes(self._painting.strokes) and self._painting.includes(painting.strokes)
         self._pairs, self._found, self._painting = list(pairs), found, painting
         if not is_same:
             self._current = self._run = None
@@ -126,8 +130,16 @@ class StrokeTraining(Training):
             stop=self.status.stop or "interrupted",
             symmetries=list(version.symmetries),
         )
-        curve = learning_curve(self._losses)
-        return Operator(network, weights.astype(np.float32), version.standardisation, version.target, summary, curve)
+        background = self._options.background
+        return Operator(
+            network,
+            weights.astype(np.float32),
+            version.standardisation,
+            version.target if background is None else version.target.with_background(background),
+            summary,
+            learning_curve(self._losses),
+            magnification=version.magnification,
+        )
 
     def _catch_up(self) -> _Version:
         """Make a version for the strokes as they are now."""
@@ -148,29 +160,33 @@ class StrokeTraining(Training):
             model = continued_model(start, start.target)
             student = Student(model.network, model.weights.astype(float), np.eye(start.standardisation.channels))
             symmetries = start.summary.symmetries or (0,)
-            return _Version({}, start.target, start.standardisation, student, symmetries, np.inf)
+            return _Version({}, start.target, start.standardisation, start.magnification, student, symmetries, np.inf)
         suitable = (version for version in reversed(self._versions) if self._painting.includes(version.strokes))
         return next(suitable, None)
 
     def _corrected(self, earlier: _Version) -> _Version | None:
         """The earlier version with a new read-out, unless it is better to start afresh."""
-        painting = self._painting
+        painting = replace(self._painting, magnification=earlier.magnification)
         has_own_inputs = earlier.settled_at == np.inf
         _, kept_outputs = self.target.inherit(earlier.target)
         has_same_classes = len(kept_outputs) == earlier.target.outputs == self.target.outputs
         standardisation = earlier.standardisation
         if not has_own_inputs:
-            standardisation = painting.standardisation(standardisation.limit)
+            standardisation = painting.standardisation(self._options.brightness, standardisation.limit)
             if not has_same_classes or standardisation.channels != earlier.standardisation.channels:
                 return None
+            if self._painting.magnification.pixel_size != earlier.magnification.pixel_size:
+                return None
 
-        patches = self._patches(standardisation)
+        patches = self._patches(painting, standardisation)
         student = earlier.student
         settled_at = earlier.settled_at
-        # The first few strokes may have misled it about the channels, or about direction.
+        # The first few strokes may have misled it about the channels, the size of things, or direction.
         if self._painted_pixels >= _GROWTH * settled_at:
-            some = self._patches(standardisation, _SHARE_FOR_CHOICES)
+            some = self._patches(painting, standardisation, _SHARE_FOR_CHOICES)
             if not is_still_best(student.mixing, some, standardisation, self.target.class_count):
+                return None
+            if self._choose_zoom() != earlier.magnification.zoom:
                 return None
             settled_at = self._painted_pixels
             earlier = replace(earlier, symmetries=first_picture.harmless_symmetries(student, some))
@@ -180,24 +196,42 @@ class StrokeTraining(Training):
             student = student.with_readout(corrected_readout(student.readout, states))
         else:
             student = first_picture.solved(student, patches, self.target.class_count)
-        return replace(
-            earlier, target=self.target, standardisation=standardisation, student=student, settled_at=settled_at
-        )
+        if has_same_classes and settled_at == earlier.settled_at:
+            assert isinstance(earlier.target, ClassTarget)
+            target = self.target.with_background(earlier.target.values[earlier.target.ground])
+        else:
+            target = self._with_background(student, patches)
+        return replace(earlier, target=target, standardisation=standardisation, student=student, settled_at=settled_at)
 
     def _afresh(self) -> _Version:
         self._earlier_strokes = None
-        standardisation = self._painting.standardisation()
-        patches = self._patches(standardisation)
+        painting = self._painting.at_zoom(self._choose_zoom())
+        standardisation = painting.standardisation(self._options.brightness)
+        patches = self._patches(painting, standardisation)
         student = first_picture.first_student(patches, standardisation, self.target.class_count)
         symmetries = first_picture.harmless_symmetries(student, patches)
-        return _Version({}, self.target, standardisation, student, symmetries, self._painted_pixels)
+        target = self._with_background(student, patches)
+        return _Version({}, target, standardisation, painting.magnification, student, symmetries, self._painted_pixels)
+
+    def _choose_zoom(self) -> float:
+        reduction = self._options.reduction
+        return 1 / reduction if reduction else choose_zoom(self._painting)
+
+    def _with_background(self, student: Student, patches: Sequence[Patch]) -> Target:
+        typical = spread_over([patch for patch in patches if patch.is_typical], _PATCHES_FOR_THE_BACKGROUND)
+        return with_judged_background(self.target, (student.classes(patch.planes)[patch.square] for patch in typical))
 
     @property
     def _painted_pixels(self) -> int:
         return sum(len(own.places) for own in self._painting.strokes.values())
 
-    def _patches(self, standardisation: Standardisation, share: float = 1.0) -> list[Patch]:
-        images = self._painting.images(standardisation, self._earlier_strokes)
+    def _patches(self, painting: Painting, standardisation: Standardisation, share: float = 1.0) -> list[Patch]:
+        images = painting.images(standardisation, self._earlier_strokes)
+        if not has_all_classes(images, self.target.class_count):
+            raise InputError(
+                f"{painting.pairs[0].truth_name} has a class whose strokes are lost at the reduced size at which the "
+                "model works; paint more of each class, or give --reduction 1"
+            )
         rng = np.random.default_rng([self._options.seed, len(self._losses), 0])
         return choose_patches(
             images, standardisation, round(share * _PAINTED_PATCHES), round(share * _TYPICAL_PATCHES), rng
@@ -213,11 +247,14 @@ class StrokeTraining(Training):
         needs_lesson = self._run is None or done % _STEPS_A_LESSON == 0
         if self._run is None:
             rng = np.random.default_rng([self._options.seed, len(self._losses), 1])
-            self._problem = LessonProblem(student.network, version.symmetries, rng)
+            self._problem = LessonProblem(student.network, version.symmetries, version.standardisation.rule, rng)
             self._run = Run(self._problem, _TRAINER, student.weights, steps=self.status.planned - len(self._losses))
         if needs_lesson:
             with one_blas_thread():
-                self._problem.set_lesson(prepare_lesson(self._teacher, self._patches(version.standardisation)))
+                patches = self._patches(
+                    replace(self._painting, magnification=version.magnification), version.standardisation
+                )
+                self._problem.set_lesson(prepare_lesson(self._teacher, patches))
 
         if not self._run.step():
             self._has_diverged = True

@@ -24,6 +24,7 @@ BENCHMARKS = {
     "volumes": "volumes.accuracy",
     "volumes-streaming": "volumes.streaming",
     "denoising": "denoising.accuracy",
+    "denoising-gates": "noise_gates.compare",
     "streaming": "streaming.compare",
     "registration": "alignment.accuracy",
     "registration-photographs": "alignment.photographs",

@@ -23,6 +23,7 @@ OPERATORS = [
     "operator-instances",
     "operator-volume",
     "operator-denoiser",
+    "operator-reduced",
 ]
 RESULTS = {
     "detector": lambda model, image: np.array(sorted(model.apply(image).boxes.round(2).tolist())),

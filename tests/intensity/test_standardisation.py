@@ -6,7 +6,8 @@ from scenes import nuclei, page
 from scipy import ndimage
 
 from ommatid.images.frame import frame_of_array
-from ommatid.intensity.standardisation import LEAST_LIMIT, Measurement, Standardisation
+from ommatid.intensity.measurement import Measurement
+from ommatid.intensity.standardisation import LEAST_LIMIT, Standardisation
 from ommatid.intensity.survey import survey
 
 

@@ -76,6 +76,17 @@ def test_a_reopened_project_shows_its_model_without_training_unless_the_strokes_
     assert dice(overlay(client, MASK.shape, image=0)[0] == 1, MASK) > 90
 
 
+def test_the_class_that_is_called_background_holds_no_objects(serve, images):
+    client = serve(images)
+    client.paint(2, *GROUND)
+    client.paint(1, *DISC)
+    client.settled()
+    assert ommatid.load("images-painted/strokes.model").target.ground == 0
+    client.edit(kind="class", label=1, name="Discs", colour="#112233")
+    client.settled()
+    assert ommatid.load("images-painted/strokes.model").target.ground == 1
+
+
 def words_of(command):
     """As this system's shell would split it. On Windows a backslash is plain, and only double quotes count."""
     if os.name != "nt":

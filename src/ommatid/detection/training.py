@@ -17,8 +17,9 @@ from ommatid.detection.training_set import Marked, TrainingSet
 from ommatid.errors import InputError, check_at_least, check_choice
 from ommatid.images.channels import Channels, Intake, Wanted
 from ommatid.images.frame import Frame
+from ommatid.intensity.measurement import Measurement
 from ommatid.intensity.planes import check_image, check_one_scale, common_channels, to_planes
-from ommatid.intensity.standardisation import WIDEST_LIMIT, Measurement, Standardisation
+from ommatid.intensity.standardisation import WIDEST_LIMIT, Standardisation
 from ommatid.intensity.survey import survey
 from ommatid.io import Boxes
 from ommatid.io.arrays import Images

@@ -10,12 +10,13 @@ import numpy as np
 from ommatid.errors import InputError, check_choice
 from ommatid.images.frame import Frame
 from ommatid.images.tiles import PlaneLike, Tile
-from ommatid.intensity.background import Backgrounds, Parts
-from ommatid.intensity.canvas import Canvas, edge_contrast
-from ommatid.intensity.moments import Moments, robust_moments
+from ommatid.intensity.background import Backgrounds
+from ommatid.intensity.canvas import Canvas
+from ommatid.intensity.measurement import Measurement
+from ommatid.intensity.moments import Moments
 from ommatid.intensity.planes import OTHER_SCALE, channel_count, check_image, full_scale, to_planes
 from ommatid.intensity.shading import Shading
-from ommatid.intensity.survey import Survey, survey
+from ommatid.intensity.survey import survey
 from ommatid.threads import Map
 
 _log = logging.getLogger(__name__)
@@ -38,35 +39,6 @@ SHARP_EDGE = 0.5
 # Objects that cover under 1 / limit² of an image can pass for outliers, so a lower limit would lose sparse nuclei.
 LEAST_LIMIT = 12.0
 WIDEST_LIMIT = 32.0
-
-
-class Measurement(NamedTuple):
-    """An image's moments: of the ``whole``, and of the ``picture`` within its ``canvas`` if it seems to have one.
-
-    ``edge`` is the `edge_contrast` between those two, and the ``parts`` show its background. If it has a ``shading``,
-    then ``evened`` are its moments without that.
-    """
-
-    whole: Moments
-    picture: Moments | None = None
-    canvas: Canvas | None = None
-    edge: np.ndarray | float = 0.0
-    parts: Parts | None = None
-    shading: Shading | None = None
-    evened: Moments | None = None
-
-    @classmethod
-    def of(cls, found: Survey, limit: float) -> "Measurement":
-        """From a survey. Pixels over ``limit`` deviations from the mean are left out."""
-        measurement = cls(robust_moments(found.sample, limit), parts=found.parts.with_noise())
-        if found.canvas is not None and found.on_canvas is not None:
-            picture = robust_moments(found.sample, limit, ~found.on_canvas)
-            edge = edge_contrast(found.sample, found.on_canvas, found.canvas.value)
-            measurement = measurement._replace(picture=picture, canvas=found.canvas, edge=edge)
-        if found.places and (shading := Shading.find(found.parts, found.size, measurement.whole.deviation)):
-            evened = robust_moments(found.sample - shading.at(*found.places), limit)
-            measurement = measurement._replace(shading=shading, evened=evened)
-        return measurement
 
 
 class Statistics(NamedTuple):

@@ -13,7 +13,8 @@ from ommatid.images.blocks import read_frame
 from ommatid.images.frame import DerivedFrame, Frame, MappedFrame, as_plane
 from ommatid.images.info import ImageInfo
 from ommatid.images.tiles import Block, even_side, lengths_of, round_up
-from ommatid.intensity.standardisation import Measurement, Statistics
+from ommatid.intensity.measurement import Measurement
+from ommatid.intensity.standardisation import Statistics
 from ommatid.intensity.survey import check_finite
 from ommatid.io.write import TILE_ALIGNMENT
 from ommatid.operators.engine import Engine

@@ -139,10 +139,7 @@ class Learner(Worker):
 
     def _with_named_background(self, model: Operator) -> Operator:
         """Return the model whose background is the class of that name, if there is one and it has strokes."""
-        names = [paint_class.name.casefold() for paint_class in self._project.settings.classes]
-        if "background" not in names:
-            return model
-        named = attempt(partial(overruled, model, background=1 + names.index("background"), split=True))
+        named = attempt(partial(overruled, model, background=self._project.settings.background, split=True))
         return named if isinstance(named, Operator) else model
 
     def _show(self, model: Operator | None, *, is_new_round: bool = False) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from ommatid.images.cache import RememberedFrame
 from ommatid.images.frame import Frame
 from ommatid.images.tiles import Tile
-from ommatid.intensity.standardisation import Measurement
+from ommatid.intensity.measurement import Measurement
 from ommatid.operators.engine import Engine
 from ommatid.operators.model import Operator, intake_of, make_engine
 from ommatid.operators.predict import measure_frame, predict

@@ -52,6 +52,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     learned: str = ""
 
+    @property
+    def background(self) -> int | None:
+        """The value of the class that is called Background, if one is."""
+        names = [paint_class.name.casefold() for paint_class in self.classes]
+        return 1 + names.index("background") if "background" in names else None
+
 
 class _Version(msgspec.Struct):
     format: int

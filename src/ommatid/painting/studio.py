@@ -69,10 +69,10 @@ class Studio:
         """
         project = self.project
         with self._editing:
-            revisions, classes = dict(project.revisions), project.settings.classes
+            revisions, background = dict(project.revisions), project.settings.background
             outcomes = {edit.id: attempt(self._editor.apply, edit) for edit in edits}
             # Learning need not wait for the disk. A class's name may make it the background.
-            if project.revisions != revisions or project.settings.classes != classes:
+            if project.revisions != revisions or project.settings.background != background:
                 self.learner.wake()
             if self.finder.is_learning:
                 self.finder.wake()

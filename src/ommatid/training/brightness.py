@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ommatid.intensity.standardisation import Measurement, Standardisation
+from ommatid.intensity.measurement import Measurement
+from ommatid.intensity.standardisation import Standardisation
 from ommatid.operators.targets.classes import UNLABELLED
 
 # Only bright objects on a dark ground are judged. Faint print that shows through a page is no measurement.

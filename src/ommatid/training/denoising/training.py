@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ommatid.images.frame import frame_of_array
+from ommatid.intensity.measurement import Measurement
 from ommatid.intensity.planes import channel_count, full_scale, to_planes
-from ommatid.intensity.standardisation import LEAST_LIMIT, Measurement, Standardisation
+from ommatid.intensity.standardisation import LEAST_LIMIT, Standardisation
 from ommatid.intensity.survey import survey
 from ommatid.operators.model import Operator, make_engine
 from ommatid.operators.pairs import Pair

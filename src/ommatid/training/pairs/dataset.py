@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ommatid.images.tiles import Tile
+from ommatid.intensity.measurement import Measurement
 from ommatid.intensity.planes import check_one_scale, common_channels, full_scale, to_planes
-from ommatid.intensity.standardisation import LEAST_LIMIT, Measurement, Standardisation, Statistics
+from ommatid.intensity.standardisation import LEAST_LIMIT, Standardisation, Statistics
 from ommatid.intensity.survey import survey
 from ommatid.operators.pairs import Pair
 from ommatid.operators.targets import Target

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ommatid.images.tiles import Tile, round_up
+from ommatid.intensity.measurement import Measurement
 from ommatid.intensity.moments import robust_moments
 from ommatid.intensity.planes import to_planes
-from ommatid.intensity.standardisation import Measurement, Statistics
+from ommatid.intensity.standardisation import Statistics
 from ommatid.operators.model import Operator
 from ommatid.operators.targets import Batch
 from ommatid.training import augment

@@ -6,14 +6,8 @@ from functools import partial
 import numpy as np
 
 from ommatid.images.tiles import spread_over, tiles
-from ommatid.intensity.standardisation import (
-    LEAST_LIMIT,
-    WIDEST_LIMIT,
-    Crowding,
-    Measurement,
-    Standardisation,
-    limit_for,
-)
+from ommatid.intensity.measurement import Measurement
+from ommatid.intensity.standardisation import LEAST_LIMIT, WIDEST_LIMIT, Crowding, Standardisation, limit_for
 from ommatid.operators.targets.classes import UNLABELLED
 from ommatid.training.brightness import Window, with_rule
 from ommatid.training.pairs.dataset import Dataset

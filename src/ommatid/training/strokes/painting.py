@@ -8,8 +8,9 @@ import numpy as np
 
 from ommatid.images.frame import frame_of_array
 from ommatid.images.resizing import resized, zoomed_size
+from ommatid.intensity.measurement import Measurement
 from ommatid.intensity.planes import check_one_scale, common_channels
-from ommatid.intensity.standardisation import LEAST_LIMIT, WIDEST_LIMIT, Measurement, Standardisation, limit_for
+from ommatid.intensity.standardisation import LEAST_LIMIT, WIDEST_LIMIT, Standardisation, limit_for
 from ommatid.intensity.survey import survey
 from ommatid.operators.magnification import Magnification
 from ommatid.operators.pairs import Pair

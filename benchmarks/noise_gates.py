@@ -18,7 +18,6 @@ GATES = {
     "Neighbours must share 20%": {"_WHITE": -1},
     "The fine terms must fall": {"_FALLING": 0},
     "The fine terms must show lines": {"_LINED": 0},
-    "Noise must not reach far": {"_SMOOTH": 1e9},
     "Noise must not reach along a diagonal": {"_SHORT": 1e9},
     "Noise must be even": {"_EVEN": 0},
 }
@@ -34,7 +33,9 @@ def _cases(data):
     rng = np.random.default_rng(0)
     micrographs = sorted((data / "noisy" / "confocal" / "clean").iterdir())
     clean = read_pairs(data, "denoise", "train")[1][:8] + [read_image(path).pixels for path in micrographs[:4]]
-    for plane in map(_grey, clean):
+    spots = np.zeros((SIDE, SIDE))
+    spots[16::32, 16::32] = rng.uniform(2, 8, (8, 8))
+    for plane in [*map(_grey, clean), 0.1 + ndimage.gaussian_filter(spots, 1.2)]:
         for deviation in (0.004, 0.02, 0.06):
             white = rng.normal(size=plane.shape)
             rows = white + 0.7 * rng.normal(size=(len(plane), 1))

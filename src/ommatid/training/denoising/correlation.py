@@ -27,8 +27,6 @@ _FALLING = 1.35
 _LINED = 1.6
 # Up to this factor in the variance, what looks like shading is the noise itself.
 _LITTLE_SHADING = 1.15
-# What reaches as far as this at `_REACH` in all directions is a smooth picture, and no noise.
-_SMOOTH = 0.45
 # Texture is correlated too. Noise is as even as this, or nearly so and of short reach.
 _EVEN = 0.78
 _NEARLY_EVEN = 0.65
@@ -130,7 +128,7 @@ def _is_noise(found: Correlation, evenness: float) -> bool:
     if max(near[0, 0], near[0, -1]) >= _SHORT:
         return False
     far = near[0, _REACH] - lines[0], near[_REACH, 0] - lines[1]
-    return min(far) < _SMOOTH if evenness >= _EVEN else evenness >= _NEARLY_EVEN and max(far) < _SHORT
+    return evenness >= _EVEN or (evenness >= _NEARLY_EVEN and max(far) < _SHORT)
 
 
 def _flat_windows(plane: np.ndarray) -> np.ndarray:

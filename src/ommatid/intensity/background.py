@@ -22,8 +22,8 @@ MATCHING_SHARE = 0.25
 MATCHING_NOISE = 1.4
 # An image matches if more than this share of its parts do.
 MATCHING_PARTS = 0.75
-# Even so, it does not if it holds only faint objects, which the model would miss. Its strongest part then has more than
-# the first of these shares of the contrast of the kept parts' upper quartile, and few parts have more than the second.
+# Even so, it does not if it holds only faint objects, which the model would miss. More than a few of its parts then
+# exceed the first of these shares of the kept parts' usual contrast, and only a few exceed the second.
 FAINT_CONTRASTS = (0.25, 0.7)
 FEW_PARTS = 0.1
 # Backgrounds that differ by more than these factors show other settings. Twice the light gives 1.41 times the noise.
@@ -142,8 +142,10 @@ class Backgrounds:
     def match(self, parts: Parts, deviation: np.ndarray) -> bool:
         """Say whether most of an image's parts have a background that is like a kept one, and it is not faint."""
         shifts, noise_factors = self._differences(parts)
-        is_alike = (shifts <= self.tolerances(deviation)).all(axis=2) & (noise_factors <= MATCHING_NOISE)
-        return bool(is_alike.any(axis=1).sum() > MATCHING_PARTS * len(parts.noise)) and not self._is_faint(parts)
+        # A large image's parts are only a sample, so the level and the noise need not be those of one kept part.
+        has_level = (shifts <= self.tolerances(deviation)).all(axis=2).any(axis=1)
+        has_noise = (noise_factors <= MATCHING_NOISE).any(axis=1)
+        return bool(np.sum(has_level & has_noise) > MATCHING_PARTS * len(parts.noise)) and not self._is_faint(parts)
 
     @property
     def faint_contrasts(self) -> np.ndarray:
@@ -151,8 +153,8 @@ class Backgrounds:
         return np.multiply(FAINT_CONTRASTS, self.contrast)
 
     def _is_faint(self, parts: Parts) -> bool:
-        least, greatest = self.faint_contrasts
-        return bool(parts.contrast.max() > least and not np.mean(parts.contrast > greatest) > FEW_PARTS)
+        over_least, over_greatest = (np.sum(parts.contrast > bound) for bound in self.faint_contrasts)
+        return bool(over_least > FEW_PARTS * len(parts.noise) >= over_greatest)
 
     def contradict(self, parts: Parts, deviation: np.ndarray) -> bool:
         """Say whether an image's typical background is clearly unlike all that are kept."""

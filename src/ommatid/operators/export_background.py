@@ -34,14 +34,16 @@ def matches(image: Tensor, backgrounds: Backgrounds, deviation: np.ndarray) -> T
     kept_noise = np.reshape(backgrounds.noise, (1, 1, 1, -1))
     is_shifted = abs(levels.node("Sub", kept_levels)).node("Greater", tolerances).as_float().max(PLANES)
     ratios = noise.node("Div", kept_noise)
-    is_alike = ~is_shifted * ~(ratios > MATCHING_NOISE) * ~(ratios < 1 / MATCHING_NOISE)
+    is_as_noisy = ~(ratios > MATCHING_NOISE) * ~(ratios < 1 / MATCHING_NOISE)
+    is_alike = (~is_shifted).max(COLUMNS) * is_as_noisy.max(COLUMNS)
     has_noise = noise > 0
-    is_matched = is_alike.max(COLUMNS).sum(ROWS) > has_noise.sum(ROWS) * MATCHING_PARTS
+    is_matched = is_alike.sum(ROWS) > has_noise.sum(ROWS) * MATCHING_PARTS
     contrast = (brightest - darkest).sum(PLANES) / len(deviation)
-    least, greatest = backgrounds.faint_contrasts
-    is_empty = ~((contrast * has_noise).max(ROWS) > least)
-    is_full = (contrast * has_noise > greatest).sum(ROWS) > has_noise.sum(ROWS) * FEW_PARTS
-    return is_matched * is_empty.at_least(is_full)
+    over_least, over_greatest = (
+        (contrast * has_noise > bound).sum(ROWS) > has_noise.sum(ROWS) * FEW_PARTS
+        for bound in backgrounds.faint_contrasts
+    )
+    return is_matched * ~(over_least * ~over_greatest)
 
 
 def shading(image: Tensor, deviation: Tensor) -> Tensor:

@@ -83,7 +83,7 @@ def test_split_gives_each_class_its_objects_and_measures_all_channels(ommatid_co
     )
     implied = ommatid_command("apply", "m", "a.tif", "-o", "f.tif", "--table", "t.csv")
     assert (implied.status, "as by --split" in implied.err) == (0, True)
-    assert "add --split" in ommatid_command("apply", "m", "a.tif", "-o", "f.tif", "--scale", "2").err
+    assert ommatid_command("apply", "m", "a.tif", "-o", "f.tif", "--scale", "2").status == 0
 
     done = ommatid_command("apply", "m", "a.tif", "-o", "f.tif", "--split", "--table", "t.csv")
     assert done.out.split()[:6] == ["image", "count", "class", "2", "class", "3"]

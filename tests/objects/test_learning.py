@@ -110,7 +110,7 @@ def test_going_on_keeps_the_zoom(model):
     ("name", "options", "cause"),
     [
         ("image", {"split": True}, "cannot be split"),
-        ("mask", {"scale": 2}, "add --split"),
+        ("mask", {"background": 0}, "add --split"),
         ("instances", {"scale": 0}, "0.2"),
     ],
 )

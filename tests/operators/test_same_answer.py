@@ -169,7 +169,7 @@ def test_training_images_of_two_pixel_sizes_are_brought_to_one(kind):
     truths = truths if kind == "mask" else [strokes_on(1 + truth.astype(np.uint8), 8) for truth in truths]
     images = [with_size(image, 0.25), with_size(ndimage.uniform_filter(other, 2)[::2, ::2], 0.5)]
     trained = ommatid.train(images, truths, kind=kind, effort="instant")
-    assert trained.magnification == (0.25, 1.0)
+    assert trained.magnification.pixel_size == 0.25
     result = trained.apply(images[1])
     assert dice(result == result.max(), other_mask[::2, ::2]) > 80
 

@@ -88,8 +88,8 @@ class OperatorJob:
         """All that the results depend on beside the input."""
         model = operator_to_file(self.model).checksum()
         axes = (self.axes.axes and self.axes.axes.upper(), self.axes.spacing)
-        of_objects = gives_objects(self.model, self.split)
-        return model, self.probabilities, self.channel, axes, self.bilevel, self.device.lower(), of_objects
+        of_use = (gives_objects(self.model, self.split), self.model.magnification.scale)
+        return model, self.probabilities, self.channel, axes, self.bilevel, self.device.lower(), of_use
 
     def plan(
         self,

@@ -27,7 +27,8 @@ def measure(
         ),
     ] = None,
     background: Annotated[
-        int | None, typer.Option(min=0, help="A value that is background too, as 1 is for a painted model.")
+        int | None,
+        typer.Option(min=0, help="A value that is background too, as 1 is for a painted model.", metavar="VALUE"),
     ] = None,
     channel: Annotated[
         str | None,

@@ -156,13 +156,13 @@ class Backgrounds:
         over_least, over_greatest = (np.sum(parts.contrast > bound) for bound in self.faint_contrasts)
         return bool(over_least > FEW_PARTS * len(parts.noise) >= over_greatest)
 
-    def contradict(self, parts: Parts, deviation: np.ndarray) -> bool:
-        """Say whether an image's typical background is clearly unlike all that are kept."""
+    def contradict(self, parts: Parts, deviation: np.ndarray, by_noise: bool) -> bool:
+        """Say whether an image's typical background is clearly unlike all that are kept, by level or ``by_noise``."""
         typical = parts.typical()
         shifts, noise_factors = self._differences(typical)
         lesser = np.minimum(np.abs(typical.levels(self.polarity))[:, None], np.abs(self.levels))
         allowed = (_OTHER_LEVEL - 1) * lesser + _NEGLIGIBLE_DEVIATIONS * deviation
-        is_near = (shifts <= allowed).all(axis=2) & (noise_factors <= _OTHER_NOISE)
+        is_near = (shifts <= allowed).all(axis=2) & ((noise_factors <= _OTHER_NOISE) | (not by_noise))
         return len(typical.noise) > 0 and not is_near.any()
 
     def _differences(self, parts: Parts) -> tuple[np.ndarray, np.ndarray]:

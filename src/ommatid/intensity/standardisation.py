@@ -223,10 +223,13 @@ class Standardisation:
         """Pass over a new image for its statistics. Refuses one that the model would get wrong."""
         return self.checked_statistics(self.inspect(frame, parallel_map), frame)
 
-    def checked_statistics(self, measurement: Measurement, frame: Frame) -> Statistics:
-        """Return the statistics of a frame that has been inspected. Refuse values on another scale."""
+    def checked_statistics(self, measurement: Measurement, frame: Frame, *, is_rescaled: bool = False) -> Statistics:
+        """Return the statistics of a frame that has been inspected. Refuse values on another scale.
+
+        If the frame ``is_rescaled``, resampling has changed its noise, which then says nothing of the settings.
+        """
         self.check_scale(measurement, frame.dtype, frame.name)
-        if self.rule == "fixed" and self.is_contradicted_by(measurement):
+        if self.rule == "fixed" and self.is_contradicted_by(measurement, by_noise=not is_rescaled):
             raise InputError(
                 f"{frame.name} has another background than the training images, as under another exposure, and this "
                 "model tells its classes by their brightness; train on an image like it, or give --brightness fixed"
@@ -237,10 +240,10 @@ class Standardisation:
             )
         return self.statistics(measurement)
 
-    def is_contradicted_by(self, measurement: Measurement) -> bool:
+    def is_contradicted_by(self, measurement: Measurement, *, by_noise: bool = True) -> bool:
         """Say whether an image's background shows clearly other settings than those that are kept."""
         backgrounds, parts = self.backgrounds, measurement.parts
-        return bool(backgrounds and parts and backgrounds.contradict(parts, self.typical_deviation))
+        return bool(backgrounds and parts and backgrounds.contradict(parts, self.typical_deviation, by_noise))
 
     def _keeps_gain_for(self, measurement: Measurement) -> bool:
         backgrounds, parts = self.backgrounds, measurement.parts

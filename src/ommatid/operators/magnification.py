@@ -34,10 +34,13 @@ class Magnification(NamedTuple):
         The side of their pixels in micrometres, if their files stated it.
     zoom : float
         The network sees images of that pixel size at this share of their size.
+    scale : float or None
+        What a user says, for one use of the model, in place of any pixel sizes. It is not saved.
     """
 
     pixel_size: float | None = None
     zoom: float = 1.0
+    scale: float | None = None
 
     @classmethod
     def of(cls, calibrations: Iterable[Calibration]) -> "Magnification":
@@ -54,10 +57,12 @@ class Magnification(NamedTuple):
                 f"scale is {scale}; give how many times larger things are than in training, "
                 f"from {_LEAST_SCALE:g} to {_MOST_SCALE:g}"
             )
-        return Magnification(None, self.zoom / scale)
+        return self._replace(scale=scale)
 
     def zoom_for(self, calibration: Calibration, name: str) -> float:
         """Return the share of its size at which the network should see an image. Refuse one that is out of reach."""
+        if self.scale:
+            return self.zoom / self.scale
         stated = pixel_size_of(calibration)
         if stated is None or self.pixel_size is None or 1 / _SAME_SIZE <= self.pixel_size / stated <= _SAME_SIZE:
             return self.zoom

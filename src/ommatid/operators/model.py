@@ -350,7 +350,7 @@ def operator_to_file(model: Operator) -> ModelFile:
         "summary": model.summary.to_settings(),
         "channels": model.channels and model.channels.to_settings(),
         "views": model.views and model.views._asdict(),
-        "magnification": model.magnification._asdict(),
+        "magnification": {"pixel_size": model.magnification.pixel_size, "zoom": model.magnification.zoom},
     }
     arrays = {"weights": model.weights, "losses": model.losses}
     if model.palette is not None:

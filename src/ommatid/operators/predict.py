@@ -66,12 +66,14 @@ def predict_as_seen(
 ) -> "Prediction":
     """Do as `predict` does, but leave the prediction at the size at which the network sees the frame."""
     zoom = engine.zoom_for(frame)
-    if zoom != engine.magnification.zoom and frame.info.first_plane == 0:
+    is_rescaled = zoom != engine.magnification.zoom
+    if is_rescaled and not engine.magnification.scale and frame.info.first_plane == 0:
         scale = engine.magnification.zoom / zoom
         _log.info(
             "%s states another pixel size than the training images, so it is taken at --scale %.3g.", frame.name, scale
         )
-    statistics = engine.standardisation.checked_statistics(measurement or measure_frame(engine, frame, workers), frame)
+    measurement = measurement or measure_frame(engine, frame, workers)
+    statistics = engine.standardisation.checked_statistics(measurement, frame, is_rescaled=is_rescaled)
     seen = _as_seen(engine, frame)
     aspect = section_aspect(engine.views, frame, zoom)
     return Prediction(engine, seen, statistics, aspect, _block_shape(engine, seen, aspect, workers.threads, tile))

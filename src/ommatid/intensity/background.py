@@ -143,7 +143,7 @@ class Backgrounds:
         """Say whether most of an image's parts have a background that is like a kept one, and it is not faint."""
         shifts, noise_factors = self._differences(parts)
         # A large image's parts are only a sample, so the level and the noise need not be those of one kept part.
-        has_level = (shifts <= self.tolerances(deviation)).all(axis=2).any(axis=1)
+        has_level = np.any(np.all(shifts <= self.tolerances(deviation), axis=2), axis=1)
         has_noise = (noise_factors <= MATCHING_NOISE).any(axis=1)
         return bool(np.sum(has_level & has_noise) > MATCHING_PARTS * len(parts.noise)) and not self._is_faint(parts)
 

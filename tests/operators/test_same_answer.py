@@ -108,7 +108,7 @@ def test_faint_objects_on_the_same_background_are_found_and_the_image_is_named(m
 def glowing(image, shape):
     down, across = np.indices(image.shape) / len(image)
     glow = {"ramp": across, "dome": 1 - 2 * ((down - 0.5) ** 2 + (across - 0.5) ** 2)}[shape]
-    return (image + 600 * glow).astype(np.uint16)
+    return (image + 1500 * glow).astype(np.uint16)
 
 
 @pytest.mark.parametrize("shape", ["ramp", "dome"])

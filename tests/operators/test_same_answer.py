@@ -10,6 +10,7 @@ from scipy import ndimage
 
 import ommatid
 from ommatid.images.calibration import Calibration
+from ommatid.images.frame import frame_of_array
 from ommatid.intensity.background import Parts, part_places
 from ommatid.io import Image
 
@@ -107,14 +108,16 @@ def test_faint_objects_on_the_same_background_are_found_and_the_image_is_named(m
 
 def glowing(image, shape):
     down, across = np.indices(image.shape) / len(image)
-    glow = {"ramp": across, "dome": 1 - 2 * ((down - 0.5) ** 2 + (across - 0.5) ** 2)}[shape]
-    return (image + 1500 * glow).astype(np.uint16)
+    glow = {"ramp": 1500 * across, "dome": 600 - 1200 * ((down - 0.5) ** 2 + (across - 0.5) ** 2)}[shape]
+    return (image + glow).astype(np.uint16)
 
 
 @pytest.mark.parametrize("shape", ["ramp", "dome"])
 def test_a_glow_is_taken_off_in_any_tiles(model, shape):
     image, mask = nuclei(1, 320, 60)
     result = model.apply(glowing(image, shape))
+    statistics = model.standardisation.measure(frame_of_array(glowing(image, shape)))
+    assert 65535 * statistics.scale.item() == pytest.approx(image.std(), rel=0.06)
     assert dice(result == 2, mask) > dice(model.apply(image) == 2, mask) - 3
     np.testing.assert_array_equal(model.apply(glowing(image, shape), tile=96), result)
 

@@ -23,6 +23,7 @@ from ommatid.objects.table import PLAIN_CLASS
 from ommatid.operators.engine import Engine
 from ommatid.operators.predict import predict_as_seen
 from ommatid.operators.targets import ClassTarget, Decoder, ObjectTarget
+from ommatid.operators.targets.classes import value_in_words
 from ommatid.operators.three_axes import aspect_of, section_aspect
 from ommatid.threads import Progress, Workers
 
@@ -96,7 +97,7 @@ class ObjectFinder:
         """Each class's stored value as text. If there is only one class of objects, it is called "object"."""
         if self.target.class_count == 2:
             return [PLAIN_CLASS] * 2
-        return ["/".join(f"{part:g}" for part in value) for value in self.target.values]
+        return list(map(value_in_words, self.target.values))
 
     @property
     def classes(self) -> list[str]:

@@ -398,8 +398,7 @@ def make_engine(model: Operator, *, probabilities: bool = False, device: Any = "
 
 def _seen_at(model: Operator) -> Magnification:
     """Return the model's magnification, with any reduction that the size of its objects has called for."""
-    of_objects = model.target.zoom if isinstance(model.target, ObjectTarget) else 1.0
-    return model.magnification._replace(zoom=model.magnification.zoom * of_objects)
+    return model.magnification._replace(zoom=model.magnification.zoom * model.target.zoom)
 
 
 def overruled(

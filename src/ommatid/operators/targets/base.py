@@ -104,9 +104,13 @@ class Decoder(ABC):
 
 
 class Target(Decoder):
-    """One kind of thing to learn. ``kind`` is its name in a model file."""
+    """One kind of thing to learn. ``kind`` is its name in a model file.
+
+    Its ``zoom`` is under 1 if the size of its objects calls for reduced images.
+    """
 
     kind: str
+    zoom: float = 1.0
 
     @property
     def class_count(self) -> int:

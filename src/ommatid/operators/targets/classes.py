@@ -41,7 +41,8 @@ def foreground(truth: np.ndarray) -> np.ndarray:
     return grey > max(0, grey.max() / 2)
 
 
-def _in_words(value: Iterable[float]) -> str:
+def value_in_words(value: Iterable[float]) -> str:
+    """Return a class's grey level as text, or its colours with slashes between them."""
     return "/".join(f"{part:g}" for part in value)
 
 
@@ -137,13 +138,13 @@ class ClassTarget(Target):
         return [CLASS_COLOURS[turn % len(CLASS_COLOURS)] for turn in turns]
 
     def describe_background(self) -> str:
-        return f"the class with the value {_in_words(self.values[self.ground])}"
+        return f"the class with the value {value_in_words(self.values[self.ground])}"
 
     def with_background(self, value: Value) -> Target:
         is_named = (self._table() == np.ravel(value)).all(axis=1) if np.size(value) in (1, self.channels) else [False]
         if not np.any(is_named):
             raise InputError(
-                f"background is {_in_words(np.ravel(value))}, "
+                f"background is {value_in_words(np.ravel(value))}, "
                 f"which is none of the classes ({self._describe_values()}); give one of those"
             )
         label = int(np.argmax(is_named))

@@ -128,8 +128,7 @@ class PairTraining(Training):
     def _as_learned(self, pairs: Sequence[Pair], target: Target) -> Sequence[Pair]:
         if self._corrected:
             pairs = as_corrections(pairs, self._corrected, self._threads, self._rng)
-        of_objects = target.zoom if isinstance(target, ObjectTarget) else 1.0
-        zooms = (of_objects * self._magnification.zoom_for(pair.calibration, pair.image_name) for pair in pairs)
+        zooms = (target.zoom * self._magnification.zoom_for(pair.calibration, pair.image_name) for pair in pairs)
         pairs = [at_zoom(pair, zoom, target) for pair, zoom in zip(pairs, zooms, strict=True)]
         return partly_known(pairs, self._threads) if self._options.labelling == "partial" else pairs
 

@@ -5,10 +5,12 @@ Size alone does not tell, since a wound and the cells around it differ in every 
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
+from ommatid.intensity.standardisation import Standardisation
 from ommatid.training.strokes.discriminant import even_readout, read_out
 from ommatid.training.strokes.mixtures import choose_mixing
 from ommatid.training.strokes.painted import Patch, choose_patches, has_all_classes
@@ -28,6 +30,22 @@ _SMOOTHING = 5
 _PLAIN = 0.4
 
 
+class _View(NamedTuple):
+    """A painting at one size. It has no ``patches`` if a reduction has left a class without any strokes."""
+
+    standardisation: Standardisation
+    patches: list[Patch]
+
+    @classmethod
+    def of(cls, painting: Painting) -> "_View":
+        standardisation = painting.standardisation("relative")
+        images = painting.images(standardisation)
+        if not has_all_classes(images, painting.target.class_count):
+            return cls(standardisation, [])
+        rng = np.random.default_rng(0)
+        return cls(standardisation, choose_patches(images, standardisation, _PAINTED_PATCHES, _TYPICAL_PATCHES, rng))
+
+
 def choose_zoom(painting: Painting, *, are_deep: bool = False) -> float:
     """Return the share of the images' size at which the pretrained cell tells the strokes' classes apart.
 
@@ -37,22 +55,16 @@ def choose_zoom(painting: Painting, *, are_deep: bool = False) -> float:
     halvings = [count for count in range(1, _MOST_HALVINGS + 1) if side / 2**count >= _SMALLEST_SIDE]
     if not halvings or any(pair.volume for pair in painting.pairs):
         return 1.0
-    patches = _patches(painting)
-    if not (are_deep or _are_on_plain_ground(patches, painting.target.class_count)):
+    class_count = painting.target.class_count
+    full_size = _View.of(painting)
+    if not (are_deep or _are_on_plain_ground(full_size.patches, class_count)):
         return 1.0
-    costs = [_confusion(painting)]
+    costs = [_confusion(full_size, class_count)]
     if costs[0] > _NEAR_GUESSING:
-        costs += [_confusion(painting.at_zoom(0.5**count)) + _COST_OF_A_HALVING * count for count in halvings]
+        for count in halvings:
+            reduced = _View.of(painting.at_zoom(0.5**count))
+            costs.append(_confusion(reduced, class_count) + _COST_OF_A_HALVING * count)
     return 0.5 ** int(np.argmin(costs))
-
-
-def _patches(painting: Painting) -> list[Patch]:
-    """Return some patches, or none if a reduction has left a class without any strokes."""
-    standardisation = painting.standardisation("relative")
-    images = painting.images(standardisation)
-    if not has_all_classes(images, painting.target.class_count):
-        return []
-    return choose_patches(images, standardisation, _PAINTED_PATCHES, _TYPICAL_PATCHES, np.random.default_rng(0))
 
 
 def _are_on_plain_ground(patches: Sequence[Patch], class_count: int) -> bool:
@@ -65,12 +77,12 @@ def _are_on_plain_ground(patches: Sequence[Patch], class_count: int) -> bool:
     return any((upper - lower).max() < _PLAIN for lower, upper in quartiles)
 
 
-def _confusion(painting: Painting) -> float:
+def _confusion(view: _View, class_count: int) -> float:
     """Return how often a first picture misses the strokes of the two most alike classes, relative to guessing."""
-    class_count, patches = painting.target.class_count, _patches(painting)
+    standardisation, patches = view
     if not patches:
         return np.inf
-    mixing = choose_mixing(patches, painting.standardisation("relative"), class_count)
+    mixing = choose_mixing(patches, standardisation, class_count)
     states = pretrained(mixing).sample(patches, class_count)
     readout = even_readout(states.by_class, states.everywhere)
     classes = (read_out(readout, painted).argmax(axis=0) for painted in states.by_class)

@@ -1,4 +1,6 @@
-from . import detection, experiments, io, metrics, network, registration, sequences, trainers, warps
+from . import assays, detection, experiments, io, metrics, network, registration, sequences, trainers, warps
+from .batch.assay_run import Answer
+from .counting import count
 from .detection import Detector, train_detector
 from .errors import InputError
 from .models import load, pretrained
@@ -14,6 +16,7 @@ from .training.session import Session
 __version__: str
 
 __all__ = [
+    "Answer",
     "Design",
     "Detector",
     "Epoch",
@@ -24,6 +27,8 @@ __all__ = [
     "Operator",
     "Session",
     "TrainedNetwork",
+    "assays",
+    "count",
     "detection",
     "enrol_faces",
     "experiments",

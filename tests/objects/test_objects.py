@@ -23,7 +23,9 @@ STACKS = {"plane": (LABELS, "YX"), "movie": (MOVIE, "TYX"), "volumes": (np.array
 
 def assert_is_measured_from_its_labels(objects, image, axes):
     fresh = ommatid.measure(objects.labels, image, axes=axes, relabel=False)
-    pd.testing.assert_frame_equal(pd.DataFrame(objects.table), pd.DataFrame(fresh))
+    # An object that is left out does not become part of the background that was measured.
+    tables = (pd.DataFrame(table).drop(columns="intensity_background") for table in (objects.table, fresh))
+    pd.testing.assert_frame_equal(*tables)
 
 
 @pytest.mark.parametrize("name", STACKS)

@@ -3,7 +3,7 @@
 import base64
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,17 +26,22 @@ def find_and_write(
     predictor: Predictor, stack: Stack, result: Result, workers: Workers, progress: Progress | None, *, resume: bool
 ) -> Objects:
     """Find a stack's objects, and write their labels. All come first, since the labels' type depends on the counts."""
-    suffix = suffix_of(result.path)
-    with _checkpoint_folder(result, resume) if suffix == ".zarr" else nullcontext() as folder:
+    with checkpoint_folder(result, resume) as folder:
         objects = predictor.objects(stack, workers, progress, folder)
-        first = next(label_frames(objects))
-        if suffix != ".zarr" and not holds(suffix, first.dtype, first.info.axes):
-            contents = f"{first.info.plane_count} planes" if first.info.stack_axes else f"{len(objects):,} objects"
-            raise InputError(
-                f"{result} cannot hold the {contents} of {first.info.name}; end it with .tif, or add --format tif"
-            )
-        write(replace(result, notes=_note_classes(predictor, objects)), label_frames(objects), workers, resume=resume)
+        write_labels(objects, replace(result, notes=_note_classes(predictor, objects)), workers, resume=resume)
     return objects
+
+
+def write_labels(objects: Objects, result: Result, workers: Workers, *, resume: bool) -> None:
+    """Write a label image. Refuse a format that cannot hold it."""
+    suffix = suffix_of(result.path)
+    first = next(label_frames(objects))
+    if suffix != ".zarr" and not holds(suffix, first.dtype, first.info.axes):
+        contents = f"{first.info.plane_count} planes" if first.info.stack_axes else f"{len(objects):,} objects"
+        raise InputError(
+            f"{result} cannot hold the {contents} of {first.info.name}; end it with .tif, or add --format tif"
+        )
+    write(result, label_frames(objects), workers, resume=resume)
 
 
 def reread(predictor: Predictor, stack: Stack, result: Result, workers: Workers) -> Objects:
@@ -61,8 +66,11 @@ def _note_classes(predictor: Predictor, objects: Objects) -> str:
 
 
 @contextmanager
-def _checkpoint_folder(result: Result, resume: bool) -> Iterator[Path]:
-    """Yield a hidden folder beside a result for its finished tiles. It stays after a failure, for a resumed run."""
+def checkpoint_folder(result: Result | None, resume: bool) -> Iterator[Path | None]:
+    """Yield a hidden folder beside a Zarr for its finished tiles. It stays after a failure, for a resumed run."""
+    if result is None or suffix_of(result.path) != ".zarr":
+        yield None
+        return
     folder = hidden_name(result.path, "tiles").absolute()
     busy = f"{result} is being written by another run; wait for that, or choose another output"
     try:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ommatid.batch.overlays import draw_overlay
-from ommatid.batch.plan import Destination, Task, outline_destinations, plan_tasks
+from ommatid.batch.plan import LABELS_FORM, Destination, Task, outline_destinations, plan_tasks
 from ommatid.batch.run import Done
 from ommatid.errors import InputError
 from ommatid.images.channels import Wanted
@@ -31,8 +31,6 @@ from ommatid.threads import Progress, Workers
 if TYPE_CHECKING:
     from ommatid.batch.object_tables import ObjectTables
 
-# PNG holds up to 65,535 objects, which a larger image may well exceed.
-_MOST_PNG_PIXELS = 2048**2
 _BILEVEL_SUFFIXES = (".tif", ".tiff", ".pdf")
 
 
@@ -107,7 +105,7 @@ class OperatorJob:
         decoder = self.predictor.engine.decoder
         form = ResultForm(decoder.dtype, decoder.axes, (".zarr",))
         if self.predictor.finder:
-            form = ResultForm("uint16", "YX", (".zarr",), _MOST_PNG_PIXELS)
+            form = LABELS_FORM
         elif self.bilevel:
             # Whatever the two values are, they become bits.
             form = ResultForm(other_suffixes=_BILEVEL_SUFFIXES)
@@ -124,7 +122,8 @@ class OperatorJob:
             return None
         from ommatid.batch.object_tables import ObjectTables
 
-        return ObjectTables(table, counts, self.predictor.finder.classes)
+        classes = self.predictor.finder.classes
+        return ObjectTables(table, counts, classes if len(classes) > 1 else ())
 
     def run(self, task: Task, workers: Workers, progress: Progress | None) -> Done:
         """Write those of one task's results that are not finished."""
@@ -145,8 +144,8 @@ class OperatorJob:
     def _run_on_objects(
         self, task: Task, wanted: dict[str, Result], workers: Workers, progress: Progress | None
     ) -> Done:
+        from ommatid.batch.findings import FoundObjects
         from ommatid.batch.object_files import find_and_write, reread
-        from ommatid.batch.object_tables import FoundObjects
         from ommatid.objects.objects import measured
         from ommatid.objects.outlining import write_outlines
 

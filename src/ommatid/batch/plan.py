@@ -11,6 +11,9 @@ from ommatid.io.outputs.atomic import Result
 from ommatid.io.outputs.claims import Outputs
 from ommatid.io.sources import Source
 
+# PNG holds up to 65,535 objects, which a larger image than this may well exceed.
+LABELS_FORM = ResultForm("uint16", "YX", (".zarr",), 2048**2)
+
 
 class Task(NamedTuple):
     """The work on one input.
@@ -23,11 +26,20 @@ class Task(NamedTuple):
         The files that are written for it, by their roles.
     image : Source or None
         If the input is a label image, the image that it labels.
+    region, parents : Source or None
+        The region in which its objects count, and the labels of the objects that they lie within.
     """
 
     source: Source
     results: Mapping[str, Result]
     image: Source | None = None
+    region: Source | None = None
+    parents: Source | None = None
+
+    @property
+    def sources(self) -> list[Source]:
+        """All that it reads."""
+        return [source for source in (self.source, self.image, self.region, self.parents) if source]
 
     @property
     def subject(self) -> Source:
@@ -37,7 +49,8 @@ class Task(NamedTuple):
     def absolute(self) -> "Task":
         """Return the task with absolute paths, for a worker that is in another folder."""
         results = {role: replace(result, path=result.path.absolute()) for role, result in self.results.items()}
-        return Task(_absolute(self.source), results, self.image and _absolute(self.image))
+        others = (source and _absolute(source) for source in (self.image, self.region, self.parents))
+        return Task(_absolute(self.source), results, *others)
 
 
 def _absolute(source: Source) -> Source:

@@ -121,9 +121,9 @@ def _run_tasks(
 def _run_task(
     job: Job, threads: int | None, task: Task, cluster: Map | None = None, progress: Progress | None = None
 ) -> Done:
-    inputs = InputStamps.of(*task.source.files, *task.image.files if task.image else ())
+    inputs = InputStamps.of(*(file for source in task.sources for file in source.files))
     with setting_aside(*task.results.values()):
-        fingerprint = _fingerprint(job, task.source)
+        fingerprint = _fingerprint(job, task)
     results = {role: replace(result, fingerprint=fingerprint, inputs=inputs) for role, result in task.results.items()}
     with setting_aside(*results.values()), working(threads, cluster) as workers:
         for result in results.values():
@@ -133,12 +133,14 @@ def _run_task(
     return done
 
 
-def _fingerprint(job: Job, source: Source) -> str:
+def _fingerprint(job: Job, task: Task) -> str:
     """Return a hash of all that a result depends on. Its name, under which it is recorded, adds the format."""
-    if job.settings is None:
+    if job.settings is None or not task.results:
         return ""
-    if source.problem:
-        raise InputError(source.problem)
-    with reading(source.path):
-        content = source_digest(source)
-    return hashlib.sha256(repr((__version__, content, job.settings)).encode()).hexdigest()
+    contents = []
+    for source in task.sources:
+        if source.problem:
+            raise InputError(source.problem)
+        with reading(source.path):
+            contents.append(source_digest(source))
+    return hashlib.sha256(repr((__version__, *contents, job.settings)).encode()).hexdigest()

@@ -11,7 +11,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from ommatid import __version__
-from ommatid.cli import apply, demo, denoise, detect, forecast, info, measure, paint, register, reproduce, train
+from ommatid.cli import apply, count, demo, denoise, detect, forecast, info, measure, paint, register, reproduce, train
 from ommatid.cli.help import Command, Group
 from ommatid.cli.terminal import NoteHandler, complain
 from ommatid.errors import InputError
@@ -22,6 +22,10 @@ _Examples = dict[Any, list[str]]
 _COMMANDS: dict[str, _Examples] = {
     "Start here": {
         demo.demo: ["demo", "demo nuclei"],
+        count.count: [
+            "count images/ -o out/",
+            'count wells/ -o out/ --names "{well}_s{site}_{channel}.tif" --channel DAPI --ring 4 --by well',
+        ],
         paint.paint: ["paint scans/"],
     },
     "Learn from examples, and apply that": {
@@ -35,7 +39,10 @@ _COMMANDS: dict[str, _Examples] = {
         apply.export: ["export my.model -o my.onnx"],
     },
     "Other jobs": {
-        measure.measure: ["measure labels/ --images images/ -o objects.csv"],
+        measure.measure: [
+            "measure labels/ --images images/ -o objects.csv",
+            'measure labels/ --images images/ -o measured/ --keep "area>50" --ring 4',
+        ],
         denoise.denoise: ["denoise noisy/ -o clean/ --picture check.png"],
         register.register: [
             "register movie.tif -o aligned.tif --crop",

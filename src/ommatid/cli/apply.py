@@ -23,6 +23,9 @@ from ommatid.cli.terminal import (
     Overwrite,
     Pictures,
     PixelSize,
+    Resume,
+    Scale,
+    Scheduler,
     Spacing,
     Targets,
     Threads,
@@ -34,10 +37,6 @@ if TYPE_CHECKING:
     from ommatid.operators.model import Operator
 
 Split = Annotated[bool, typer.Option("--split", help="Separate and number the objects of a model of masks or classes.")]
-Scale = Annotated[
-    float | None,
-    typer.Option(help="How many times larger things are than in training. By default, pixel sizes decide."),
-]
 
 
 def apply(
@@ -70,15 +69,15 @@ def apply(
     names: Names = None,
     threads: Threads = None,
     device: Annotated[str, typer.Option(help="Or cuda, mps or any other of PyTorch's; needs the extra gpu.")] = "cpu",
-    resume: Annotated[bool, typer.Option("--resume", help="Skip what an earlier run has finished.")] = False,
+    resume: Resume = False,
     overwrite: Overwrite = False,
-    scheduler: Annotated[str | None, typer.Option(help="Run on this Dask cluster.", metavar="ADDRESS")] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Apply MODEL to INPUTS. Tiled or large TIFF and OME-Zarr are streamed."""
     from ommatid.backends.device import check_device
     from ommatid.batch.operator_job import OperatorJob
     from ommatid.batch.run import run_batch
-    from ommatid.io.listing import find_images
+    from ommatid.io.listing import find_images, note_skipped
     from ommatid.io.model_file import model_path
     from ommatid.io.outputs.claims import Outputs, check_table_name
     from ommatid.models import load
@@ -107,7 +106,7 @@ def apply(
     outputs = Outputs([model_path(model), *listing.paths], overwrite=overwrite)
     outputs.claim(table and check_table_name(table), counts and check_table_name(counts))
     tasks = job.plan(outputs, listing, output, suffix, pictures=pictures, outlines=outlines)
-    terminal.note_skipped(listing)
+    note_skipped(listing)
     job = replace(job, model=at_found_scale(job.model, listing.images, job.axes, channel))
 
     with terminal.progress_bar("Applying") as advance:
@@ -126,7 +125,7 @@ def apply(
         terminal.report_counts(summary.counts, table, counts, outlines)
     if summary and summary.left_out:
         where = " of the new images" if skipped else ""
-        terminal.note(f"Left out {count(summary.left_out, 'piece')}{where} as doubtful specks or as rims.")
+        terminal.note(f"Left out {count(summary.left_out.total(), 'piece')}{where} as doubtful specks or as rims.")
     if skipped:
         print(f"Skipped {count(skipped, 'finished image')}.")
     if written:
@@ -186,6 +185,7 @@ def score(
     threads: Threads = None,
 ) -> None:
     """Compare MODEL's results on INPUTS with TARGETS."""
+    from ommatid.io.listing import note_skipped
     from ommatid.io.pairing import find_partners, pair_files
     from ommatid.models import load
     from ommatid.operators.files import score_file
@@ -196,7 +196,7 @@ def score(
     listings = find_partners(inputs, targets, names=names)
     files = pair_files(*listings)
     options = terminal.axis_options(axes, spacing, pixel_size, dpi)
-    terminal.note_skipped(*listings)
+    note_skipped(*listings)
     operator = at_found_scale(operator, [image for image, _ in files], options, channel)
     done = terminal.each_file(
         "Scoring", files, lambda paths: score_file(operator, paths, channel, options, threads, split)

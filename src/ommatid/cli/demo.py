@@ -8,7 +8,7 @@ import typer
 from ommatid.cli.terminal import Overwrite, Threads, count
 from ommatid.cli.train import run_training
 
-_NAMES = "A tutorial: nuclei, book, time-lapse, parts or network."
+_NAMES = "A tutorial: plate, nuclei, book, time-lapse, parts or network."
 
 
 def demo(
@@ -55,4 +55,4 @@ def _learn_edges(output: Path, threads: int | None) -> None:
     score = describe_scores(score_pairs(model, [unseen], threads))
     draw_report(model, unseen, output, f"A photograph that it has not seen: {score}")
     print(f"On a photograph that it has not seen: {score}.\nWrote {output}.")
-    print("For a tutorial's files, add its name: nuclei, book, time-lapse, parts or network.")
+    print("For a tutorial's files, add its name: plate, nuclei, book, time-lapse, parts or network.")

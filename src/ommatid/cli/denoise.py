@@ -63,7 +63,7 @@ def denoise(
     from ommatid.batch.run import run_batch
     from ommatid.images.tiles import spread_over
     from ommatid.io.figures import check_figure
-    from ommatid.io.listing import find_images
+    from ommatid.io.listing import find_images, note_skipped
     from ommatid.io.open import open_stack
     from ommatid.io.outputs.claims import Outputs
     from ommatid.training.base import Options
@@ -79,7 +79,7 @@ def denoise(
     listing = find_images(inputs, output, pdf=True, names=names)
     outputs = Outputs(listing.paths, overwrite=overwrite)
     outputs.claim(model_out, check_figure(picture))
-    terminal.note_skipped(listing)
+    note_skipped(listing)
     sampled = set(spread_over(listing.images, MOST_IMAGES))
     samples = Samples(channel, len(sampled))
 

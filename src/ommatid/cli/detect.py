@@ -60,7 +60,7 @@ def train(
     """Learn the objects that BOXES marks in IMAGES. A box labelled 'background' marks a false alarm."""
     from ommatid.detection import PaperSettings, train_detector
     from ommatid.detection.files import read_examples
-    from ommatid.io.listing import find_images
+    from ommatid.io.listing import find_images, note_skipped
     from ommatid.io.marks.box_files import box_files
     from ommatid.io.outputs.claims import Outputs
 
@@ -69,7 +69,7 @@ def train(
     listing = find_images(images, names=names)
     Outputs([*listing.paths, boxes, *box_files(boxes, listing)]).claim(output)
     planes, marks = read_examples(listing, boxes, all_marked, terminal.axis_options(axes, spacing))
-    terminal.note_skipped(listing)
+    note_skipped(listing)
     settings = PaperSettings(clustering=clustering) if method == "paper" else method
     with terminal.progress_bar("Training") as advance:
         model = train_detector(
@@ -126,7 +126,7 @@ def apply(
     """Find the objects in IMAGES, and print their counts."""
     from ommatid.batch.detector_job import DetectorJob, FindTables
     from ommatid.batch.run import run_batch
-    from ommatid.io.listing import find_images
+    from ommatid.io.listing import find_images, note_skipped
     from ommatid.io.outputs.claims import Outputs, check_table_name
     from ommatid.models import load
 
@@ -135,7 +135,7 @@ def apply(
     outputs = Outputs([model, *listing.paths], overwrite=overwrite)
     outputs.claim(check_table_name(output), counts and check_table_name(counts), coco)
     tasks = job.plan(outputs, listing, pictures, outlines)
-    terminal.note_skipped(listing)
+    note_skipped(listing)
 
     tables = FindTables(job.detector, output, counts, coco)
     with terminal.progress_bar("Searching") as advance:
@@ -158,14 +158,14 @@ def score(
     """Compare what MODEL finds in IMAGES with BOXES, which must mark every object."""
     from ommatid.detection.detector import score_finds
     from ommatid.detection.files import marked_planes
-    from ommatid.io.listing import find_images
+    from ommatid.io.listing import find_images, note_skipped
     from ommatid.io.marks.box_files import marks_by_image
     from ommatid.io.open import open_stack
     from ommatid.models import load
 
     detector, listing = load(model, kind="detector"), find_images(images, names=names)
     marks = marks_by_image(boxes, listing)
-    terminal.note_skipped(listing)
+    note_skipped(listing)
     options = terminal.axis_options(axes, spacing)
 
     def find(image: "Source") -> list[tuple["Boxes", "Boxes", tuple[int, ...]]]:

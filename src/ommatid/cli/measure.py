@@ -1,21 +1,31 @@
 """``ommatid measure``."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ommatid.cli import assay_options as options
 from ommatid.cli import terminal
 from ommatid.cli.terminal import Axes, Counts, Dpi, Names, Outlines, Overwrite, PixelSize, Spacing, Threads, count
 from ommatid.errors import InputError
+
+if TYPE_CHECKING:
+    from ommatid.batch.assay_run import AssayInputs
 
 
 def measure(
     labels: Annotated[
         list[Path], typer.Argument(help="Label images or masks, folders of them, or globs.", metavar="LABELS...")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The table to write.", metavar="OBJECTS.csv")],
+    output: Annotated[
+        str,
+        typer.Option(
+            "--output", "-o", help="A folder as count writes it, or only the table, as objects.csv.", metavar="OUT"
+        ),
+    ],
     images: Annotated[
         Path | None, typer.Option(help="Their images, under the same names, for intensities.", metavar="IMAGES")
     ] = None,
@@ -42,42 +52,98 @@ def measure(
     pixel_size: PixelSize = None,
     dpi: Dpi = None,
     names: Names = None,
+    by: options.By = None,
+    layout: options.Layout = None,
+    keep: options.Keep = None,
+    classes: options.Classes = None,
+    exclude_border: options.ExcludeBorder = False,
+    region: options.Region = None,
+    separate: options.Separate = "auto",
+    ring: options.Ring = None,
+    cells: options.Cells = None,
+    cell_reach: options.CellReach = None,
+    cell_level: options.CellLevel = None,
+    spots: options.Spots = None,
+    spot_size: options.SpotSize = None,
+    spot_thresholds: options.SpotThresholds = None,
+    within: options.Within = None,
+    file_format: options.LabelFormat = None,
     threads: Threads = None,
+    resume: terminal.Resume = False,
     overwrite: Overwrite = False,
+    scheduler: terminal.Scheduler = None,
 ) -> None:
-    """Measure the objects in LABELS, from any tool, and print their counts."""
-    from ommatid.batch.measure_job import MeasureJob
-    from ommatid.batch.object_tables import ObjectTables
-    from ommatid.batch.plan import outline_destinations, plan_tasks
-    from ommatid.batch.run import run_batch
-    from ommatid.io.outputs.claims import Outputs, check_table_name
-    from ommatid.io.pairing import find_labels, pair_files
+    """Measure the objects in LABELS, from any tool, as count does with those that it finds."""
+    from ommatid.assays import Assay
+    from ommatid.batch.assay_run import RunOptions, run_into_folder, run_into_table
+    from ommatid.batch.object_sources import LabelSource
     from ommatid.objects.given_labels import LabelOptions
 
     if channel is not None and images is None:
         raise InputError("--channel chooses among the channels of --images; give those too, or leave it out")
-    job = MeasureJob(LabelOptions(relabel, background), terminal.axis_options(axes, spacing, pixel_size, dpi), channel)
-    pictures, listing = find_labels(labels, images, outlines, names=names)
-    pairs = pair_files(pictures, listing, sparse=True) if pictures else []
-    outputs = Outputs([*listing.paths, *(pictures.paths if pictures else [])], overwrite=overwrite)
-    outputs.claim(check_table_name(output), counts and check_table_name(counts))
-    tasks = plan_tasks(outputs, listing, outline_destinations(outlines), only=[partner for _, partner in pairs])
-    terminal.note_skipped(listing, *[replace(pictures, skipped=0)] if pictures else [])
+    if separate == "none" and relabel is False:
+        raise InputError("--separate none counts connected pieces, but --keep-labels counts values; leave one out")
+    assay = Assay(
+        keep=keep or (),
+        classes=options.parse_classes(classes),
+        exclude_border=exclude_border,
+        ring=ring,
+        cells=cells,
+        cell_reach=cell_reach,
+        cell_level=cell_level,
+        spots=spots or (),
+        spot_size=spot_size,
+        spot_thresholds=spot_thresholds or (),
+    )
+    run_options = RunOptions(
+        region=region,
+        within=within,
+        by=options.parse_fields(by),
+        layout=layout,
+        outlines=outlines,
+        file_format=file_format,
+        threads=threads,
+        scheduler=scheduler,
+        resume=resume,
+        overwrite=overwrite,
+    )
+    label_options = LabelOptions(True if separate == "none" else relabel, background)
+    source = LabelSource(label_options, channel, terminal.axis_options(axes, spacing, pixel_size, dpi))
+    path = Path(output)
+    is_folder = output.endswith(("/", os.sep)) or path.is_dir() or not (path.suffix or path.exists())
+    if is_folder and counts:
+        raise InputError(f"--counts goes with one table, whereas {path} gets a summary.csv; leave it out")
+    inputs = _list_inputs(labels, images, names, outlines, region, within, path if is_folder else None)
 
-    tables = ObjectTables(output, counts)
-    if pictures:
-        paired = zip(tasks, pairs, strict=True)
-        tasks = [task._replace(image=image) for task, (image, _) in paired]
-        # One label image beside a folder of images picks its partner out of that folder.
-        left_out = set(pictures.images) - {image for image, _ in pairs} if listing.is_folder else set()
-        unlabelled = [image for image in pictures.images if image in left_out]
-        for image in unlabelled:
-            tables.add_failure(image, f"it has no labels in {listing.root}")
-        if unlabelled:
-            terminal.note(f"Left out {count(len(unlabelled), 'image')} without labels, such as {unlabelled[0].name}.")
-
+    if is_folder:
+        given = {"inputs": labels, "images": images, "names": names, **source.settings}
+        with terminal.progress_bar("Measuring") as advance:
+            answer = run_into_folder(source, inputs, path, assay, run_options, given, advance)
+        options.report_answer(answer, path)
+        return
     with terminal.progress_bar("Measuring") as advance:
-        outcome = run_batch(job, tasks, terminal.complain_if_failed, summary=tables, threads=threads, progress=advance)
+        tables, outcome = run_into_table(source, inputs, (path, counts), assay, run_options, advance)
     terminal.report_sizes(tables.sizes)
-    terminal.report_counts(tables.counts, output, counts, outlines)
-    terminal.exit_if_any_failed(outcome.failed, len(tasks))
+    options.report_left_out(tables.left_out)
+    terminal.report_counts(tables.counts, path, counts, outlines)
+    terminal.exit_if_any_failed(outcome.failed, sum(outcome))
+
+
+def _list_inputs(labels: list[Path], images: Path | None, names: str | None, *leave_out: Path | None) -> "AssayInputs":
+    """List the label images, and pair them with any images."""
+    from ommatid.batch.assay_run import AssayInputs
+    from ommatid.io.listing import note_skipped
+    from ommatid.io.pairing import find_labels, pair_files
+
+    pictures, listing = find_labels(labels, images, *leave_out, names=names)
+    if pictures is None:
+        note_skipped(listing)
+        return AssayInputs(listing)
+    pairs = pair_files(pictures, listing, sparse=True)
+    note_skipped(listing, replace(pictures, skipped=0))
+    # One label image beside a folder of images picks its partner out of that folder.
+    labelled = {image for image, _ in pairs}
+    unlabelled = [image for image in pictures.images if listing.is_folder and image not in labelled]
+    if unlabelled:
+        terminal.note(f"Left out {count(len(unlabelled), 'image')} without labels, such as {unlabelled[0].name}.")
+    return AssayInputs(listing, pairs, unlabelled, pictures.paths)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from ommatid.cli import terminal
 from ommatid.cli.terminal import Axes, Channel, Names, PixelSize, count
 
 
@@ -27,6 +26,7 @@ def paint(
     import webbrowser
 
     from ommatid.images.calibration import parse_lengths
+    from ommatid.io.listing import note_skipped
     from ommatid.painting.project import open_project
     from ommatid.painting.server import PageServer, listen
     from ommatid.painting.studio import Studio
@@ -38,7 +38,7 @@ def paint(
         Studio(project) as studio,
     ):
         server = PageServer(studio, listener)
-        terminal.note_skipped(project.pictures.listing)
+        note_skipped(project.pictures.listing)
         print(f"Painting on {count(len(project.pictures), 'image')}. All you paint is saved in {project.folder}.")
         print(f"Open {server.guard.address}\nPress Ctrl-C to stop.", flush=True)
         if not no_browser:

@@ -70,7 +70,7 @@ def register(
 ) -> None:
     """Align MOVING to REFERENCE, or the frames of STACK to each other."""
     from ommatid.io.figures import check_figure
-    from ommatid.io.listing import find_images
+    from ommatid.io.listing import find_images, note_skipped
     from ommatid.io.naming import earlier_results
     from ommatid.io.open import open_stack
     from ommatid.io.outputs.atomic import setting_aside
@@ -101,7 +101,7 @@ def register(
         with EarlierSummaries(transforms, picture), setting_aside(*earlier_aligned):
             raise
     results = claim_aligned(frames, output, outputs)
-    terminal.note_skipped(frames.listing)
+    note_skipped(frames.listing)
     if frames.is_one_image:
         # A wrong channel is one mistake, and not one for each frame.
         frames.measured(0)

@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -16,7 +16,6 @@ from ommatid.threads import Progress
 
 if TYPE_CHECKING:
     from ommatid.batch.counts import CountTable
-    from ommatid.io.listing import Listing
     from ommatid.io.open import AxisOptions
 
 Inputs = Annotated[list[Path], typer.Argument(help="Images, folders of images, or globs.", metavar="INPUTS...")]
@@ -87,6 +86,12 @@ Channel = Annotated[
         metavar="CHANNEL",
     ),
 ]
+Scale = Annotated[
+    float | None,
+    typer.Option(help="How many times larger things are than in training. By default, pixel sizes decide."),
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Skip what an earlier run has finished.")]
+Scheduler = Annotated[str | None, typer.Option(help="Run on this Dask cluster.", metavar="ADDRESS")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Let results replace files in their folder that ommatid did not write.")
 ]
@@ -153,14 +158,6 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def note_skipped(*listings: "Listing") -> None:
-    """Say which files are not worked on."""
-    if misfits := [file for listing in listings for file in listing.misfits]:
-        note(f"Left out {count(len(misfits), 'file')} that --names does not fit, such as {misfits[0].name}.")
-    if skipped := sum(listing.skipped for listing in listings):
-        note(f"Skipped {count(skipped, 'hidden or non-image file')}.")
-
-
 @contextmanager
 def progress_bar(label: str) -> Iterator[Progress]:
     """Yield a function of (done, total) that moves a bar, which only a terminal shows."""
@@ -215,9 +212,9 @@ def report_counts(counts: "CountTable", *written: Path | None) -> None:
             print(f"Wrote {', '.join(str(path) for path in written if path)}.")
 
 
-def report_sizes(sizes: Counter[str]) -> None:
+def report_sizes(sizes: Mapping[str, int]) -> None:
     """Print each size of a pixel that images were measured with, and where it came from."""
-    for size, images in sizes.most_common(_MOST_SIZES):
+    for size, images in Counter(sizes).most_common(_MOST_SIZES):
         of_images = f" {count(images, 'image')}" if len(sizes) > 1 else ""
         how = f"with {size}" if size else "in pixels, since no size is stated (--pixel-size gives one)"
         note(f"Measured{of_images} {how}.")

@@ -90,6 +90,7 @@ def train(
     """Learn to turn INPUTS into TARGETS. Ctrl-C keeps the model so far."""
     from ommatid.images.channels import Intake
     from ommatid.io.figures import check_figure
+    from ommatid.io.listing import note_skipped
     from ommatid.io.model_file import model_path
     from ommatid.io.outputs.claims import Outputs
     from ommatid.io.pairing import find_partners, pair_files
@@ -127,7 +128,7 @@ def train(
     learning = Learning(examples, options)
     training = learning.training
     training.check_learnable()
-    terminal.note_skipped(*listings)
+    note_skipped(*listings)
     if listings[1].is_folder and is_sparse and len(files) < len(listings[0].images):
         left_out = count(len(listings[0].images) - len(files), "image")
         note(f"Left out {left_out} without {'outlines' if partial else 'strokes'}.")

@@ -5,6 +5,7 @@ from pathlib import Path
 from ommatid.demos.book import book_files
 from ommatid.demos.microscopy import nuclei_files, time_lapse_files
 from ommatid.demos.parts import parts_files
+from ommatid.demos.plate import plate_files
 from ommatid.demos.shadows import shadow_files
 from ommatid.errors import check_choice
 from ommatid.io import Image, write_image
@@ -14,6 +15,7 @@ from ommatid.io.tables.csv_files import write_table
 # Each gives images, and the rows of tables, by their paths.
 SAMPLES = {
     "nuclei": nuclei_files,
+    "plate": plate_files,
     "book": book_files,
     "time-lapse": time_lapse_files,
     "parts": parts_files,

@@ -130,6 +130,14 @@ class Intake:
         return frame.take(numbers)
 
 
+def one_channel(image: ImageInfo, wanted: int | str) -> int:
+    """Return the place of a single channel, which is given by its number or its name."""
+    numbers = Channels.choose(image, wanted).numbers
+    if len(numbers) > 1:
+        raise InputError(f"{wanted!r} names {len(numbers)} channels where one is needed; give one at a time")
+    return numbers[0]
+
+
 def _as_items(wanted: Any, names: Sequence[str]) -> list[int | str]:
     """Digits are a number, unless a channel has them for its name."""
     if isinstance(wanted, str):

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ommatid.images.calibration import Calibration
-from ommatid.images.info import ImageInfo
+from ommatid.images.info import ImageInfo, Storage
 from ommatid.images.tiles import Block, PlaneLike, Tile, shifted
 from ommatid.threads import Map
 
@@ -168,6 +168,22 @@ class _OneDepth(Frame):
         return self.volume.take(channels).at_depth(self.depth)
 
 
+class _JoinedPlanes(Frame):
+    def __init__(self, planes: Sequence[Frame]) -> None:
+        super().__init__(planes[0].info, planes[0].block_shape)
+        self.shape = (len(planes), *self.shape[1:])
+        self._planes = planes
+
+    def read(self, block: Block, parallel_map: Map = map) -> np.ndarray:
+        return np.concatenate([plane.read((slice(0, 1), *block[1:]), parallel_map) for plane in self._planes[block[0]]])
+
+    def at_depth(self, depth: int) -> Frame:
+        return self._planes[depth]
+
+    def _take(self, channels: list[int]) -> Frame:
+        return _JoinedPlanes([plane.take(channels) for plane in self._planes])
+
+
 class _PlaneView:
     """One plane of a frame, indexed by rows and columns. A single channel has no axis, as in a grey array."""
 
@@ -179,6 +195,26 @@ class _PlaneView:
 
     def __getitem__(self, tile: Tile, /) -> np.ndarray:
         return as_plane(self._frame[self._depths, tile[0], tile[1]][0])
+
+
+def volume_of(planes: Sequence[Frame]) -> Frame:
+    """Return planes that follow each other as one frame, whatever their stack calls its axes."""
+    if len(planes) == 1:
+        return planes[0]
+    volume = planes[0].volume
+    is_whole = volume is not None and volume.shape[0] == len(planes) and planes[-1].volume is volume
+    return volume if volume and is_whole else _JoinedPlanes(planes)
+
+
+def cropped(frame: Frame, block: Block) -> Frame:
+    """Read one block of a frame, and return it as an image of its own with the same channels and pixel size."""
+    pixels = frame[block]
+    depth, rows, columns, _ = pixels.shape
+    plane_axes = frame.info.axes.removeprefix(frame.info.stack_axes)
+    plane_shape = frame.info.with_lengths(Y=rows, X=columns).shape[-len(plane_axes) :]
+    axes, shape = (f"Z{plane_axes}", (depth, *plane_shape)) if depth > 1 else (plane_axes, plane_shape)
+    alone = replace(frame.info, axes=axes, shape=shape, storage=Storage(), page=0, page_count=1, position={})
+    return ArrayFrame(alone, pixels)
 
 
 def as_plane(pixels: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Listing the images that a user means by files, folders and globs."""
 
 import glob
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from ommatid.io.roles import split_by_role
 from ommatid.io.sources import Source
 
 Inputs = Path | Sequence[Path]
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,15 @@ def find_images(
     found = find_files(inputs, *leave_out, pdf=pdf)
     images, _ = split_by_role(found.images, only_cellpose=True)
     return as_images(found, images, names, refused_sets)
+
+
+def note_skipped(*listings: Listing) -> None:
+    """Log which files are not worked on."""
+    if misfits := [file for listing in listings for file in listing.misfits]:
+        files = f"{len(misfits):,} file{'s' * (len(misfits) > 1)}"
+        _log.warning("Left out %s that --names does not fit, such as %s.", files, misfits[0].name)
+    if skipped := sum(listing.skipped for listing in listings):
+        _log.info("Skipped %s hidden or non-image file%s.", f"{skipped:,}", "s" * (skipped > 1))
 
 
 def as_images(found: Listing, files: list[Source], names: str | None, refused_sets: Sequence[str] = ()) -> Listing:

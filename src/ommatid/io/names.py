@@ -16,8 +16,10 @@ SET_FIELDS = ("t", "z", "channel")
 _PLAIN_FIELD = "image"
 # The columns that the tables have of their own.
 _RESERVED = re.compile(
-    r"label|class|plane|frame|count|error|x|y|width|height|score|solidity|touches_border"
-    r"|(area|volume|perimeter)(_um.?)?|(centroid|axis|intensity)_.*"
+    r"label|class|plane|frame|count|error|x|y|width|height|score|solidity|touches_border|eccentricity|orientation"
+    r"|status|images|pixels|parent|ratio|spots|intensity|channel|z"
+    r"|(area|volume|perimeter|equivalent_diameter|feret_diameter_max)(_um.?|_nm|_percent)?"
+    r"|(centroid|axis|bbox|((ring|cell|cytoplasm)_)?intensity)_.*|(ring|cell|cytoplasm)_(area|volume).*"
 )
 _TOKEN = re.compile(r"(\{[^{}]*\}|\*)")
 _SEPARATORS = "-_. /"
@@ -50,7 +52,7 @@ class NamePattern:
             raise InputError(f"the pattern of names is {self.text!r}; put a word in braces for each field, {example}")
         if len(self._tokens) // 2 > _MOST_FIELDS:
             raise InputError(f"the pattern of names has over {_MOST_FIELDS} fields and stars; use fewer")
-        for field in filter(_RESERVED.fullmatch, self.fields):
+        for field in filter(is_reserved, set(self.fields).difference(SET_FIELDS)):
             raise InputError(f"the tables have a column {field} of their own; give that field another name")
 
     def _expressions(self) -> Iterable[str]:
@@ -86,6 +88,11 @@ class NamePattern:
         marked = _TOKEN.sub(lambda token: "\0" if _field_of(token[0]) in SET_FIELDS else token[0], marked)
         common = re.sub(f"[{_SEPARATORS}]?[A-Za-z]*=?\0", "", marked).strip(_SEPARATORS)
         return _TOKEN.sub(lambda token: values[_field_of(token[0])], common)
+
+
+def is_reserved(field: str) -> bool:
+    """Say whether the tables have a column of this name themselves."""
+    return _RESERVED.fullmatch(field) is not None
 
 
 def _field_of(token: str) -> str:

@@ -1,6 +1,6 @@
 """Going through a plane's objects in batches that lie together, so that only a window of it is read at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,17 +29,30 @@ def batches(labelling: Labelling, name: str) -> Iterator[Batch]:
     """Each object is in one. Refuses an object that is too large to hold."""
     properties = labelling.properties
     bounds = np.column_stack([properties[side] for side in ("top", "left", "bottom", "right")]).astype(np.int64)
-    sizes = bounds[:, 2:] - bounds[:, :2]
-    if len(properties) and sizes.prod(axis=1).max() > _MOST_PIXELS:
+    for indices, window in neighbourhoods(bounds.reshape(-1, 2, 2), (_SIDE, _SIDE), name):
+        rows, columns = window
+        yield Batch(indices, (rows, columns), bounds[indices] - 2 * [rows.start, columns.start])
+
+
+def neighbourhoods(
+    bounds: np.ndarray, sides: Sequence[int], name: str
+) -> Iterator[tuple[np.ndarray, tuple[slice, ...]]]:
+    """Yield the indices of the objects that start in each block of these ``sides``, and a window that holds them.
+
+    ``bounds`` has each object's starts and stops along any number of axes.
+    """
+    if len(bounds) == 0:
+        return
+    starts, stops = bounds[:, 0], bounds[:, 1]
+    if (stops - starts).prod(axis=1).max() > _MOST_PIXELS:
         raise InputError(
             f"{name} has an object across more than {_MOST_PIXELS:,} pixels; check that 0 is its background"
         )
 
+    places = starts // sides
+    block_numbers = np.ravel_multi_index(places.T, places.max(axis=0) + 1)
     # A long object goes by itself, lest it widen its neighbours' window.
-    squares = bounds[:, 0] // _SIDE * labelling.shape[1] + bounds[:, 1] // _SIDE
-    groups = np.where(sizes.max(axis=1) > _SIDE, -1 - np.arange(len(properties)), squares)
+    groups = np.where((stops - starts > sides).any(axis=1), -1 - np.arange(len(bounds)), block_numbers)
     order = np.argsort(groups, kind="stable")
-    for indices in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(properties) else []:
-        top, left = bounds[indices, :2].min(axis=0).tolist()
-        bottom, right = bounds[indices, 2:].max(axis=0).tolist()
-        yield Batch(indices, np.s_[top:bottom, left:right], bounds[indices] - [top, left, top, left])
+    for indices in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+        yield indices, tuple(map(slice, starts[indices].min(axis=0).tolist(), stops[indices].max(axis=0).tolist()))

@@ -173,13 +173,16 @@ def _label_planes(labels: Stack, image: Stack | None, follows_image: bool) -> It
             raise _no_partner(frame.at_depth(len(partners)))
         label_planes, pictured = (partners, frame) if follows_image else (list(frame.planes()), partners[0])
         _check_sizes(label_planes, [frame] * len(partners) if follows_image else partners)
-        # The image's pixel size goes before that of the labels.
-        calibration = pictured.info.calibration
-        if not (calibration.spacing if frame.is_volume else microns_a_pixel(calibration)):
-            calibration = label_planes[0].info.calibration
+        calibration = stated_calibration(pictured.info, label_planes[0].info, frame.is_volume)
         yield replace(frame.info, calibration=calibration), label_planes
     if extra := next(following, None):
         raise _no_partner(extra)
+
+
+def stated_calibration(image: ImageInfo, labels: ImageInfo, is_volume: bool) -> Calibration:
+    """Return the image's size of a pixel or a voxel, or if it states none, that of its labels."""
+    is_stated = image.calibration.spacing if is_volume else microns_a_pixel(image.calibration)
+    return image.calibration if is_stated else labels.calibration
 
 
 def _no_partner(plane: Frame) -> InputError:

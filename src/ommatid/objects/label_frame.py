@@ -47,6 +47,31 @@ class LabelFrame(Frame):
         """For each of the `labels`, the kind that its rule gave it, which is its class's number from 1."""
         return np.concatenate([labelling.properties["kind"] for labelling in self.labellings])[self._first_slices]
 
+    @cached_property
+    def pixel_counts(self) -> np.ndarray:
+        """For each of the `labels`, how many pixels or voxels it has."""
+        counts = np.zeros(len(self.labels), np.int64)
+        for depth, labelling in enumerate(self.labellings):
+            counts[self.rows_of(depth)] += labelling.properties["area"]
+        return counts
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """For each of the `labels`, the depth, row and column at which its box starts, and those at which it stops."""
+        starts = np.tile(self.shape[:3], (len(self.labels), 1))
+        stops = np.zeros_like(starts)
+        for depth, labelling in enumerate(self.labellings):
+            rows, sides = self.rows_of(depth), labelling.properties
+            depths = np.full(len(rows), depth)
+            starts[rows] = np.minimum(starts[rows], np.column_stack([depths, sides["top"], sides["left"]]))
+            stops[rows] = np.maximum(stops[rows], np.column_stack([depths + 1, sides["bottom"], sides["right"]]))
+        return np.stack([starts, stops], axis=1)
+
+    @cached_property
+    def by_rows(self) -> "LabelFrame":
+        """The same objects, numbered from 1 in the order of their labels."""
+        return self.relabelled(np.arange(1, len(self.labels) + 1))
+
     def rows_of(self, depth: int) -> np.ndarray:
         """Return, for each object of one plane's labelling, its place among the `labels`."""
         return np.searchsorted(self.labels, self.plane_labels[depth])

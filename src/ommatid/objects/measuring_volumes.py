@@ -5,15 +5,44 @@ from collections.abc import Sequence
 import numpy as np
 
 from ommatid.images.calibration import Spacing
-from ommatid.objects.measuring import Columns, Measures, intensity_columns
+from ommatid.objects.intensities import Columns, SortedValues
+from ommatid.objects.label_frame import LabelFrame
+from ommatid.objects.measuring import Measures, in_true_units
 
 Array = np.ndarray
+# The median of a larger object is taken from an even sample of about so many of its voxels.
+_MOST_VOXELS = 2**24
 
 
-def volume_columns(
-    planes: Sequence[Measures], rows: Array, channel_names: Sequence[str], spacing: Spacing | None
-) -> Columns:
-    """Return the table's columns for a volume's objects. ``rows`` has the row of each slice's object, from 0."""
+class VolumeMedians:
+    """Finds the medians of a volume's objects plane by plane. It holds only the values of objects that go on.
+
+    Attributes
+    ----------
+    medians : ndarray of shape (channels, objects)
+        They are known once all planes have been added.
+    """
+
+    def __init__(self, frame: LabelFrame, channels: int) -> None:
+        self.medians = np.empty((channels, len(frame.labels)))
+        self._frame = frame
+        self._steps = -(-frame.pixel_counts // _MOST_VOXELS)
+        self._slices: dict[int, list[Array]] = {}
+
+    def add(self, depth: int, indices: Array, values: SortedValues) -> None:
+        """Take the values of some slices in one plane. The planes must come in order."""
+        rows = np.searchsorted(self._frame.labels, self._frame.plane_labels[depth][indices])
+        for row, part in zip(rows.tolist(), values.parts(), strict=True):
+            step = self._steps[row]
+            self._slices.setdefault(row, []).append(part[:, min(step, part.shape[1]) // 2 :: step].copy())
+            if depth == self._frame.bounds[row, 1, 0] - 1:
+                whole = np.sort(np.concatenate(self._slices.pop(row), axis=1))
+                count = whole.shape[1]
+                self.medians[:, row] = whole[:, [(count - 1) // 2, count // 2]].sum(axis=1, dtype=float) / 2
+
+
+def volume_columns(planes: Sequence[Measures], rows: Array, spacing: Spacing | None) -> Columns:
+    """Return the columns of sizes for a volume's objects. ``rows`` has the row of each slice's object, from 0."""
     count = rows.max(initial=-1) + 1
 
     def total(values: Array) -> Array:
@@ -40,22 +69,32 @@ def volume_columns(
             # Those of the ellipsoid with the same moments.
             "axis_major_length": np.sqrt(20 * variances[:, 2]),
             "axis_minor_length": np.sqrt(20 * variances[:, 0]),
+            "equivalent_diameter": np.cbrt(6 / np.pi * volumes * np.prod(sides)),
         }
 
-    on_border = np.concatenate([plane.touches_border for plane in planes]) | (depths == 0) | (depths == len(planes) - 1)
-    table = sizes((1, 1, 1)) | {"volume": volumes.astype(np.int64), "touches_border": total(on_border) > 0}
+    table = sizes((1, 1, 1)) | {"volume": volumes.astype(np.int64)}
     if spacing:
-        # A length that runs across planes means nothing in voxels, so the axes are given in widths of a pixel.
+        # A length that runs across planes means nothing in voxels, so these are given in widths of a pixel.
         in_widths = sizes(np.divide(spacing[:3], spacing.across).tolist())
-        table |= {key: in_widths[key] for key in ("axis_major_length", "axis_minor_length")}
+        table |= {key: in_widths[key] for key in ("axis_major_length", "axis_minor_length", "equivalent_diameter")}
     if spacing and spacing.in_microns:
-        table |= {
-            f"{key}_um3" if key == "volume" else f"{key}_um": values for key, values in sizes(spacing[:3]).items()
-        }
+        table |= in_true_units(sizes(spacing[:3]), spacing[:3])
+    return table
 
-    of_planes = np.concatenate([plane.intensities for plane in planes], axis=1)
-    intensities = np.zeros((len(of_planes), count, 3)) + np.array([0, np.inf, -np.inf])
-    for channel, values in zip(intensities, of_planes, strict=True):
-        for column, way in enumerate((np.add, np.minimum, np.maximum)):
-            way.at(channel[:, column], rows, values[:, column])
-    return table | intensity_columns(intensities, volumes, channel_names)
+
+def volume_intensities(planes: Sequence[Measures], rows: Array, medians: Array) -> Array:
+    """Pool the statistics of all slices into those of their objects, as (channels, statistics, objects)."""
+    count = medians.shape[1]
+    areas = np.concatenate([plane.area for plane in planes])
+    volumes = np.bincount(rows, areas, count)
+    of_slices = np.concatenate([plane.intensities for plane in planes], axis=2)
+    channels = []
+    for (means, leasts, greatests, totals, _, deviations), median in zip(of_slices, medians, strict=True):
+        total = np.bincount(rows, totals, count)
+        mean = total / volumes
+        least, greatest = np.full(count, np.inf), np.full(count, -np.inf)
+        np.minimum.at(least, rows, leasts)
+        np.maximum.at(greatest, rows, greatests)
+        squares = np.bincount(rows, areas * (deviations**2 + (means - mean[rows]) ** 2), count)
+        channels.append([mean, least, greatest, total, median, np.sqrt(squares / volumes)])
+    return np.array(channels)

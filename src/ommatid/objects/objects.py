@@ -15,8 +15,8 @@ from ommatid.images.stack import Layout, Stack
 from ommatid.io.paths import PathLike
 from ommatid.io.write import write
 from ommatid.objects.given_labels import LabelOptions, read_given_labels
+from ommatid.objects.intensities import Columns
 from ommatid.objects.label_frame import LabelFrame
-from ommatid.objects.measuring import Columns
 from ommatid.objects.opening import open_labels, with_pixel_size
 from ommatid.objects.table import identity_columns, measure_columns, take_rows
 from ommatid.threads import Map, Progress, Workers, working
@@ -43,6 +43,10 @@ class Objects:
         The image that gives the intensities.
     layout : Layout
         How the labels are laid out as an array.
+    class_names : tuple of str
+        The classes that a summary counts, even where no object has them.
+    region_pixels : tuple of int or None
+        If the objects were confined to a region, how many pixels that has in each frame.
 
     Examples
     --------
@@ -56,6 +60,8 @@ class Objects:
     table: Columns
     image: Stack | None
     layout: Layout
+    class_names: tuple[str, ...] = ()
+    region_pixels: tuple[int, ...] | None = None
 
     @classmethod
     def from_labels(
@@ -96,6 +102,7 @@ class Objects:
             Where the image's channels are, if they are not last.
         axes : str, optional
             A letter for each of the labels' axes. With Z, as in ``"ZYX"`` or ``"TZYX"``, they hold volumes.
+            To measure one plane or volume of labels at each time of a movie, give the movie's, as ``"TYX"``.
         threads : int, optional
             All cores by default.
         progress : callable, optional
@@ -228,6 +235,18 @@ class Objects:
             raise InputError(f"the column {name!r} says which object a row is; choose another name, or use relabel")
         column = np.full(len(self), values) if np.ndim(values) == 0 else self._checked_column(values, name)
         return replace(self, table=self.table | {name: column})
+
+    def to_pandas(self) -> Any:
+        """Give the table as a DataFrame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With a row for each object, and a copy of each column.
+        """
+        import pandas
+
+        return pandas.DataFrame(self.table)
 
     def save_labels(self, path: PathLike, *, threads: int | None = None) -> None:
         """Write the label image, with its image's axes and pixel size. TIFF and Zarr are written a tile at a time.

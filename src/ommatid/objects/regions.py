@@ -31,7 +31,7 @@ class RegionRule:
         A region is a speck if it has less area than the first, in the network's pixels, and the model's probability
         nowhere in it reaches the second.
     keeps_specks : bool
-        Whether specks are left for the stitching of a volume to judge.
+        Whether specks are kept, as for the stitching of a volume to judge.
     """
 
     ground: int

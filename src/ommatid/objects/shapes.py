@@ -14,12 +14,27 @@ _LENGTHS = np.zeros(50)
 _LENGTHS[[5, 7, 15, 17, 25, 27]] = 1
 _LENGTHS[[21, 33]] = np.sqrt(2)
 _LENGTHS[[13, 23]] = (1 + np.sqrt(2)) / 2
-SHAPE_VALUES = ("row", "column", "rows_squared", "columns_squared", "both", "perimeter", "convex_area")
+SHAPE_VALUES = (
+    "row",
+    "column",
+    "rows_squared",
+    "columns_squared",
+    "both",
+    "perimeter",
+    "convex_area",
+    "feret",
+    "true_feret",
+)
+# The column of the first pixel in a row that has none.
+_NONE = 2**40
 
 
 @kernel
-def measure_shapes(labels: Array, numbers: Array, bounds: Array) -> Array:
-    """`SHAPE_VALUES` for each. The centroid counts from its bounds. The next three are its second moments."""
+def measure_shapes(labels: Array, numbers: Array, bounds: Array, aspect: float) -> Array:
+    """Return the `SHAPE_VALUES` of each object. The centroid counts from its bounds, and its second moments follow.
+
+    The true Feret diameter is in widths of a pixel, whose height is ``aspect`` times that.
+    """
     values = np.zeros((len(numbers), len(SHAPE_VALUES)))
     for index in range(len(numbers)):
         top, left, bottom, right = bounds[index]
@@ -30,7 +45,7 @@ def measure_shapes(labels: Array, numbers: Array, bounds: Array) -> Array:
                 mask[y - top + 1, x - left + 1] = labels[y, x] == numbers[index]
         _moments(mask, values[index])
         values[index, 5] = _perimeter(mask, np.zeros_like(mask))
-        values[index, 6] = _convex_area(mask, np.empty((3, 2 * len(mask)), np.int64))
+        _measure_hull(mask, aspect, np.empty((6, 2 * len(mask)), np.int64), values[index, 6:])
     return values
 
 
@@ -69,62 +84,72 @@ def _perimeter(mask: Array, border: Array) -> float:
 
 
 @helper
-def _convex_area(mask: Array, work: Array) -> int:
-    """The pixels whose centres lie in or on the hull of the midpoints of all pixels' edges."""
+def _measure_hull(mask: Array, aspect: float, work: Array, values: Array) -> None:
+    """Set the convex area and both Feret diameters, which is the greatest distance between corners of the hull.
+
+    The convex image has the pixels whose centres lie in or on the hull of the midpoints of all pixels' edges.
+    """
     height, width = mask.shape
-    # What the hull leaves out on the left, and on the right as seen in a mirror.
-    return (height - 2) * width - _left_of_hull(mask, False, work) - _left_of_hull(mask, True, work)
+    left, right = work[2:4], work[4:6]
+    left_out, left_count = _hull_side(mask, False, work, left)
+    right_out, right_count = _hull_side(mask, True, work, right)
+    values[0] = (height - 2) * width - left_out - right_out
+    for one in range(left_count):
+        for other in range(right_count):
+            down = (left[0, one] - right[0, other]) / 2
+            across = width - 1 - (left[1, one] + right[1, other]) / 2
+            values[1] = max(values[1], down**2 + across**2)
+            values[2] = max(values[2], (aspect * down) ** 2 + across**2)
+    values[1], values[2] = np.sqrt(values[1]), np.sqrt(values[2])
 
 
 @helper
-def _left_of_hull(mask: Array, is_mirrored: bool, work: Array) -> int:
-    """Coordinates are doubled, so that all are whole."""
+def _hull_side(mask: Array, is_mirrored: bool, work: Array, corners: Array) -> tuple[int, int]:
+    """Find the left ``corners`` of the convex image's hull. Count the pixels left of it, and the corners."""
     height, width = mask.shape
-    far = 4 * width
-    for y in range(2 * height):
-        work[0, y] = far
-    for y in range(1, height - 1):
+    firsts = work[0]
+    for y in range(height):
+        firsts[y] = _NONE
         for x in range(width):
             if mask[y, width - 1 - x if is_mirrored else x]:
-                work[0, 2 * y - 1] = min(work[0, 2 * y - 1], 2 * x)
-                work[0, 2 * y], work[0, 2 * y + 1] = 2 * x - 1, 2 * x
+                firsts[y] = x
                 break
 
-    # Andrew's monotone chain, with its rows in work[1] and its columns in work[2].
-    count = 0
-    for y in range(2 * height):
-        x = work[0, y]
-        if x == far:
-            continue
-        while count > 1:
-            rise, run = work[1, count - 1] - work[1, count - 2], work[2, count - 1] - work[2, count - 2]
-            if run * (y - work[1, count - 2]) < (x - work[2, count - 2]) * rise:
-                break
-            count -= 1
-        work[1, count], work[2, count] = y, x
-        count += 1
-
+    _left_corners(firsts, height, work[1], corners)
     left_out = 0
     corner = 0
     for y in range(2, 2 * height - 2, 2):
-        while work[1, corner + 1] < y:
+        while corners[0, corner + 1] < y:
             corner += 1
-        rise, run = work[1, corner + 1] - work[1, corner], work[2, corner + 1] - work[2, corner]
-        left_out -= -(work[2, corner] * rise + run * (y - work[1, corner])) // (2 * rise)
-    return left_out
+        rise, run = corners[0, corner + 1] - corners[0, corner], corners[1, corner + 1] - corners[1, corner]
+        firsts[y // 2] = -(-(corners[1, corner] * rise + run * (y - corners[0, corner])) // (2 * rise))
+        left_out += firsts[y // 2]
+    return left_out, _left_corners(firsts, height, work[1], corners)
 
 
-@kernel
-def measure_intensities(labels: Array, numbers: Array, bounds: Array, plane: Array) -> Array:
-    """The sum, the least and the greatest of a ``plane`` under each."""
-    values = np.empty((len(numbers), 3))
-    for index in range(len(numbers)):
-        top, left, bottom, right = bounds[index]
-        total, least, greatest = 0.0, np.inf, -np.inf
-        for y in range(top, bottom):
-            for x in range(left, right):
-                if labels[y, x] == numbers[index]:
-                    total += plane[y, x]
-                    least, greatest = min(least, plane[y, x]), max(greatest, plane[y, x])
-        values[index] = total, least, greatest
-    return values
+@helper
+def _left_corners(firsts: Array, height: int, midpoints: Array, corners: Array) -> int:
+    """Set the rows and columns of a hull's left corners from each row's first pixel, and return how many they are.
+
+    This is Andrew's monotone chain. Coordinates are doubled, so that all are whole.
+    """
+    for y in range(2 * height):
+        midpoints[y] = _NONE
+    for y in range(1, height - 1):
+        if firsts[y] != _NONE:
+            midpoints[2 * y - 1] = min(midpoints[2 * y - 1], 2 * firsts[y])
+            midpoints[2 * y], midpoints[2 * y + 1] = 2 * firsts[y] - 1, 2 * firsts[y]
+
+    count = 0
+    for y in range(2 * height):
+        x = midpoints[y]
+        if x == _NONE:
+            continue
+        while count > 1:
+            rise, run = corners[0, count - 1] - corners[0, count - 2], corners[1, count - 1] - corners[1, count - 2]
+            if run * (y - corners[0, count - 2]) < (x - corners[1, count - 2]) * rise:
+                break
+            count -= 1
+        corners[0, count], corners[1, count] = y, x
+        count += 1
+    return count

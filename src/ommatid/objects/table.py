@@ -1,21 +1,47 @@
 """The table of objects, which is a dictionary of columns with one row for each label of each frame."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from ommatid.errors import InputError
 from ommatid.images.calibration import microns_a_pixel
-from ommatid.images.frame import Frame
+from ommatid.images.frame import Frame, volume_of
 from ommatid.images.stack import Stack
+from ommatid.objects.intensities import Columns, background_columns, channel_endings, intensity_columns
 from ommatid.objects.label_frame import LabelFrame
-from ommatid.objects.measuring import Columns, measure_plane, plane_columns
-from ommatid.objects.measuring_volumes import volume_columns
+from ommatid.objects.measuring import measure_plane, plane_columns
+from ommatid.objects.measuring_volumes import VolumeMedians, volume_columns, volume_intensities
 from ommatid.threads import Map
 
 # The class of objects that have no other.
 PLAIN_CLASS = "object"
+# This stands between the names of an object's classes, if it has several.
+CLASS_JOINER = " & "
+
+
+def has_class(classes: np.ndarray, name: str) -> np.ndarray:
+    """Say which entries of a column of classes name this one, alone or among others."""
+    distinct, places = np.unique(classes, return_inverse=True)
+    return np.array([name in str(entry).split(CLASS_JOINER) for entry in distinct], bool)[places]
+
+
+def frame_rows(frames: Sequence[LabelFrame]) -> list[slice]:
+    """Return the rows of the table that belong to each frame."""
+    ends = np.cumsum([len(frame.labels) for frame in frames]).tolist()
+    return list(map(slice, [0, *ends], ends))
+
+
+def frame_times(frames: Sequence[LabelFrame]) -> list[int]:
+    """Return each frame's time. A stack that names no time axis counts as a movie."""
+    return [frame.info.position.get("T", number) for number, frame in enumerate(frames)]
+
+
+def size_column(frame: LabelFrame) -> str:
+    """Return the name of the column that has an object's count of pixels or voxels."""
+    return "volume" if frame.is_volume else "area"
 
 
 def frame_column(frames: Sequence[LabelFrame]) -> str:
@@ -24,42 +50,75 @@ def frame_column(frames: Sequence[LabelFrame]) -> str:
 
 
 def identity_columns(frames: Sequence[LabelFrame], classes: np.ndarray | None = None) -> Columns:
-    """Return the columns that say which object each row is. A stack that names no time axis counts as a movie."""
+    """Return the columns that say which object each row is."""
     counts = [len(frame.labels) for frame in frames]
-    times = [frame.info.position.get("T", number) for number, frame in enumerate(frames)]
     return {
         "label": np.concatenate([frame.labels for frame in frames]),
         "class": np.full(sum(counts), PLAIN_CLASS) if classes is None else classes,
         frame_column(frames): np.repeat(np.arange(len(frames)), counts),
-        "t": np.repeat(times, counts),
+        "t": np.repeat(frame_times(frames), counts),
     }
+
+
+def with_images(frames: Sequence[LabelFrame], image: Stack | None) -> Iterator[tuple[LabelFrame, Frame | None]]:
+    """Yield each frame of labels with the same planes of the image, which may group its planes otherwise."""
+    image_planes: Iterator[Frame] = image.frames(volumes=False) if image else iter(())
+    for frame in frames:
+        planes = list(islice(image_planes, frame.shape[0]))
+        yield frame, volume_of(planes) if planes else None
 
 
 def measure_columns(frames: Sequence[LabelFrame], image: Stack | None, parallel_map: Map) -> Columns:
     """Measure the objects of all frames. An ``image`` with as many planes gives the intensities."""
-    image_planes: Iterator[Frame] = image.frames(volumes=False) if image else iter(())
-    tables = [_measure_frame(frame, list(islice(image_planes, frame.shape[0])), parallel_map) for frame in frames]
-    return concatenate_tables(tables)
+    return concatenate_tables([_measure_frame(*pair, parallel_map) for pair in with_images(frames, image)])
 
 
-def _measure_frame(frame: LabelFrame, images: Sequence[Frame], parallel_map: Map) -> Columns:
-    measures = [
-        measure_plane(labelling, frame.at_depth(depth).name, images[depth].plane() if images else None, parallel_map)
+def _measure_frame(frame: LabelFrame, image: Frame | None, parallel_map: Map) -> Columns:
+    measure = _measure_volume if frame.is_volume else _measure_one_plane
+    sizes, intensities = measure(frame, image, parallel_map)
+    table = sizes | _box_columns(frame)
+    if image:
+        table |= intensity_columns(intensities, channel_endings(image)) | background_columns(frame, image)
+    return table
+
+
+def _measure_one_plane(frame: LabelFrame, image: Frame | None, parallel_map: Map) -> tuple[Columns, np.ndarray]:
+    microns = microns_a_pixel(frame.info.calibration)
+    aspect = microns[0] / microns[1] if microns else 1.0
+    measures = measure_plane(frame.labellings[0], frame.name, image, parallel_map, aspect=aspect)
+    order = np.argsort(frame.plane_labels[0])
+    return take_rows(plane_columns(measures, microns), order), measures.intensities[..., order]
+
+
+def _measure_volume(frame: LabelFrame, image: Frame | None, parallel_map: Map) -> tuple[Columns, np.ndarray]:
+    calibration = frame.info.calibration
+    if calibration.is_given and not (calibration.spacing and calibration.spacing.in_microns):
+        raise InputError(
+            f"a pixel's size is given, but {frame.name} is a volume whose planes lie an unknown distance apart; "
+            "give a voxel's depth, height and width to --pixel-size, or in Python give spacing"
+        )
+    medians = VolumeMedians(frame, image.shape[3] if image else 0)
+    planes = [
+        measure_plane(
+            labelling,
+            frame.at_depth(depth).name,
+            image and image.at_depth(depth),
+            parallel_map,
+            on_values=partial(medians.add, depth),
+        )
         for depth, labelling in enumerate(frame.labellings)
     ]
-    channel_names = images[0].info.names_of_channels if images else ()
-    calibration = frame.info.calibration
-    if frame.is_volume:
-        if calibration.is_given and not (calibration.spacing and calibration.spacing.in_microns):
-            raise InputError(
-                f"a pixel's size is given, but {frame.name} is a volume whose planes lie an unknown distance apart; "
-                "give a voxel's depth, height and width to --pixel-size, or in Python give spacing"
-            )
-        rows = np.concatenate([frame.rows_of(depth) for depth in range(frame.shape[0])])
-        return volume_columns(measures, rows, channel_names, calibration.spacing)
-    columns = plane_columns(measures[0], channel_names, microns_a_pixel(calibration))
-    labels = frame.plane_labels[0]
-    return take_rows(columns, np.argsort(labels)) if (np.diff(labels) < 0).any() else columns
+    rows = np.concatenate([frame.rows_of(depth) for depth in range(frame.shape[0])])
+    return volume_columns(planes, rows, calibration.spacing), volume_intensities(planes, rows, medians.medians)
+
+
+def _box_columns(frame: LabelFrame) -> Columns:
+    """Return the first pixel and the sides of each object's bounding box, and whether it reaches the frame's edge."""
+    starts, stops = np.moveaxis(frame.bounds, 1, 0)
+    axes = [2, 1, 0] if frame.is_volume else [2, 1]
+    table = {"touches_border": ((starts == 0) | (stops == frame.shape[:3]))[:, axes].any(axis=1)}
+    table |= {f"bbox_{'zyx'[axis]}": starts[:, axis] for axis in axes}
+    return table | {f"bbox_{('depth', 'height', 'width')[axis]}": (stops - starts)[:, axis] for axis in axes}
 
 
 def take_rows(table: Columns, rows: np.ndarray) -> Columns:

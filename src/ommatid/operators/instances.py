@@ -18,7 +18,7 @@ from ommatid.objects.checkpoints import Checkpoints
 from ommatid.objects.label_frame import LabelFrame
 from ommatid.objects.labelling import SplittingRule, label_plane
 from ommatid.objects.regions import RegionRule
-from ommatid.objects.stitching import stitch
+from ommatid.objects.stitching import numbered_by_plane, stitch, touching
 from ommatid.objects.table import PLAIN_CLASS
 from ommatid.operators.engine import Engine
 from ommatid.operators.predict import predict_as_seen
@@ -38,12 +38,14 @@ _LEAST_ODDS = -6.0
 class _RuleInputs(Decoder):
     """The planes that a target's rule takes.
 
+    With ``as_mask``, a model of objects gives only the planes of its two classes.
     Those from three axes wait in a cache. So they are ``compact``: cut-off log odds against the likeliest class.
     """
 
     target: ClassTarget
     compact: bool = False
     is_rgb: bool = False
+    as_mask: bool = False
 
     @property
     def dtype(self) -> str:  # type: ignore[override]
@@ -55,7 +57,7 @@ class _RuleInputs(Decoder):
 
     @property
     def channels(self) -> int:
-        return self.outputs - isinstance(self.target, ObjectTarget)
+        return self.target.class_count if self.as_mask else self.outputs - isinstance(self.target, ObjectTarget)
 
     @property
     def canvas_class(self) -> int | None:
@@ -63,20 +65,25 @@ class _RuleInputs(Decoder):
         return None if self.target.canvas_class is None else self.target.ground
 
     def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
-        if isinstance(self.target, ObjectTarget):
+        if isinstance(self.target, ObjectTarget) and not self.as_mask:
             outputs[1] -= outputs[0]
             outputs = outputs[1:]
-        elif self.compact:
-            outputs = (outputs - outputs.max(axis=0)).clip(_LEAST_ODDS)
+        else:
+            outputs = outputs[: self.target.class_count]
+            outputs = (outputs - outputs.max(axis=0)).clip(_LEAST_ODDS) if self.compact else outputs
         return np.moveaxis(outputs.astype(self.dtype, copy=False), 0, 2)
 
 
 @dataclass(frozen=True)
 class ObjectFinder:
-    """Finds the objects of a model of objects, or splits the regions of any other model's classes."""
+    """Finds the objects of a model of objects, or splits the regions of any other model's classes.
+
+    Unless it ``separates`` them, each connected region is one object, and none is left out.
+    """
 
     engine: Engine
     target: ClassTarget
+    separates: bool = True
 
     @classmethod
     def of(cls, engine: Engine) -> "ObjectFinder":
@@ -88,9 +95,9 @@ class ObjectFinder:
     def rule_for(self, frame: Frame) -> SplittingRule:
         """Return the rule that finds the objects or regions in the network's outputs, at the frame's own size."""
         enlargement = 1 / self.engine.zoom_for(frame)
-        if isinstance(self.target, ObjectTarget):
+        if isinstance(self.target, ObjectTarget) and self.separates:
             return self.target.flow_rule(enlargement)
-        return RegionRule(self.target.ground, enlargement)
+        return RegionRule(self.target.ground, enlargement, keeps_specks=not self.separates)
 
     @property
     def _class_names(self) -> list[str]:
@@ -111,7 +118,8 @@ class ObjectFinder:
     def engine_for(self, frame: Frame) -> Engine:
         """Return the engine whose predictions on this frame are what the rule takes."""
         is_from_sides = section_aspect(self.engine.views, frame) is not None
-        return replace(self.engine, decoder=_RuleInputs(self.target, compact=is_from_sides), palette=None)
+        decoder = _RuleInputs(self.target, compact=is_from_sides, as_mask=not self.separates)
+        return replace(self.engine, decoder=decoder, palette=None)
 
     def find(
         self,
@@ -132,7 +140,7 @@ class ObjectFinder:
         checkpoints = [_checkpoints(checkpoint_folder, plane) for plane in frame.planes()]
         saved = takewhile(lambda plane: plane and plane.has_all(tiles(frame.size, side)), checkpoints)
         cache = cache or TileCache()
-        splits = isinstance(rule, RegionRule)
+        splits = isinstance(rule, RegionRule) and self.separates
 
         labellings, are_specks = [], []
         for depth, values in enumerate(self._rule_inputs(frame, workers, progress, len(list(saved)))):
@@ -161,6 +169,10 @@ class ObjectFinder:
         if not frame.is_volume:
             return LabelFrame(
                 frame.info, labellings, [np.arange(1, len(labellings[0].properties) + 1)], labellings[0].left_out
+            )
+        if not self.separates:
+            return LabelFrame(
+                frame.info, labellings, numbered_by_plane(touching(labellings, workers.local), labellings)
             )
         aspect = aspect_of(frame, self.engine.views.aspect if self.engine.views else 1.0)
         return LabelFrame(

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -97,7 +97,8 @@ class Predictor:
             for frame in self.frames(stack)
         ]
         classes = np.concatenate([finder.classes_of(frame) for frame in frames])
-        return unmeasured(frames, stack, stack.layout, classes)
+        class_names = tuple(finder.classes) if len(finder.classes) > 1 else ()
+        return replace(unmeasured(frames, stack, stack.layout, classes), class_names=class_names)
 
     def array(self, stack: Stack, workers: Workers, progress: Progress | None = None) -> Any:
         """Return the result as an array that is laid out like the image. A Dask array gives a Dask array."""

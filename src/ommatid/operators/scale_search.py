@@ -16,7 +16,8 @@ from ommatid.errors import InputError, attempt
 from ommatid.images.channels import Intake
 from ommatid.images.frame import Frame, frame_of_array
 from ommatid.images.resizing import resized, zoomed_size
-from ommatid.images.tiles import spread_over, tile_around, tiles
+from ommatid.images.sampling import busiest_block
+from ommatid.images.tiles import spread_over, tile_around
 from ommatid.intensity.planes import to_planes
 from ommatid.io.open import AxisOptions, open_stack
 from ommatid.objects.distances import distances_within
@@ -28,10 +29,9 @@ from ommatid.operators.targets import ObjectTarget
 _log = logging.getLogger(__name__)
 
 _SCALES = (0.5, 1.0, 2.0, 4.0, 8.0)
-# The sample has so many planes, from among each input's first ones, and so many windows are looked at in a large one.
+# The sample has so many planes, from among each input's first ones.
 _PLANES = 16
 _FIRST_FRAMES = 100
-_WINDOWS = 9
 # The side of a window as the network sees it.
 _SIDE = 160
 _WIDEST = round(_SIDE * _SCALES[-1])
@@ -67,11 +67,7 @@ def sample_planes(inputs: Sequence[Any], options: AxisOptions, intake: Intake) -
 
 
 def _busiest_window(plane: Frame) -> Frame:
-    squares = spread_over(list(tiles(plane.size, (_WIDEST, _WIDEST))), _WINDOWS)
-    windows = (
-        plane.plane()[tile_around(plane.size, [span.start + _WIDEST / 2 for span in tile], _WIDEST)] for tile in squares
-    )
-    return frame_of_array(max(windows, key=lambda pixels: pixels[::4, ::4].std()), plane.name, plane.info.calibration)
+    return frame_of_array(plane.plane()[busiest_block(plane, _WIDEST)[1:]], plane.name, plane.info.calibration)
 
 
 def find_magnification(engine: Engine, samples: Sequence[Frame]) -> Magnification:

@@ -28,6 +28,8 @@ from ommatid.painting.settings import (
     write_settings,
 )
 
+_MODEL_NAME = "strokes.model"
+
 
 class Project:
     """An open one. Hold its ``lock`` to change or to read the labels, the boxes or the settings.
@@ -49,7 +51,7 @@ class Project:
         self.settings = settings
         self.pictures = pictures
         self.lock = threading.RLock()
-        self.model_path = folder / "strokes.model"
+        self.model_path = folder / _MODEL_NAME
         self.detector_path = folder / "boxes.model"
         self.boxes = read_box_table(folder / "boxes.csv")
         self.painted = {
@@ -106,14 +108,7 @@ class Project:
 
     def labels_digest(self) -> str:
         """A hash of the label images on the disk, and of how their images are read."""
-        folder = self.folder / "labels"
-        facts = (
-            folder.exists() and content_digest(folder),
-            self.settings.channel,
-            self.settings.names,
-            self.settings.axis_options,
-        )
-        return hashlib.sha256(repr(facts).encode()).hexdigest()
+        return labels_digest(self.folder, self.settings)
 
     def _label_stem(self, number: int) -> Path:
         return self.folder / "labels" / self.pictures.listing.images[number].stem
@@ -123,6 +118,25 @@ class Project:
         classes = self.settings.classes
         more = map(default_class, range(len(classes) + 1, last + 1))
         self.settings = replace(self.settings, classes=(*classes, *more))
+
+
+def labels_digest(folder: Path, settings: Settings) -> str:
+    """Return a hash of a project's label images on the disk, and of how their images are read."""
+    labels = folder / "labels"
+    facts = (labels.exists() and content_digest(labels), settings.channel, settings.names, settings.axis_options)
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+def settled_model(folder: Path) -> tuple[Path, dict[str, str]]:
+    """Return a project's model file, and its classes' names by their values. Refuse a model that lags its strokes."""
+    settings = read_settings(folder)
+    path = folder / _MODEL_NAME
+    if not path.is_file() or settings.learned != labels_digest(folder, settings):
+        raise InputError(
+            f"the model of {folder} has not learned all its strokes; "
+            f'run "ommatid paint {folder}" until the page says "Up to date"'
+        )
+    return path, {str(value): paint_class.name for value, paint_class in enumerate(settings.classes, 1)}
 
 
 @contextmanager

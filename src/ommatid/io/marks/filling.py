@@ -8,7 +8,8 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.images.image import Image
 from ommatid.images.info import ImageInfo
-from ommatid.io.marks.outlines import Outline, read_outlines
+from ommatid.images.tiles import Tile, lengths_of
+from ommatid.io.marks.outlines import Outline, points_of, read_outlines
 
 # More outlines than this beyond the image mean that they are another image's, or in another unit.
 _MOST_OUTSIDE = 0.1
@@ -21,29 +22,25 @@ def read_as_labels(path: Path, pages: Sequence[Image | ImageInfo]) -> Image:
     (image,) = pages
     labels = np.zeros((int(np.prod(image.stack_shape)), *image.size), np.uint32)
     outlines = read_outlines(path)
-    filled = [(_plane(outline, image, path), *_fill(outline, image.size, path)) for outline in outlines]
+    pixels = [(plane_of(outline, image, path), *_fill(outline, image.size)) for outline in outlines]
     outside = sum(not _overlaps(outline, image.size) for outline in outlines)
     if outside > _MOST_OUTSIDE * len(outlines):
         raise InputError(
             f"{path} has {outside} of {len(outlines)} outlines beyond its image of {image.size[1]}x{image.size[0]}; "
             "give the image that they were drawn on, and export them in pixels"
         )
-    for number, (plane, rows, columns) in enumerate(sorted(filled, key=lambda own: -len(own[1])), 1):
+    for number, (plane, rows, columns) in enumerate(sorted(pixels, key=lambda place: -len(place[1])), 1):
         labels[plane, rows, columns] = number
     return Image(labels.reshape(image.stack_shape + image.size), image.stack_axes + "YX")
 
 
-def _points(outline: Outline) -> np.ndarray:
-    return np.concatenate([np.zeros((0, 2)), *(ring for polygon in outline.polygons for ring in polygon)])
-
-
 def _overlaps(outline: Outline, size: tuple[int, int]) -> bool:
-    points = _points(outline)
+    points = points_of(outline)
     return len(points) > 0 and bool((points.max(axis=0) > 0).all() and (points.min(axis=0) < size[::-1]).all())
 
 
-def _plane(outline: Outline, image: Image | ImageInfo, path: Path) -> int:
-    """A single image takes all outlines, since they may have been drawn on a stack that it comes from."""
+def plane_of(outline: Outline, image: Image | ImageInfo, path: Path) -> int:
+    """Return the number of an outline's plane. A single image takes all, since it may come from a stack."""
     if not image.stack_shape:
         return 0
     place = outline.place
@@ -57,17 +54,36 @@ def _plane(outline: Outline, image: Image | ImageInfo, path: Path) -> int:
     return int(np.ravel_multi_index(index, image.stack_shape))
 
 
-def _fill(outline: Outline, size: tuple[int, int], path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and columns of the pixels whose centres lie within an odd number of its rings."""
-    from skimage.measure import grid_points_in_poly
+def _fill(outline: Outline, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows and columns of an outline's pixels in an image of this size."""
+    window = window_around(outline, (slice(0, size[0]), slice(0, size[1])))
+    rows, columns = np.nonzero(filled(outline, window))
+    return rows + window[0].start, columns + window[1].start
 
-    points = _points(outline)
-    if not np.isfinite(points).all():
-        raise InputError(f"{path} has a point that is no number; export it again")
-    corner = np.floor(points.min(axis=0, initial=np.inf)[::-1].clip(0, size)).astype(int)
-    end = np.ceil(points.max(axis=0, initial=0)[::-1].clip(corner, size)).astype(int)
-    mask = np.zeros(end - corner, bool)
-    for ring in (ring for polygon in outline.polygons for ring in polygon if len(ring) > 2 and mask.size):
-        mask ^= grid_points_in_poly(mask.shape, ring[:, ::-1] - corner - 0.5)
-    rows, columns = np.nonzero(mask)
-    return rows + corner[0], columns + corner[1]
+
+def window_around(outline: Outline, within: Tile) -> Tile:
+    """Return the part of a window that an outline's bounds cover. It is empty if they lie elsewhere."""
+    points = points_of(outline)[:, ::-1]
+    least, most = [span.start for span in within], [span.stop for span in within]
+    corner = np.floor(points.min(axis=0, initial=np.inf).clip(least, most)).astype(int)
+    end = np.ceil(points.max(axis=0, initial=0).clip(corner, most)).astype(int)
+    return slice(int(corner[0]), int(end[0])), slice(int(corner[1]), int(end[1]))
+
+
+def filled(outline: Outline, window: Tile) -> np.ndarray:
+    """Return a mask of a window's pixels whose centres lie within an odd number of an outline's rings.
+
+    Each edge toggles the pixels to its right in the rows that it crosses, so the time is linear in the outline.
+    """
+    height, width = lengths_of(window)
+    toggles = np.zeros((height, width + 1), np.uint8)
+    for ring in (ring for polygon in outline.polygons for ring in polygon if len(ring) > 2):
+        starts = ring - (window[1].start + 0.5, window[0].start + 0.5)
+        ends = np.roll(starts, -1, axis=0)
+        first, last = np.ceil(np.sort([starts[:, 1], ends[:, 1]], axis=0).clip(0, height)).astype(int)
+        edges = np.repeat(np.arange(len(ring)), last - first)
+        rows = np.arange(len(edges)) + (last - np.cumsum(last - first))[edges]
+        (x, y), (run, rise) = starts[edges].T, (ends - starts)[edges].T
+        columns = np.ceil((x + (rows - y) * run / rise).clip(0, width)).astype(int)
+        np.bitwise_xor.at(toggles, (rows, columns), 1)
+    return np.bitwise_xor.accumulate(toggles[:, :-1], axis=1).view(bool)

@@ -37,8 +37,20 @@ class Outline(NamedTuple):
     kind: str = ""
 
 
+def points_of(outline: Outline) -> np.ndarray:
+    """Return the points of all of an outline's rings."""
+    return np.concatenate([np.zeros((0, 2)), *(ring for polygon in outline.polygons for ring in polygon)])
+
+
 def read_outlines(path: Path) -> list[Outline]:
-    """Those of areas. Lines and points are left out, with a note."""
+    """Read the outlines of areas. Lines and points are left out, with a note."""
+    outlines = _read_any_format(path)
+    if not all(np.isfinite(points_of(outline)).all() for outline in outlines):
+        raise InputError(f"{path} has a point that is no number; export it again")
+    return outlines
+
+
+def _read_any_format(path: Path) -> list[Outline]:
     if path.suffix.lower() in (".roi", ".zip"):
         try:
             regions = list(read_regions(path).values())

@@ -231,11 +231,11 @@ def read_table(path: PathLike, is_known: Callable[[str], bool], wanted: str) -> 
     if not text.strip():
         raise InputError(f"{path} is empty; it needs a header with {wanted}")
     try:
-        found = _find_header(text, is_known)
+        found = find_header(text, is_known)
         if found is None:
             raise InputError(f"{path} has no header; add a first row with {wanted}")
         separator, header_line = found
-        header, *below = (row for row in _rows(text, separator) if row.line >= header_line)
+        header, *below = (row for row in split_rows(text, separator) if row.line >= header_line)
     except csv.Error as error:
         raise InputError(f"{path} cannot be read as a table ({error}); check its quotation marks") from error
 
@@ -257,7 +257,7 @@ def read_table(path: PathLike, is_known: Callable[[str], bool], wanted: str) -> 
     return table
 
 
-def _find_header(text: str, is_known: Callable[[str], bool]) -> tuple[str, int] | None:
+def find_header(text: str, is_known: Callable[[str], bool]) -> tuple[str, int] | None:
     """The separator, and the header's line."""
     best = None
     most_names = 0
@@ -265,7 +265,7 @@ def _find_header(text: str, is_known: Callable[[str], bool]) -> tuple[str, int] 
         # Spaces also stand between the words of a title, so they separate only where nothing else does.
         if separator == " " and most_names >= 2:
             continue
-        for row in islice(_rows(text[:_HEADER_CHARACTERS], separator), _HEADER_ROWS):
+        for row in islice(split_rows(text[:_HEADER_CHARACTERS], separator), _HEADER_ROWS):
             names = sum(map(is_known, set(row.cells)))
             if names > most_names:
                 best = (separator, row.line)
@@ -273,7 +273,7 @@ def _find_header(text: str, is_known: Callable[[str], bool]) -> tuple[str, int] 
     return best
 
 
-def _rows(text: str, separator: str) -> Iterator[Row]:
+def split_rows(text: str, separator: str) -> Iterator[Row]:
     """The rows that are not empty."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=separator != "\t")
     for raw_cells in reader:

@@ -1,8 +1,23 @@
 """Clocks and data that the benchmarks share."""
 
+import subprocess
+import sys
 import time
 
 from ommatid.io import read_image
+
+# A new, small process starts the command, since a child's peak memory counts its parent's at the start.
+MEASURED = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def run_python(*arguments):
+    """Return a program's seconds on the clock, and its peak memory in MB."""
+    start = time.perf_counter()
+    peak = int(subprocess.check_output([sys.executable, "-c", MEASURED, sys.executable, *map(str, arguments)]))
+    return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def timed(function, *arguments, clock=time.process_time, **options):

@@ -23,6 +23,8 @@ BENCHMARKS = {
     "objects-ready-made": "objects.ready_made",
     "objects-speed": "objects.speed",
     "objects-slide": "objects.slide",
+    "assays": "assays.accuracy",
+    "assays-speed": "assays.speed",
     "volumes": "volumes.accuracy",
     "volumes-streaming": "volumes.streaming",
     "denoising": "denoising.accuracy",

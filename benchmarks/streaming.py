@@ -2,35 +2,22 @@
 
 import itertools
 import math
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import tifffile
 import zarr
-from measuring import fastest, read_pairs
+from measuring import fastest, read_pairs, run_python
 
 import ommatid
 from ommatid.images.tiles import tiles
 
 SIDE = 40_000
-# A new, small process starts the command, since a child's peak memory counts its parent's at the start.
-MEASURED = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def applied(*arguments):
-    """The command's wall-clock seconds, and its peak memory in MB."""
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "ommatid", "apply", *map(os.fspath, arguments)]
-    peak = int(subprocess.check_output([sys.executable, "-c", MEASURED, *command]))
-    return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
+    return run_python("-m", "ommatid", "apply", *arguments)
 
 
 def compare(data):

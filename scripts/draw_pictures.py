@@ -3,6 +3,7 @@
 import contextlib
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import PIL.Image
 import pypdfium2
+from playwright.sync_api import sync_playwright
 
 from ommatid.io import read_stack
 
@@ -46,7 +48,19 @@ def half_cleaned():
     return sheet
 
 
+def photograph_report():
+    """Save the top of the report, as Chromium shows it."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1300, "height": 600})
+        page.goto(Path("out/report.html").resolve().as_uri())
+        page.screenshot(path=DOCS / "pictures" / "report.png")
+
+
 if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        follow("plate")
+        photograph_report()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         follow("nuclei")
         save(PIL.Image.open("drawn/well-4.png").crop((0, 0, 400, 270)).resize((800, 540), 0), "counted.jpg")

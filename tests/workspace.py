@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import ommatid
 from ommatid.io import Image, write_image
-from ommatid.io.tables.csv_files import write_table
+from ommatid.io.tables.writing import write_table
 
 LABELS = [discs(seed, (128, 128), 7, 9) for seed in range(2)]
 IMAGES = [photograph(labels, seed) for seed, labels in enumerate(LABELS)]
@@ -89,6 +89,7 @@ def write_files(folder):
         write_table(folder / name, [("image", "label", "x", "y", "width", "height"), *BOXES])
     for name in ("series.csv", "later.csv"):
         write_table(folder / name, [("time", "a", "b", "c"), *((n, *row) for n, row in enumerate(SERIES.tolist()))])
+    write_table(folder / "layout.csv", [("dose", 1, 2), ("A", 0, 10)])
     write_table(folder / "edges.csv", [("source", "target"), ("a", "b"), ("b", "c")])
     model = ommatid.train(IMAGES, MASKS, effort="instant")
     for name in ("model", "my.model", "painted.model"):

@@ -5,7 +5,7 @@ import numpy as np
 
 import ommatid
 from ommatid.experiments.voltage import swinging_graph
-from ommatid.io.tables.csv_files import write_table
+from ommatid.io.tables.writing import write_table
 
 
 def test_the_whole_job(ommatid_command):

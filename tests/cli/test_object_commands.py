@@ -19,6 +19,7 @@ from ommatid.images.calibration import Calibration
 from ommatid.io import Image, read_image, read_stack, write_image
 from ommatid.io.formats.tiff.writing import write_tiff_pages
 from ommatid.io.marks.filling import read_as_labels
+from ommatid.io.naming import ResultForm
 from ommatid.objects import labelling
 from ommatid.operators.predict import Prediction
 
@@ -128,7 +129,7 @@ def test_counts_past_16_bits(ommatid_command):
 def test_a_png_that_cannot_hold_the_count_is_refused(plate, ommatid_command, monkeypatch):
     monkeypatch.setattr("ommatid.objects.label_frame.label_type", lambda count: np.dtype(np.uint32))
     assert "add --format tif" in ommatid_command("apply", MODEL, "plate/=a.png", "-o", "f.png").err
-    monkeypatch.setattr("ommatid.batch.operator_job._MOST_PNG_PIXELS", 1000)
+    monkeypatch.setattr("ommatid.batch.operator_job.LABELS_FORM", ResultForm("uint16", "YX", (), 1000))
     assert ommatid_command("apply", MODEL, "plate/=a.png", "-o", "found").status == 0
     assert read_image("found/=a.tif").pixels.dtype == np.uint32
 

@@ -154,13 +154,31 @@ def test_the_table_equals_regionprops(seed):
     image = np.random.default_rng(seed).integers(0, 65535, (*labels.shape, 2), np.uint16)
     table = pd.DataFrame(ommatid.measure(labels, image, pixel_size=(0.5, 2)))
     sizes = ["area", "axis_major_length", "axis_minor_length"]
-    intensities = ["intensity_mean", "intensity_min", "intensity_max"]
+    sizes += ["equivalent_diameter_area", "feret_diameter_max"]
+    intensities = [f"intensity_{name}" for name in ("mean", "min", "max", "median", "std")]
     expected = regionprops_table(labels, image, ["label", "centroid", "perimeter", "solidity", *sizes, *intensities])
+    names = {"centroid-0": "centroid_y", "centroid-1": "centroid_x", "equivalent_diameter_area": "equivalent_diameter"}
     for name, values in expected.items():
-        own = {"centroid-0": "centroid_y", "centroid-1": "centroid_x"}.get(name, name.replace("-", "_"))
-        np.testing.assert_allclose(table[own], values, rtol=1e-9, atol=1e-5, err_msg=name)
+        ours = names.get(name, name.replace("-", "_"))
+        np.testing.assert_allclose(table[ours], values, rtol=1e-9, atol=1e-5, err_msg=name)
     for name, values in regionprops_table(labels, properties=sizes, spacing=(0.5, 2)).items():
-        np.testing.assert_allclose(table[f"{name}_um2" if name == "area" else f"{name}_um"], values, atol=1e-5)
+        ours = "area_um2" if name == "area" else f"{names.get(name, name)}_um"
+        np.testing.assert_allclose(table[ours], values, atol=1e-5, err_msg=name)
+
+    square = ommatid.measure(labels)
+    expected = regionprops_table(labels, properties=["eccentricity", "orientation", "bbox"])
+    np.testing.assert_allclose(square["eccentricity"], expected["eccentricity"], atol=1e-6)
+    # An axis has no direction, and a round object has no axis.
+    turns = np.sin(square["orientation"] - expected["orientation"])
+    np.testing.assert_allclose(turns[square["eccentricity"] > 1e-3], 0, atol=1e-6)
+    boxes = (
+        table["bbox_y"],
+        table["bbox_x"],
+        table["bbox_y"] + table["bbox_height"],
+        table["bbox_x"] + table["bbox_width"],
+    )
+    np.testing.assert_array_equal(boxes, [expected[f"bbox-{side}"] for side in range(4)])
+    np.testing.assert_array_equal(table["intensity_background_0"], np.median(image[labels == 0, 0]))
     np.testing.assert_array_equal(table["intensity_sum_1"], ndimage.sum_labels(image[..., 1], labels, table["label"]))
     on_border = np.concatenate([labels[[0, -1]].ravel(), labels[:, [0, -1]].ravel()])
     np.testing.assert_array_equal(table["touches_border"], np.isin(table["label"], on_border))

@@ -25,10 +25,12 @@ def test_the_table_is_that_of_regionprops():
     image = np.random.default_rng(0).random((*labels.shape, 2))
     table = ommatid.measure(labels, image, spacing=(2, 0.5, 0.25))
     names = "label", "area", "centroid", "axis_major_length", "intensity_mean", "intensity_min", "intensity_max"
+    names += "intensity_median", "intensity_std", "equivalent_diameter_area", "bbox"
     expected = regionprops_table(labels, image, names, spacing=(2, 0.5, 0.25))
     same = {"label": "label", "volume_um3": "area", "axis_major_length_um": "axis_major_length"}
     same |= {f"centroid_{name}_um": f"centroid-{axis}" for axis, name in enumerate("zyx")}
-    same |= {f"intensity_{way}_1": f"intensity_{way}-1" for way in ("mean", "min", "max")}
+    same |= {f"intensity_{way}_1": f"intensity_{way}-1" for way in ("mean", "min", "max", "median", "std")}
+    same |= {"equivalent_diameter_um": "equivalent_diameter_area", "bbox_z": "bbox-0", "bbox_x": "bbox-2"}
     assert len(table["label"]) > 5
     for ours, theirs in same.items():
         np.testing.assert_allclose(table[ours], expected[theirs], atol=1e-6)

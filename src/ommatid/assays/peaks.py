@@ -24,6 +24,7 @@ _DEPTH_STRETCH = 1.5
 # since near an object's edge up to half of the circle lies outside.
 _CIRCLE_POINTS = 16
 _RANK = 9
+_ROUGHNESS_SAMPLES = 50_000
 _PLANE_BLOCK = (1, 1024, 1024)
 _VOLUME_BLOCK = (32, 256, 256)
 
@@ -60,8 +61,55 @@ def blocks_with_objects(frame: LabelFrame) -> list[Block]:
     return [block for block, is_used in zip(blocks(frame.shape, sides), is_reached.ravel(), strict=True) if is_used]
 
 
-def find_peaks(frame: LabelFrame, channel: Frame, width: float, block: Block, *, sign: int = 1) -> Peaks:
-    """Return the peaks in one block, for spots of this ``width`` in pixels. With the ``sign`` -1 they are its dips."""
+class _Window(NamedTuple):
+    """A block with its margins: the ``pixels``, their ``smooth`` copy, the block's ``labels``, and a ``corner``."""
+
+    pixels: Array
+    smooth: Array
+    labels: Array
+    corner: Array
+
+    @property
+    def strides(self) -> Array:
+        """How far the flat place moves with a step in depth, down and across."""
+        return np.array([self.labels.shape[1] * self.labels.shape[2], self.labels.shape[2], 1])
+
+
+def find_peaks(frame: LabelFrame, channel: Frame, width: float, block: Block) -> Peaks:
+    """Return the peaks in one block, for spots of this ``width`` in pixels."""
+    window = _read_window(frame, channel, width, block)
+    smooth, labels = window.smooth, window.labels
+    places = np.flatnonzero(labels > 0)
+    steps = list(product((0, -1, 1) if frame.is_volume else (0,), (0, -1, 1), (0, -1, 1)))
+    for offset in np.array(steps[1:]) @ window.strides:
+        # Of two equal neighbours, the first is the peak.
+        is_higher = np.greater if offset < 0 else np.greater_equal
+        places = places[is_higher(smooth.take(places), smooth.take(places + offset))]
+
+    angles = 2 * np.pi * np.arange(_CIRCLE_POINTS) / _CIRCLE_POINTS
+    circle = np.rint(width * np.column_stack([np.sin(angles), np.cos(angles)])).astype(int) @ window.strides[1:]
+    surroundings = np.sort(smooth.take(places[:, None] + circle), axis=1)[:, _RANK]
+    return Peaks(
+        np.column_stack(np.unravel_index(places, labels.shape)) + window.corner,
+        labels.take(places).astype(int) - 1,
+        smooth.take(places) - surroundings,
+        window.pixels.take(places),
+    )
+
+
+def roughness(frame: LabelFrame, channel: Frame, width: float, block: Block) -> Array:
+    """Return the magnitude of the blurred image's Laplacian at a sample of the objects' pixels in one block.
+
+    Its steps are a quarter of a spot's ``width``, so it shows the noise and the texture that could pass for spots.
+    """
+    window = _read_window(frame, channel, width, block)
+    places = np.flatnonzero(window.labels > 0)
+    places = places[:: 1 + len(places) // _ROUGHNESS_SAMPLES]
+    offsets = np.outer([-1, 1], max(1, round(width / 4)) * window.strides[1:]).ravel()
+    return np.abs(window.smooth.take(places[:, None] + offsets).sum(axis=1) - 4 * window.smooth.take(places))
+
+
+def _read_window(frame: LabelFrame, channel: Frame, width: float, block: Block) -> _Window:
     depth_sigma = _DEPTH_STRETCH * _BLUR * width / relative_sides(frame)[0]
     side_margin = math.ceil((1 + 2.5 * _BLUR) * width) + 1
     margins = np.array([math.ceil(2.5 * depth_sigma) + 1 if frame.is_volume else 0, side_margin, side_margin])
@@ -71,28 +119,8 @@ def find_peaks(frame: LabelFrame, channel: Frame, width: float, block: Block, *,
         from scipy import ndimage
 
         smooth = ndimage.gaussian_filter1d(smooth, depth_sigma, axis=0, truncate=2.5)
-    smooth = smooth.ravel() if sign > 0 else -smooth.ravel()
-
     labels = np.pad(frame.by_rows[block][..., 0], np.column_stack([margins, margins]))
-    strides = np.array([labels.shape[1] * labels.shape[2], labels.shape[2], 1])
-    places = np.flatnonzero(labels > 0)
-    for offset in (
-        np.array(list(product((0, -1, 1) if frame.is_volume else (0,), (0, -1, 1), (0, -1, 1))))[1:] @ strides
-    ):
-        # Of two equal neighbours, the first is the peak.
-        is_higher = np.greater if offset < 0 else np.greater_equal
-        places = places[is_higher(smooth.take(places), smooth.take(places + offset))]
-
-    angles = 2 * np.pi * np.arange(_CIRCLE_POINTS) / _CIRCLE_POINTS
-    circle = np.rint(width * np.column_stack([np.sin(angles), np.cos(angles)])).astype(int) @ strides[1:]
-    surroundings = np.sort(smooth.take(places[:, None] + circle), axis=1)[:, _RANK]
-    corner = [span.start for span in block] - margins
-    return Peaks(
-        np.column_stack(np.unravel_index(places, labels.shape)) + corner,
-        labels.take(places).astype(int) - 1,
-        smooth.take(places) - surroundings,
-        pixels.take(places),
-    )
+    return _Window(pixels, np.ascontiguousarray(smooth), labels, [span.start for span in block] - margins)
 
 
 def _read_mirrored(channel: Frame, block: Block, margins: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ommatid.assays.compartments import frames_with_images
 from ommatid.assays.lengths import Length, relative_sides, true_sides
-from ommatid.assays.peaks import Peaks, blocks_with_objects, find_peaks
+from ommatid.assays.peaks import Peaks, blocks_with_objects, find_peaks, roughness
 from ommatid.errors import InputError
 from ommatid.images.channels import one_channel
 from ommatid.images.frame import Frame
@@ -23,9 +23,9 @@ from ommatid.threads import Map, working
 # A spot's width is this share of the objects' median diameter, and at least so many pixels.
 _WIDTH_SHARE = 0.1
 _LEAST_WIDTH = 4
-# Noise and texture make dips as well as peaks, whereas spots make only peaks. So a spot must stand this many times as
-# high as the median dip is deep.
-_TIMES_THE_DIPS = 6.0
+# A spot must be this many times as high as the lower quartile of the objects' roughness. The spots themselves hardly
+# raise that quartile, so wells with many and with few lead to the same threshold.
+_TIMES_THE_NOISE = 12.0
 # Without any noise, it must stand this share of the objects' brightness above its surroundings.
 _LEAST_SHARE = 0.02
 # The threshold is rounded to such steps, so that a few more images seldom change it.
@@ -108,14 +108,13 @@ def _threshold_from_noise(samples: Sequence[Objects], channel: int | str, width:
         for frame, image in frames_with_images(objects, "counting spots"):
             number = one_channel(image.info, channel)
             for block in spread_over(blocks_with_objects(frame), _SAMPLED_BLOCKS) if frame in used else []:
-                parts.append(find_peaks(frame, image.take([number]), width.in_pixels(frame), block, sign=-1))
+                parts.append(roughness(frame, image.take([number]), width.in_pixels(frame), block))
                 brightness.append(objects.table[f"intensity_mean{channel_endings(image)[number]}"])
     if not parts:
         return math.nan
-    depths = Peaks.joined(parts).heights
-    noise = float(np.median(depths)) if len(depths) else 0.0
-    least = _LEAST_SHARE * abs(float(np.median(np.concatenate(brightness))))
-    octaves = math.log2(max(_TIMES_THE_DIPS * noise, least) or 1)
+    noise = float(np.nanpercentile(np.concatenate([[0], *parts]), 25))
+    least = _LEAST_SHARE * abs(float(np.nanmedian(np.concatenate(brightness))))
+    octaves = math.log2(max(_TIMES_THE_NOISE * noise, least) or 1)
     return float(f"{2 ** (round(octaves * _STEPS_AN_OCTAVE) / _STEPS_AN_OCTAVE):.3g}")
 
 

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,10 +17,9 @@ from ommatid.assays.report.page import Report, render
 from ommatid.assays.summary import RunTables, summary_table
 from ommatid.batch.findings import FoundObjects
 from ommatid.batch.spool import TableSpool
-from ommatid.images.info import RGB
 from ommatid.io.outputs.atomic import Result, replacing
 from ommatid.io.sources import Source
-from ommatid.io.tables.csv_files import write_table
+from ommatid.io.tables.writing import write_table
 from ommatid.objects.table import CLASS_JOINER
 
 OBJECTS, SUMMARY, SPOTS, PARENTS = "objects.csv", "summary.csv", "spots.csv", "parents.csv"
@@ -86,6 +84,7 @@ class AssayFolder:
         self._class_names: dict[str, None] = {}
         self._of_several_classes = 0
         self._unknown_stacks: list[str] = []
+        self._channels: list[str] = []
 
     def add(self, image: Source, found: FoundObjects) -> None:
         """Take one image's tables."""
@@ -103,6 +102,7 @@ class AssayFolder:
         self._class_names |= dict.fromkeys(found.class_names)
         self._of_several_classes += int(np.sum(np.strings.find(found.table["class"], CLASS_JOINER) >= 0))
         self._unknown_stacks += [image.name] * found.has_unknown_axes
+        self._channels = self._channels or found.channels
         self.sizes.update(found.sizes)
         self.left_out.update(found.left_out)
 
@@ -146,9 +146,7 @@ class AssayFolder:
 
         beginnings = [[frame[name] for name in ("image", *self._plate.names)] for frame in self._frames]
         for name, spool in self._spools.items():
-            write_table(
-                self._files[name], chain([["image", *self._plate.names, *spool.column_names]], spool.rows(beginnings))
-            )
+            spool.write(self._files[name], ["image", *self._plate.names], beginnings)
 
         for fields in self._plate.without_images:
             self._add_frame("", fields)
@@ -187,9 +185,6 @@ class AssayFolder:
     def _report(self, run: RunTables) -> Report:
         title, given, _, methods = self._description
         sizes = [f"Measured with {size}." if size else "Measured in pixels." for size, _ in self.sizes.most_common(5)]
-        channels = [
-            name.removeprefix("intensity_mean_") for name in run.column_names if name.startswith("intensity_mean_")
-        ]
         return Report(
             title,
             run,
@@ -205,7 +200,7 @@ class AssayFolder:
                 for name, value in given.items()
                 if value is not False and value not in (None, (), [], {}, "auto")
             },
-            [] if tuple(channels) == RGB else channels,
+            self._channels,
         )
 
     def _write_text(self, name: str, pieces: Iterable[str]) -> None:

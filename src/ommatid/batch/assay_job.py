@@ -22,6 +22,7 @@ from ommatid.batch.object_sources import ObjectSource
 from ommatid.batch.plan import Task
 from ommatid.batch.run import Done
 from ommatid.errors import InputError, attempt
+from ommatid.images.channels import Wanted
 from ommatid.images.frame import Frame, MappedFrame, cropped, volume_of
 from ommatid.images.stack import Stack
 from ommatid.images.tiles import spread_over
@@ -59,6 +60,11 @@ class AssayJob:
         """All that the results depend on beside the inputs."""
         return self.source.settings, self.assay, self.rules
 
+    @property
+    def _shown_channels(self) -> list[Wanted]:
+        channels = (self.source.object_channel, *self.assay.spots, self.assay.cells)
+        return [channel for channel in channels if channel is not None]
+
     def run(self, task: Task, workers: Workers, progress: Progress | None) -> Done:
         """Write one image's labels, overlay and outlines, as far as they are wanted, and return its tables."""
         results = task.results
@@ -69,7 +75,7 @@ class AssayJob:
             found = measured(self.source.objects(task, workers, progress, folder), workers.local)
             regions = region_frames(task.region, found.frames) if task.region else None
             parents = _read_parents(task.parents, found, workers) if task.parents else None
-            overlay = Overlay(found) if "overlay" in results else None
+            overlay = Overlay(found, self._shown_channels) if "overlay" in results else None
             watcher = overlay.watch if overlay else None
             assayed = run_assay(
                 self.assay, found, self.rules, workers.local, regions=regions, parents=parents, watcher=watcher
@@ -85,7 +91,11 @@ class AssayJob:
                 partial.write_bytes(overlay.draw(assayed, regions))
             saturated = saturated_channels(tables.table, found.image.info.dtype) if found.image else []
             tables = structs.replace(
-                tables, saturated=saturated, sharpness=overlay.sharpness(), caption=overlay.caption
+                tables,
+                saturated=saturated,
+                sharpness=overlay.sharpness(),
+                caption=overlay.caption,
+                channels=overlay.channels,
             )
         if "tables" in results:
             tables.save(results["tables"])

@@ -19,7 +19,7 @@ from ommatid.io.naming import ResultForm
 from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.outputs.claims import Outputs
 from ommatid.io.sources import Source
-from ommatid.io.tables.csv_files import write_table
+from ommatid.io.tables.writing import write_table
 from ommatid.io.write import write_image
 from ommatid.threads import Progress, Workers
 

@@ -37,6 +37,8 @@ class FoundObjects(msgspec.Struct, frozen=True):
         How many objects each rule has left out.
     saturated, sharpness, caption
         See `ImageFacts`.
+    channels : list of str
+        See `Overlay`.
     """
 
     table: Columns
@@ -52,6 +54,7 @@ class FoundObjects(msgspec.Struct, frozen=True):
     saturated: list[str] = []
     sharpness: float = math.nan
     caption: str = ""
+    channels: list[str] = []
 
     @classmethod
     def of(cls, objects: Objects) -> "FoundObjects":

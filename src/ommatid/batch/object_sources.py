@@ -40,6 +40,10 @@ class ObjectSource(Protocol):
     def class_names(self) -> tuple[str, ...]:
         """The classes that it gives objects, if there are several."""
 
+    @property
+    def object_channel(self) -> Wanted | None:
+        """The channel of the objects' image in which they were found, if that is known."""
+
     def open(self, task: Task) -> tuple[Stack, Stack | None]:
         """Return the stack whose frames the objects will have, and the image. Refuse an input that does not suit it."""
 
@@ -94,6 +98,10 @@ class ModelSource:
         classes = self._predictor.finder.classes
         return () if classes == [PLAIN_CLASS] else tuple(self.names.get(name, name) for name in classes)
 
+    @property
+    def object_channel(self) -> Wanted | None:
+        return self.channel
+
     def open(self, task: Task) -> tuple[Stack, Stack | None]:
         stack = open_stack(task.source, self.axes)
         plane = self._predictor.intake.take(next(stack.frames(volumes=False)))
@@ -125,6 +133,7 @@ class LabelSource:
     channel: Wanted | None
     axes: AxisOptions
     class_names: tuple[str, ...] = ()
+    object_channel: None = None
 
     @property
     def settings(self) -> Mapping[str, object]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from ommatid.batch.counts import CountTable
 from ommatid.batch.findings import FoundObjects
 from ommatid.batch.spool import TableSpool
 from ommatid.io.sources import Source, field_names, naming_cells
-from ommatid.io.tables.csv_files import write_table
+from ommatid.io.tables.writing import write_table
 from ommatid.objects.table import has_class
 
 
@@ -58,7 +57,6 @@ class ObjectTables:
         table, counts = self.paths
         if table and self.counts.has_counts:
             fields = field_names(self._images)
-            rows = self._spool.rows([naming_cells(image, fields) for image in self._images])
-            write_table(table, chain([["image", *fields, *self._spool.column_names]], rows))
+            self._spool.write(table, ["image", *fields], [naming_cells(image, fields) for image in self._images])
         if counts:
             write_table(counts, self.counts.rows())

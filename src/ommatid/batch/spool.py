@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ommatid.images.cache import TileCache
+from ommatid.io.paths import PathLike
+from ommatid.io.tables.writing import Cell, write_columns
 from ommatid.objects.intensities import Columns
 from ommatid.objects.table import concatenate_tables
 
@@ -16,7 +18,7 @@ _OWNER = ""
 
 
 class TableSpool:
-    """Tables below each other. They can be read row by row, or one column at a time, in little memory."""
+    """Tables below each other. They can be written, or read one column at a time, in little memory."""
 
     def __init__(self) -> None:
         self._names: dict[str, None] = {}
@@ -67,7 +69,7 @@ class TableSpool:
         """Return the number that was given with each row."""
         return self.column(_OWNER)
 
-    def parts(self) -> Iterator[tuple[np.ndarray, Sequence[np.ndarray]]]:
+    def _parts(self) -> Iterator[tuple[np.ndarray, Sequence[np.ndarray]]]:
         """Yield the owners and all the columns of some rows at a time."""
         self._put_away()
         for items in self._stored:
@@ -76,10 +78,6 @@ class TableSpool:
                 rows = slice(start, start + _ROWS_AT_A_TIME)
                 yield owners[rows], [column[rows] for column in columns]
 
-    def rows(self, beginnings: Sequence[Sequence[str | float]]) -> Iterator[Sequence[str | float]]:
-        """Yield each row after the cells that its owner has among the ``beginnings``."""
-        for owners, columns in self.parts():
-            for owner, row in zip(
-                owners.tolist(), zip(*(column.tolist() for column in columns), strict=True), strict=True
-            ):
-                yield *beginnings[owner], *row
+    def write(self, path: PathLike, headings: Sequence[str], beginnings: Sequence[Sequence[Cell]]) -> None:
+        """Write all rows as CSV, each after the cells that its owner has among the ``beginnings``."""
+        write_columns(path, [*headings, *self._names], beginnings, self._parts())

@@ -10,7 +10,7 @@ from ommatid.demos.shadows import shadow_files
 from ommatid.errors import check_choice
 from ommatid.io import Image, write_image
 from ommatid.io.outputs.claims import Outputs
-from ommatid.io.tables.csv_files import write_table
+from ommatid.io.tables.writing import write_table
 
 # Each gives images, and the rows of tables, by their paths.
 SAMPLES = {

@@ -19,7 +19,7 @@ from ommatid.io.marks.placing import MarkedImage
 from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.outputs.atomic import replacing
 from ommatid.io.sources import Source, field_names, naming_cells
-from ommatid.io.tables.csv_files import write_table
+from ommatid.io.tables.writing import write_table
 
 # If all objects are marked, so many planes without any are learned from too.
 MOST_EMPTY_PLANES = 20

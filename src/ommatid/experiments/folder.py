@@ -19,7 +19,7 @@ from ommatid.io.figures import write_figure
 from ommatid.io.outputs import atomic
 from ommatid.io.outputs.claims import Outputs
 from ommatid.io.paths import content_digest
-from ommatid.io.tables.csv_files import write_table
+from ommatid.io.tables.writing import write_table
 
 _FIGURES = (".png", ".svg", ".pdf")
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "scikit-learn")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ommatid.errors import InputError
 from ommatid.io.marks.reading import read_marks
-from ommatid.io.tables.csv_files import write_table
+from ommatid.io.tables.writing import write_table
 
 
 class Box(NamedTuple):

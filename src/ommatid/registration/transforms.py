@@ -10,7 +10,8 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.io.formats.failures import check_size
 from ommatid.io.paths import PathLike
-from ommatid.io.tables.csv_files import Row, Table, column_key, read_table, write_table
+from ommatid.io.tables.csv_files import Row, Table, column_key, read_table
+from ommatid.io.tables.writing import write_table
 from ommatid.registration.elastic.sheet import Sheet
 from ommatid.registration.motions import MOTIONS
 from ommatid.registration.results import FailedRegistration, Outcome, Registration

@@ -9,9 +9,11 @@ import numpy as np
 import PIL.Image
 
 from ommatid.assays.assay import Assayed
+from ommatid.images.channels import Channels, Wanted
 from ommatid.images.frame import Frame
 from ommatid.images.tiles import Block, tile_around
 from ommatid.intensity.viewing import CLASS_COLOURS
+from ommatid.objects.intensities import channel_endings
 from ommatid.objects.label_frame import LabelFrame
 from ommatid.objects.objects import Objects
 from ommatid.objects.table import frame_rows, frame_times, has_class, with_images
@@ -30,7 +32,7 @@ COLOURS = {
     "left out": (120, 120, 120),
     "ring": (0, 150, 160),
     "cell": (0, 150, 160),
-    "spot": (255, 40, 40),
+    "spot": (255, 255, 0),
     "region": (255, 0, 255),
 }
 CHANNEL_COLOURS = ("blue", "green", "red")
@@ -47,9 +49,15 @@ class Overlay:
     """Shows one plane of an image: of a movie the middle time, and of a volume the plane with the most objects.
 
     It is made from all the objects that were found. It then watches the assay grow their compartments.
+    Of the channels it shows three, beginning with those that are ``wanted``.
+
+    Attributes
+    ----------
+    channels : list of str
+        The names of those that are shown in the `CHANNEL_COLOURS`. It is empty for a photograph or a single channel.
     """
 
-    def __init__(self, found: Objects) -> None:
+    def __init__(self, found: Objects, wanted: Sequence[Wanted]) -> None:
         self._found = found
         self._number = len(found.frames) // 2
         self._frame = frame = found.frames[self._number]
@@ -64,6 +72,12 @@ class Overlay:
         _, image = next(islice(with_images(found.frames, found.image), self._number, None))
         self._pixels = None if image is None else self._shown(image)
         self._is_rgb = image is not None and image.shape[3] == 3 and image.info.may_be_rgb
+        self.channels: list[str] = []
+        if image and self._pixels is not None and image.shape[3] > 1 and not self._is_rgb:
+            numbers = [number for channel in wanted for number in Channels.choose(image.info, channel).numbers]
+            numbers = list(dict.fromkeys([*numbers, *range(image.shape[3])]))[: len(CHANNEL_COLOURS)]
+            self._pixels = self._pixels[..., numbers]
+            self.channels = [channel_endings(image)[number].removeprefix("_") for number in numbers]
 
     def _shown(self, frame: Frame) -> Array:
         depth = self._depth if frame.is_volume else 0
@@ -143,7 +157,7 @@ class Overlay:
         pixels = self._pixels
         if pixels is None or not len(self._found):
             return math.nan
-        far = max(4, round(0.3 * float(np.median(self._found.table["equivalent_diameter"])) / self._step))
+        far = max(6, round(0.3 * float(np.median(self._found.table["equivalent_diameter"])) / self._step))
         is_inside = (self._labels > 0).view(np.int8)[:, far : -far or None]
         changes = is_inside[:, 1:] - is_inside[:, :-1]
         rows, columns = np.divmod(np.flatnonzero(changes != 0), max(1, changes.shape[1]))
@@ -155,7 +169,7 @@ class Overlay:
             before = pixels[rows, far + columns + 1 - distance]
             return changes[rows, columns] @ (after - before)
 
-        near_steps, far_steps = step_over(max(1, far // 4)), step_over(far)
+        near_steps, far_steps = step_over(2), step_over(far)
         channel = np.abs(far_steps).argmax()
         return float(near_steps[channel] / far_steps[channel]) if far_steps[channel] else math.nan
 

@@ -45,7 +45,7 @@ class Report(NamedTuple):
     settings : mapping
         The settings that differ from their defaults.
     channels : sequence of str
-        The names of the images' channels, unless they are photographs or have only one.
+        The names of the channels that the overlays show in colours.
     """
 
     title: str

@@ -6,10 +6,9 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -18,16 +17,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ommatid.errors import InputError
-from ommatid.io.outputs.atomic import replacing
 from ommatid.io.paths import PathLike
 from ommatid.io.tables.numbers import Marks, doubtful_mark, is_decimal, is_number, parse_number
+from ommatid.io.tables.writing import FORMULA_STARTS
 
 MAX_BYTES = 2**30
 _SEPARATORS = ",;\t| "
 _MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
 _COMMA_OR_GROUPS = re.compile(r"[,\uff0c]|\.\d{3}\.")
-# A spreadsheet would run text that starts so. An apostrophe before it keeps it text.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # The header is sought in so many rows. Under a wrong separator a cell can be huge, so they are also
 # cut just below the longest cell that the csv module takes.
 _HEADER_ROWS = 50
@@ -283,23 +280,6 @@ def split_rows(text: str, separator: str) -> Iterator[Row]:
 
 
 def _unescaped(cell: str) -> str:
-    if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS):
+    if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS):
         return cell[1:]
     return cell
-
-
-def write_table(path: PathLike, rows: Iterable[Sequence[str | float | Decimal]]) -> None:
-    """Write CSV in UTF-8, with NaN as an empty cell, so that no text is taken for a formula."""
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        csv.writer(file).writerows(map(_as_text, row) for row in rows)
-
-
-def _as_text(cell: str | float | Decimal) -> str:
-    if isinstance(cell, str):
-        return "'" + cell if cell.startswith(_FORMULA_STARTS) else cell
-    if isinstance(cell, Decimal):
-        return f"{cell.normalize():f}"
-    if isinstance(cell, int):
-        # A label may have more digits than a float holds.
-        return str(int(cell))
-    return "" if math.isnan(cell) else f"{cell:.12g}"

@@ -24,7 +24,7 @@ from ommatid.io.tables.wells import MOST_COLUMNS, ROW_NAMES, parse_well
 _WELL_HEADINGS = ("well", "wells", "wellid", "wellname", "wellposition", "metadatawell")
 _ROW_HEADINGS = ("row",)
 _COLUMN_HEADINGS = ("column", "col")
-_WANTED = "a column called well, or the numbers of the plate's columns"
+_WANTED = "a column called well, or with the numbers of the plate's columns, none left out"
 
 Value = str | float
 
@@ -105,6 +105,8 @@ def _read_grids(path: Path, text: str, separator: str) -> list[LayoutRow]:
                 raise table.error(row, "it has a cell under no column's number; quote any that holds the separator")
             cells = ((number, row.cells[place]) for place, number in columns.items() if place < len(row.cells))
             table.rows.extend(Row(row.line, [f"{letter}{number:02}", cell]) for number, cell in cells if cell)
+        elif is_summary(row.cells[0]):
+            continue
         elif headed := _grid_columns(row):
             columns = headed
             corner = "".join(row.cells[: min(columns)]) if not _column_number(row.cells[0]) else ""

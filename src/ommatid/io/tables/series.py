@@ -12,9 +12,10 @@ from typing import cast
 import numpy as np
 
 from ommatid.io.paths import PathLike
-from ommatid.io.tables.csv_files import Names, Table, column_key, read_table, write_table
+from ommatid.io.tables.csv_files import Names, Table, column_key, read_table
 from ommatid.io.tables.timeline import Step, Timeline
 from ommatid.io.tables.times import read_times
+from ommatid.io.tables.writing import write_table
 
 # The names of columns, the likeliest first.
 _WHOLE_TIMES = ("time", "timestamp", "datetime", "date")

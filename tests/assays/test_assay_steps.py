@@ -98,6 +98,13 @@ def test_a_spot_in_a_volume_counts_once_and_so_does_a_saturated_one():
     assert (spots["z_um"][0], spots["x_um"][0]) == (8, 7)
 
 
+def test_the_horns_of_a_flat_top_are_one_spot():
+    pixels = np.zeros((60, 60))
+    pixels[30, [28, 33]] = 3000
+    objects = Objects.from_labels(squares((5, 5, 50), shape=(60, 60)), pixels)
+    assert assays.count_spots(objects, 0, size=10, threshold=20)[0].table["spots"].tolist() == [1]
+
+
 def test_cells_grow_to_their_edges_whatever_their_brightness():
     rows, columns = np.indices((120, 260))
     distances = np.array([np.hypot(rows - 60, columns - column) for column in (40, 76, 150, 220)])

@@ -3,6 +3,7 @@ import pytest
 
 from ommatid import InputError
 from ommatid.io.tables.csv_files import read_table
+from ommatid.io.tables.writing import write_columns, write_table
 
 
 @pytest.fixture
@@ -57,3 +58,13 @@ def test_what_stays_ambiguous_is_refused(read, text):
 def test_a_power_is_no_digit(read):
     with pytest.raises(InputError, match="not a number"):
         read("a,b\n10²,1\n").numbers([0])
+
+
+def test_columns_are_written_as_rows_are(tmp_path):
+    columns = [np.array(["=a", 'b,"c"', ""]), np.array([1, 2**60, -3]), np.array([0.1, np.nan, 1e20])]
+    columns += [np.array([True, False, True]), np.float32([1.5, np.inf, 1 / 3])]
+    beginnings, owners = [["-x", 1.5], ["y\nz", ""]], np.array([1, 0, 1])
+    write_columns(tmp_path / "fast.csv", list("ABCDEFG"), beginnings, [(owners, columns)])
+    rows = zip(owners, *(column.tolist() for column in columns), strict=True)
+    write_table(tmp_path / "slow.csv", [list("ABCDEFG"), *([*beginnings[owner], *row] for owner, *row in rows)])
+    assert (tmp_path / "fast.csv").read_bytes() == (tmp_path / "slow.csv").read_bytes()

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 from measuring import read_pairs, timed
 from playwright.sync_api import sync_playwright
+from scipy import ndimage
 from strokes import METHODS
 
-from ommatid.io import read_image, write_image
+from ommatid.demos.plate import draw_field
+from ommatid.io import Image, read_image, write_image
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "browser"))
 from driving import Painter, Server, launch
@@ -105,3 +107,57 @@ def compare(data):
         with tempfile.TemporaryDirectory() as folder:
             opening = _opening(browser, membranes, Path(folder))
     return [*rows, ["A folder of 1,000 images, from the command to the page", f"{opening:.1f} s", "", ""]]
+
+
+# Notes when the pointer is lifted, and when the objects in view and their count have followed.
+WATCH_OBJECTS = """async () => {
+    const { store } = await import("./store.js");
+    const version = store.server.objects.version;
+    const canvas = document.getElementById("canvas");
+    window.followed = new Promise((resolve) => canvas.addEventListener("pointerup", async () => {
+        const lifted = performance.now();
+        const hasFollowed = () => store.server.objects.version > version && store.server.model.phase === "settled";
+        while (!(hasFollowed() && store.isShown)) await new Promise(requestAnimationFrame);
+        resolve((performance.now() - lifted) / 1000);
+    }, { once: true }));
+}"""
+
+
+def _edit_objects(browser, side, folder):
+    """Return the count, and the seconds from each edit and from each example of a class until all is shown."""
+    field = draw_field((1024, 1024), 500, 0.3, 0, np.random.default_rng(0))
+    pixels = np.tile(np.moveaxis(field.pixels, 2, 0), (1, side // 1024, side // 1024))
+    write_image(folder / "image.tif", Image(pixels, "CYX"))
+    centres = np.array(ndimage.center_of_mass(field.nuclei > 0, field.nuclei, range(1, 30)))[:, ::-1].tolist()
+    server = Server(folder / "image.tif", "--port", 0, "--from", "nuclei", "--channel", 0, cwd=folder)
+    try:
+        painter = Painter(browser.new_page(viewport={"width": 1024 + 482, "height": 1024 + 51}), server.address)
+        painter.page.evaluate(AT_FULL_SIZE)
+        painter.page.get_by_text("Add a class").click()
+        painter.wait_until_settled()
+
+        def seconds(key, *points):
+            painter.page.keyboard.press(key)
+            painter.page.evaluate(WATCH_OBJECTS)
+            painter.drag(*points)
+            return painter.page.evaluate("window.followed")
+
+        edits = []
+        for x, y in centres[:5]:
+            edits += [seconds("r", (x, y)), seconds("a", (x, y))]
+            edits += [seconds("k", (x, y - 16), (x, y + 16)), seconds("m", (x - 4, y), (x + 4, y))]
+        examples = [seconds("t", centre) for centre in centres[5:10]]
+        return painter.page.locator("#found").text_content().split()[0], edits, examples
+    finally:
+        server.kill()
+
+
+def objects(data):
+    rows = [["Image", "Objects", "An edit, median; worst", "An example of a class, median; worst"]]
+    with sync_playwright() as playwright:
+        browser = launch(playwright)
+        for side in (1024, 4096):
+            with tempfile.TemporaryDirectory() as folder:
+                count, *times = _edit_objects(browser, side, Path(folder))
+            rows.append([f"{side}x{side}", count, *(f"{np.median(each):.2f} s; {max(each):.2f} s" for each in times)])
+    return rows

@@ -19,6 +19,8 @@ BENCHMARKS = {
     "strokes-dab": "strokes.wrong_dabs",
     "strokes-other": "strokes.other_kinds",
     "painting": "painting_speed.compare",
+    "corrections": "corrections.compare",
+    "painting-objects": "painting_speed.objects",
     "objects": "objects.accuracy",
     "objects-ready-made": "objects.ready_made",
     "objects-speed": "objects.speed",

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pandas
 import PIL.Image
 import pypdfium2
 from playwright.sync_api import sync_playwright
@@ -57,10 +58,33 @@ def photograph_report():
         page.screenshot(path=DOCS / "pictures" / "report.png")
 
 
+def photograph_objects():
+    """Save the painting page with the ready-made model's objects on the plate, of which some have a class."""
+    sys.path.append(str(DOCS.parent / "tests" / "browser"))
+    from driving import Painter, Server, launch
+
+    table = pandas.read_csv("out/objects.csv").query("image == 'B02_s1.tif' and ratio_GFP > 1.5")
+    names = "{well}_s{site}_{channel}.tif"
+    server = Server("plate", "--names", names, "--channel", "DAPI", "--from", "nuclei", "--port", 0)
+    with sync_playwright() as playwright:
+        painter = Painter(launch(playwright).new_page(viewport={"width": 1280, "height": 720}), server.address)
+        painter.wait_until_settled()
+        painter.page.get_by_text("Add a class").click()
+        painter.page.get_by_label("Rename Class 3").click()
+        painter.page.keyboard.type("Responding\n")
+        for point in table[["centroid_x", "centroid_y"]].head(2).to_numpy().tolist():
+            painter.paint("t", point)
+        painter.wait_until_settled()
+        painter.page.screenshot(path="page.png")
+    server.kill()
+    save(PIL.Image.open("page.png"), "objects.jpg")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         follow("plate")
         photograph_report()
+        photograph_objects()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         follow("nuclei")
         save(PIL.Image.open("drawn/well-4.png").crop((0, 0, 400, 270)).resize((800, 540), 0), "counted.jpg")

@@ -60,7 +60,7 @@ def shell(ommatid_command, monkeypatch):
             assert "ommatid[gpu]" in done.err
         else:
             assert done.status == 0, f"{line}\n{done.err}"
-        if words[1] == "paint" and words[2] == "scans/":
+        if words[1:3] == ["paint", "scans/"]:
             shutil.copytree("strokes", "scans-painted/labels", dirs_exist_ok=True)
             shutil.copy("boxes.csv", "scans-painted")
         return done.out

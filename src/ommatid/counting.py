@@ -12,13 +12,15 @@ from ommatid.batch.object_sources import ModelSource
 from ommatid.errors import InputError, check_choice
 from ommatid.images.channels import Wanted
 from ommatid.io.folders import PROJECT_NAME
-from ommatid.io.listing import Listing, find_images, note_skipped
+from ommatid.io.listing import Listing, find_images, note_skipped, with_distinct_stems
 from ommatid.io.model_file import model_path
 from ommatid.io.open import AxisOptions
 from ommatid.io.paths import PathLike
 from ommatid.models import load
 from ommatid.operators.model import Operator, overruled
 from ommatid.operators.targets.base import Value
+from ommatid.projects.files import ProjectFiles
+from ommatid.projects.settings import read_settings
 from ommatid.threads import Progress
 
 
@@ -60,6 +62,7 @@ def count(
         The folder to write.
     model : Operator, or str or path-like, optional
         A model, its file, or the folder of a painted project. By default it is the ready-made one for nuclei.
+        A project brings its corrections, its limits of size and its region.
     assay : ommatid.assays.Assay, optional
         What to measure beside the objects, which to keep, and how to name them.
     names : str, optional
@@ -105,6 +108,22 @@ def count(
         Before any work, if a channel, a column, a field or a region does not fit the images, or a file would be lost.
     """
     check_choice("separate", separate, ("auto", "none"))
+    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    assay = assay or Assay()
+    axis_options = AxisOptions(axes=axes, spacing=spacing, pixel_size=pixel_size, dpi=dpi)
+    model_name = "given in Python" if isinstance(model, Operator) else model
+    project = _find_project(model)
+    if project:
+        settings = read_settings(project.folder)
+        model = project.settled_model(settings)
+        assay = replace(assay, keep=(*settings.sizes.conditions, *assay.keep))
+        region = region or (project.region if project.region.is_file() else None)
+        if all(path.resolve().is_relative_to((project.folder / settings.images).resolve()) for path in paths):
+            names = names or settings.names
+            if (spacing, pixel_size, dpi) == (None, None, None):
+                axis_options = settings.axis_options
+            axis_options = replace(axis_options, axes=axes or settings.axes)
+
     options = RunOptions(
         region=_path(region),
         within=_path(within),
@@ -117,49 +136,43 @@ def count(
         resume=resume,
         overwrite=overwrite,
     )
-    operator, file, class_names = _open_model(model)
-    axis_options = AxisOptions(axes=axes, spacing=spacing, pixel_size=pixel_size, dpi=dpi)
+    operator = model if isinstance(model, Operator) else load(model, kind="operator")
     operator = overruled(operator, scale, brightness, background, split=True)
-    source = ModelSource(operator, channel, axis_options, separate == "auto", class_names)
-
-    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    source = ModelSource(operator, channel, axis_options, separate == "auto")
     listing = _list_inputs(paths, Path(output), options, names)
+    assay_inputs = AssayInputs(
+        listing,
+        others=[] if isinstance(model, Operator) else [model_path(model)],
+        corrections=project.corrections_of(settings, listing.images) if project else {},
+    )
     given = {
         "inputs": paths,
-        "model": "given in Python" if isinstance(model, Operator) else model,
+        "model": model_name,
+        "corrected_images": len(assay_inputs.corrections) or None,
         "names": names,
         "channel": channel,
         "separate": separate,
         "scale": scale,
         "brightness": brightness,
         "background": background,
-        "axes": axes,
-        "spacing": spacing,
-        "pixel_size": pixel_size,
-        "dpi": dpi,
+        **{name: getattr(axis_options, name) for name in ("axes", "spacing", "pixel_size", "dpi")},
     }
-    others = [file] if file else []
-    return run_into_folder(
-        source, AssayInputs(listing, others=others), Path(output), assay or Assay(), options, given, progress
-    )
+    return run_into_folder(source, assay_inputs, Path(output), assay, options, given, progress)
 
 
 def _path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-def _open_model(model: Operator | PathLike) -> tuple[Operator, Path | None, dict[str, str]]:
-    """Return a model, its file, and the names that a project gives its classes."""
+def _find_project(model: Operator | PathLike) -> ProjectFiles | None:
+    """Return the painted project that stands for the model, if one does. Refuse any other folder."""
     if isinstance(model, Operator):
-        return model, None, {}
-    class_names: dict[str, str] = {}
+        return None
     if (Path(model) / PROJECT_NAME).is_file():
-        from ommatid.painting.project import settled_model
-
-        model, class_names = settled_model(Path(model))
-    elif model_path(model).is_dir():
+        return ProjectFiles(Path(model))
+    if model_path(model).is_dir():
         raise InputError(f"{model} is a folder, but no painted project; give a project, or a model file")
-    return load(model, kind="operator"), model_path(model), class_names
+    return None
 
 
 def _list_inputs(paths: Sequence[Path], output: Path, options: RunOptions, names: str | None) -> Listing:
@@ -169,4 +182,4 @@ def _list_inputs(paths: Sequence[Path], output: Path, options: RunOptions, names
     partner_files = {path.resolve() for path in partners}
     images = [image for image in listing.images if image.path.resolve() not in partner_files] or listing.images
     note_skipped(listing)
-    return replace(listing, images=images)
+    return with_distinct_stems(replace(listing, images=images))

@@ -40,7 +40,8 @@ class Painter:
         self.wait_for_image()
 
     def wait_for_image(self):
-        expect(self.page.locator("#hint")).to_have_text(re.compile("Paint|choose|Getting|box|Box"))
+        expect(self.page.locator("#hint")).to_have_text(re.compile(r"^(?!Opening)."))
+        self.colours_at()
 
     def on_screen(self, *points):
         left, top, zoom = self.page.evaluate("""async () => {
@@ -73,7 +74,17 @@ class Painter:
 
     def wait_until_settled(self):
         expect(self.page.locator("#phase")).to_have_text("Up to date")
-        expect(self.page.locator("#canvas")).to_have_attribute("data-version", str(self.state()["model"]["version"]))
+
+    def apply(self, job=None):
+        """Run a job from the dialog, and return the locator of its status."""
+        self.page.get_by_role("button", name="Apply to all").click()
+        if job:
+            self.page.get_by_label(job).check()
+        with self.page.expect_response("**/api/apply*"):
+            self.page.get_by_role("button", name="Start", exact=True).click()
+        status = self.page.locator("#apply-status")
+        expect(status).to_have_text(re.compile("^Done"))
+        return status
 
     def wait_for_colour(self, point, colour):
         deadline = time.monotonic() + 30

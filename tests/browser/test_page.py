@@ -1,6 +1,7 @@
 """The page in Chromium, against the real command. They need the group browser-tests."""
 
 import re
+import shutil
 import signal
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -10,7 +11,9 @@ import pytest
 from browser.driving import Painter, Server, launch
 from playwright.sync_api import expect, sync_playwright
 from scenes import dice, discs, pairs_of_discs, photograph
+from scipy import ndimage
 
+from ommatid.demos.plate import draw_field
 from ommatid.io import Image, read_image, read_stack, write_image
 
 MASK = discs(0, (320, 320), 14, 9) > 0
@@ -73,6 +76,7 @@ def test_from_the_first_stroke_to_all_results(start):
     assert (ground[2] > ground[0], disc[0] > disc[2] + 50, stroke) == (True, True, BLUE)
     for key in "ol":
         page.keyboard.press(key)
+        assert is_grey(painter.colours_at((200, 50))[0]) == (key == "o")
         assert all(map(is_grey, painter.colours_at(ON_GROUND, ON_ANOTHER_DISC)))
     assert ORANGE in painter.colours_at(*((x, 276.5) for x in np.arange(160.5, 170)))
     page.get_by_text("Fill", exact=True).click()
@@ -82,8 +86,7 @@ def test_from_the_first_stroke_to_all_results(start):
     with page.expect_response("**/api/doubt*") as answer:
         page.keyboard.press("n")
     assert answer.value.ok
-    page.get_by_role("button", name="Apply to all").click()
-    expect(page.locator("#apply-status")).to_contain_text("Done. The results for 2 images")
+    expect(painter.apply()).to_have_text("Done: 2 images.")
     expect(page.locator("#command")).to_contain_text("ommatid apply ")
     assert dice(read_image("images-painted/results/a.png").pixels == 2, MASK) > 90
     assert all(url.startswith(server.address) for url in requests)
@@ -139,6 +142,14 @@ def test_a_killed_server_loses_not_even_the_stroke_in_hand(start):
     expect(painter.page.locator("#saved")).to_have_text("Not saved")
     assert on_disk()[[40, 120], [200, 200]].tolist() == [1, 0]
 
+    # A copy of the project gets it only if the user says so.
+    shutil.copytree("images-painted", "copy")
+    other, copy = start(images="copy", port=server.port)
+    expect(other.page.locator("#question")).to_contain_text("That was on the project in")
+    other.page.get_by_text("Keep for later").click()
+    copy.kill()
+    assert not read_image("copy/labels/a.png").pixels[120].any()
+
     later, _ = start(port=server.port)
     later.wait_until_saved()
     assert on_disk()[[40, 120], [200, 200]].tolist() == [1, 1]
@@ -187,6 +198,11 @@ def test_names_stay_text_and_a_bad_file_is_named(start):
     expect(page.locator("#classes li").nth(1)).to_contain_text(markup)
     page.get_by_text("Add a class").click()
     expect(page.locator("#classes [data-chosen=true]")).to_contain_text("Class 3")
+    page.get_by_label(f"Remove {markup}").click()
+    page.get_by_role("button", name="Remove it").click()
+    expect(page.locator("#classes li")).to_have_count(2)
+    page.keyboard.press("Control+z")
+    expect(page.locator("#classes li").nth(1)).to_contain_text(markup)
 
     page.locator("#images button").last.click()
     expect(page.locator("#unreadable")).to_contain_text(f"z{markup}.png is not an image")
@@ -203,11 +219,18 @@ def test_boxes_find_the_rest_and_a_click_rejects_one(start):
     expect(painter.page.locator("#phase")).to_have_text("Up to date")
     expect(painter.page.locator("#found")).to_have_text(re.compile(r"1\d objects in this image"))
 
-    painter.drag(ON_ANOTHER_DISC)
+    # This click slips by some pixels.
+    painter.drag(ON_ANOTHER_DISC, np.add(ON_ANOTHER_DISC, 3.0).tolist())
     painter.drag((86, 204))
     painter.wait_until_saved()
     rows = Path("images-painted/boxes.csv").read_text().splitlines()
     assert [row.split(",")[1] for row in rows] == ["label", "Object", "Object", "background"]
+
+    painter.page.reload()
+    painter.wait_until_settled()
+    shown = painter.page.locator("#found").text_content()
+    painter.apply()
+    assert shown.startswith(f"{Path('images-painted/found.csv').read_text().count('a.png')} objects")
 
 
 def test_counting_outlines_the_objects_and_gives_their_table(start):
@@ -221,11 +244,16 @@ def test_counting_outlines_the_objects_and_gives_their_table(start):
     painter.wait_until_settled()
     expect(painter.page.locator("#found")).to_have_text(re.compile("3[0-2] objects in this image"))
 
-    painter.page.get_by_role("button", name="Apply to all").click()
-    expect(painter.page.locator("#apply-status")).to_contain_text("Done.")
-    expect(painter.page.locator("#command")).to_contain_text("--split")
-    rows = Path("pairs-painted/objects.csv").read_text().splitlines()
+    painter.apply()
+    expect(painter.page.locator("#command")).to_contain_text("ommatid count ")
+    rows = Path("pairs-painted/counted/objects.csv").read_text().splitlines()
     expect(painter.page.locator("#found")).to_have_text(f"{len(rows) - 1} objects in this image")
+
+    painter.page.reload()
+    expect(painter.page.get_by_label("Count objects")).to_be_checked()
+    expect(painter.page.locator("#outcome")).to_have_text(f"Done: 1 image, with {len(rows) - 1} objects.")
+    painter.paint(1, (10, 186), (150, 186))
+    expect(painter.page.locator("#outcome")).to_contain_text("older than your changes")
 
 
 def test_planes_channels_and_contrast(start):
@@ -234,14 +262,112 @@ def test_planes_channels_and_contrast(start):
     painter, _ = start(images="stack.tif")
     painter.page.keyboard.press("ArrowDown")
     painter.paint(2, *DISC)
+    expect(painter.page.locator("#planes .marks i")).to_have_count(1)
     assert read_stack("stack-painted/labels/stack.tif").pixels.max(axis=(1, 2)).tolist() == [0, 2]
 
     painter.page.locator("#channel").select_option(label="GFP")
     painter.page.locator("#contrast").fill("4")
     painter.wait_for_colour(ON_ANOTHER_DISC, [255, 255, 255])
     painter.wait_for_colour(ON_GROUND, [0, 0, 0])
+    painter.page.locator("#channel").focus()
     painter.page.locator("#channel").select_option(label="RFP")
     painter.wait_for_colour(ON_GROUND, [255, 255, 255])
+
+    # The old plane stays while the new one is on its way, and the menu has let go of the arrow keys.
+    painter.page.route("**/api/image*", lambda route: None)
+    painter.page.keyboard.press("ArrowUp")
+    expect(painter.page.locator("#planes output")).to_have_text("0 (0 to 1)")
+    assert painter.colours_at(ON_GROUND) == [[255, 255, 255]]
+
+
+def test_time_and_depth_have_a_slider_each_in_a_low_window(start):
+    write_image("movie.tif", Image(np.zeros((4, 5, 40, 40), np.uint8), "TZYX"))
+    painter, _ = start(images="movie.tif")
+    painter.page.set_viewport_size({"width": 1366, "height": 650})
+    for name, value in (("Time", "2"), ("Depth", "3")):
+        expect(painter.page.get_by_label(name, exact=True)).to_be_in_viewport(ratio=1)
+        painter.page.get_by_label(name, exact=True).fill(value)
+    painter.paint(1, (20, 10))
+    assert np.argwhere(read_stack("movie-painted/labels/movie.tif").pixels.any(axis=(2, 3))).tolist() == [[2, 3]]
+
+
+def test_nothing_moves_the_canvas_in_a_narrow_window_and_escape_drops_a_stroke(start):
+    painter, _ = start()
+    page = painter.page
+    page.set_viewport_size({"width": 960, "height": 1000})
+    page.keyboard.press("f")
+    painter.drag((20, 120), (300, 120), release=False)
+    assert painter.colours_at((200, 120)) == [BLUE]
+    page.keyboard.press("Escape")
+    page.mouse.up()
+    expect(page.locator("#undo")).to_be_disabled()
+
+    place = page.locator("#canvas").bounding_box()
+    page.route("**/api/edits*", lambda route: None)
+    painter.drag((20, 40), (300, 40))
+    expect(page.locator("#saved")).to_have_text("Saving…")
+    assert page.locator("#canvas").bounding_box() == place
+    expect(page.locator("#open-apply")).to_be_in_viewport(ratio=1)
+
+
+def test_objects_from_the_ready_made_model_to_the_report(start, context):
+    field = draw_field((256, 256), 12, 0, 0, np.random.default_rng(4))
+    write_image("cells/a.tif", field.pixels[..., 0])
+    centres = np.array(ndimage.center_of_mass(field.nuclei > 0, field.nuclei, range(1, 13)))[:, ::-1].tolist()
+    painter, _ = start(images="cells")
+    page, device = painter.page, context.new_cdp_session(painter.page)
+
+    def has(count):
+        expect(page.locator("#found")).to_have_text(re.compile(f"^{count} objects in this image"))
+        painter.wait_until_settled()
+
+    def with_pen(*points):
+        first, last = painter.on_screen(*points)
+        for kind, (x, y) in (("mousePressed", first), ("mouseMoved", last), ("mouseReleased", last)):
+            event = {"type": kind, "x": x, "y": y, "pointerType": "pen", "button": "left", "buttons": 1}
+            device.send("Input.dispatchMouseEvent", event)
+
+    page.get_by_text("Start from the ready-made nuclei").click()
+    has(12)
+    page.get_by_role("button", name="Remove", exact=True).click()
+    page.touchscreen.tap(*painter.on_screen(centres[0])[0])
+    has(11)
+    assert is_grey(painter.colours_at(centres[0])[0])
+    painter.paint("a", centres[0])
+    has(12)
+    assert not is_grey(painter.colours_at(np.add(centres[0], 3.0).tolist())[0])
+    x, y = centres[1]
+    page.keyboard.press("k")
+    with_pen((x, y - 15), (x, y + 15))
+    has(13)
+    painter.paint("m", (x - 4, y), (x + 4, y))
+    has(12)
+    page.keyboard.press("Control+z")
+    has(13)
+    page.mouse.move(*painter.on_screen(centres[2])[0])
+    expect(page.locator("#measures")).to_contain_text(re.compile(r"area\d{3} px"))
+
+    page.locator("#least").fill("0.4")
+    has(11)
+    page.get_by_text("Add a class").click()
+    expect(page.locator("#hint")).to_contain_text("call them Class 3")
+    painter.drag(centres[3])
+    expect(page.locator("#classes output").nth(2)).not_to_have_text("0")
+    painter.wait_until_settled()
+    of_class = int(page.locator("#classes output").nth(2).text_content())
+    page.get_by_label("Count Class 3").uncheck()
+    has(11 - of_class)
+
+    write_image("cells/b.tif", field.pixels[..., 0] // 1000)
+    Path("cells/c.tif").write_text("no picture")
+    expect(painter.apply()).to_have_text(f"Done: 2 images, with {11 - of_class} objects. 1 image failed.")
+    expect(page.locator("#images button")).to_have_count(3)
+    with page.expect_popup() as report:
+        page.get_by_text("Open the report").click()
+    expect(report.value.locator(".total").first).to_have_css("border-radius", "6px")
+    assert report.value.locator(".overlays img").first.evaluate("image => image.naturalWidth") == 256
+    page.keyboard.press("Escape")
+    expect(page.locator("#outcome")).to_contain_text("1 image failed")
 
 
 def test_of_a_large_image_only_what_is_in_view_is_computed(start):

@@ -16,7 +16,7 @@ import ommatid
 from ommatid import InputError
 from ommatid.io import Image, list_images, read_stack, write_image
 from ommatid.io.names import NamePattern
-from ommatid.painting.project import open_project
+from ommatid.painting.opening import open_project
 
 PATTERN = "{well}_s{site}_{channel}.tif"
 

@@ -9,7 +9,7 @@ import pytest
 from scenes import discs, photograph
 
 from ommatid.io import write_image
-from ommatid.painting.project import open_project
+from ommatid.painting.opening import open_project
 from ommatid.painting.server import PageServer, listen
 from ommatid.painting.studio import Studio
 
@@ -65,7 +65,20 @@ class Client:
 
     def settled(self):
         assert self.studio.learner.at_rest.wait(120)
+        assert self.studio.finisher.at_rest.wait(120)
         return self.get("state").json()
+
+    def apply(self, job):
+        """The outcome of a whole run."""
+        self.post("apply", job=job).raise_for_status()
+        return self.wait_for(lambda state: state["applying"]["phase"] == "idle")["outcomes"][-1]
+
+    def change(self, tool, *points, image=0, plane=0, label=2, **fields):
+        return self.edit("object", image=image, plane=plane, tool=tool, label=label, points=points, **fields)
+
+    def tally(self, image=0, plane=0):
+        self.settled()
+        return self.get("tally", image=image, plane=plane).raise_for_status().json()
 
 
 @pytest.fixture

@@ -26,6 +26,17 @@ def test_every_request_needs_the_token(client):
     assert client.http.post(f"{root}/api/edits", json=[]).status_code == 403
 
 
+def test_every_route_is_behind_the_guard_and_only_posts_change_anything(client):
+    [mount] = client.server.guard._app.routes
+    for route in mount.routes:
+        [method] = route.methods - {"HEAD"}
+        path = route.path.partition("{")[0]
+        assert client.http.request(method, f"http://{client.address.netloc}{path}").status_code == 403
+        assert client.http.request(method, path[1:], headers={"Origin": "http://example.test"}).status_code == 403
+    for name in ("view", "review", "learn", "unlearn", "apply"):
+        assert client.get(name).status_code == 405
+
+
 @pytest.mark.parametrize(
     "headers",
     [{"Host": "example.test"}, {"Host": "127.0.0.1:1"}, {"Origin": "http://example.test"}, {"Origin": "null"}],
@@ -45,7 +56,15 @@ def test_the_browsers_address_works_once_and_does_not_hold_the_token(client):
 
 
 def test_no_path_comes_from_a_request(client):
-    for path in ("..%2Fserver.py", "%2E%2E/server.py", "types.d.ts", "a.png"):
+    for path in (
+        "..%2Fserver.py",
+        "%2E%2E/server.py",
+        "types.d.ts",
+        "a.png",
+        "outputs/ommatid-project.json",
+        "outputs/counted/..%2Fommatid-project.json",
+        "outputs/%2Fetc%2Fhostname",
+    ):
         assert client.http.get(path).status_code in (403, 404)
     for image in ("a.png", -1, 3):
         assert client.get("image", image=image).status_code == 400
@@ -60,8 +79,11 @@ def test_requests_have_limits(client):
         assert client.http.post("api/edits", content=content).status_code == 400
     assert client.send("class", label=1, name="x", colour="red; x").status_code == 400
     assert client.send("stroke", image=0, plane=0, label=1, size=1e6, points=[[0, 0]]).status_code == 400
+    assert client.http.post("api/view", content=iter([too_much])).status_code == 413
+    assert client.http.post("api/view", json={"tool": "<b>"}).status_code == 400
+    assert client.send("sizes", sizes={"column": "area>0 and area"}).status_code == 400
     assert "too long" in client.paint(1, (-1e7, 0), (1e7, 0))
-    assert "no plane 2" in client.paint(1, (0, 0), plane=1)
+    assert "no plane 1" in client.paint(1, (0, 0), plane=1)
     for query in ({"level": 99}, {"row": 1}, {"black": "nan"}):
         assert client.get("image", image=0, **query).status_code == 400
-    assert client.get("state").json()["painted"] == []
+    assert client.get("state").json()["painted"] == {}

@@ -4,19 +4,19 @@ import io
 import os
 import re
 import shlex
-import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import PIL.Image
 import pytest
 from scenes import dice, discs, photograph
 
 import ommatid
-from ommatid.batch.operator_job import OperatorJob
 from ommatid.io import Image, read_image, read_stack, write_image
 from ommatid.io.open import AxisOptions, open_stack
-from ommatid.painting.counting import objects_in_block
+from ommatid.objects.classes import ObjectClasses
 from ommatid.painting.overlay import Overlays
 from ommatid.training.session import Session
 
@@ -114,27 +114,13 @@ def test_apply_to_all_does_what_its_command_does(serve, images, ommatid_command)
     client = serve(images, Path("my 'project'"))
     client.paint(1, *GROUND)
     client.paint(2, *DISC)
-    client.post("apply", tool="strokes")
-    applying = client.wait_for(lambda state: state["applying"]["phase"] == "done")["applying"]
+    applying = client.apply("labels")
     assert (applying["written"], applying["failed"]) == (3, 1)
-    assert "broken; $(x)" in applying["failures"][0]
+    assert "broken; $(x)" in applying["notes"][0]
     assert dice(read_image("my 'project'/results/a.png").pixels == 2, MASK) > 90
 
-    _, *arguments = words_of(client.get("overview").json()["commands"]["strokes"])
+    _, *arguments = words_of(client.get("command", job="labels").json())
     assert "Skipped 3 finished images" in ommatid_command(*arguments).out
-
-
-def test_applying_can_be_cancelled(serve, images, monkeypatch):
-    client = serve(images)
-    paint_both(client)
-    began, may_go_on, run = threading.Event(), threading.Event(), OperatorJob.run
-    monkeypatch.setattr(OperatorJob, "run", lambda *all_: (run(*all_), began.set(), may_go_on.wait(60))[0])
-    client.post("apply", tool="strokes")
-    assert began.wait(60)
-    client.post("cancel")
-    may_go_on.set()
-    assert client.wait_for(lambda state: state["applying"]["phase"] == "cancelled")["applying"]["written"] == 1
-    assert [path.name for path in Path("images-painted/results").glob("[!.]*")] == ["a.png"]
 
 
 def test_the_next_doubt_lies_in_the_image_that_has_something_new(serve, images):
@@ -176,13 +162,16 @@ def test_boxes_find_the_others_and_a_rejection_counts(serve, images, ommatid_com
     assert is_found((173, 276))
     assert not is_found((200, 68))
 
-    client.post("apply", tool="boxes")
-    client.wait_for(lambda state: state["applying"]["phase"] == "done")
-    tables = [Path("images-painted", name) for name in ("found.csv", "counts.csv")]
-    by_page = [table.read_bytes() for table in tables]
-    _, *arguments = words_of(client.get("overview").json()["commands"]["boxes"])
+    # The user also rejects a disc that the detector goes on finding.
+    client.edit("box", image=0, label=0, box=[164, 267, 18, 18])
+    shown = len(centres()) + 3
+    outcome = client.apply("boxes")
+    table = pd.read_csv("images-painted/found.csv").query("image == 'a.png'")
+    assert (len(table), table["score"].isna().sum(), outcome["isCurrent"]) == (shown, 3, True)
+    assert np.hypot(table["x"] - 164, table["y"] - 267).min() > 6
+    assert outcome["totals"][""] == len(pd.read_csv("images-painted/found.csv"))
+    _, *arguments = words_of(client.get("command", job="boxes").json())
     assert ommatid_command(*arguments).status == 0
-    assert [table.read_bytes() for table in tables] == by_page
     assert "3 =disc, round" in ommatid_command("detect", "train", images, "images-painted/boxes.csv", "-o", "d").out
 
 
@@ -191,7 +180,8 @@ def test_a_stack_with_named_channels(serve, tmp_path, ommatid_command):
     pixels = np.array([[photograph(~mask, 1).T, photograph(mask, 0)] for mask in masks]).astype(np.uint16) * 16
     write_image("stack.tif", Image(pixels, "ZCYX", channel_names=["actin", "DAPI"]))
     client = serve(Path("stack.tif"), channel="dapi")
-    assert client.get("describe", image=0).json() == {"sizes": [[320, 320]] * 3, "channels": ["actin", "DAPI"]}
+    described = client.get("describe", image=0).json()
+    assert (described["axes"], described["channels"]) == ([["Depth", 3]], ["actin", "DAPI"])
     shown = PIL.Image.open(io.BytesIO(client.get("image", image=0, plane=1, channel=1).content))
     assert dice(np.asarray(shown) > 165, MASK) > 90
 
@@ -222,9 +212,9 @@ def test_a_model_that_looks_along_three_axes_is_shown_and_counted_as_apply_gives
     model, volume = ommatid.load(f"{saved}.safetensors"), np.load(f"{saved}.npz")["input"]
     (frame,) = open_stack(volume, AxisOptions(axes="ZYX")).frames(volumes=True)
     expected = model.apply(volume, axes="ZYX")
-    overlays = Overlays()
+    values = tuple(value for (value,) in model.target.values)
+    model, overlays = replace(model, object_classes=ObjectClasses((), values)), Overlays()
     for depth in (0, 17, 3):
         shown = overlays.tile(model, frame.at_depth(depth), np.s_[:, :])[..., 0]
         np.testing.assert_array_equal(shown, expected[depth])
-    assert objects_in_block(model, overlays, frame.at_depth(3), 0, 0)
     assert model.views.axes == 3

@@ -1,5 +1,6 @@
 """Nothing painted is lost, and a project is ordinary files."""
 
+import itertools
 import json
 import os
 import shutil
@@ -7,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,7 +20,7 @@ from ommatid.io.formats.tiff.writing import write_tiff_pages
 from ommatid.painting.brush import covered_places
 from ommatid.painting.display import label_tile
 from ommatid.painting.labels import LabelFile
-from ommatid.painting.project import open_project
+from ommatid.painting.opening import open_project
 
 LABELS = Path("images-painted/labels/a.png")
 SAVED = Path(__file__).parents[1] / "saved"
@@ -72,6 +74,91 @@ def test_undo_spares_later_strokes_from_another_tab_and_no_edit_is_done_twice(se
     assert "too old" in client.edit("revert", of="unknown")
 
 
+def test_undoing_strokes_in_any_order_leaves_just_the_others(serve, images):
+    rng, client = np.random.default_rng(0), serve(images)
+    strokes = [(int(rng.integers(3)), rng.integers(5, 25, (2, 2)).tolist()) for _ in range(8)]
+    last_ids, is_on = list(map("s{}".format, range(8))), [True] * 8
+    for name, (label, points) in zip(last_ids, strokes, strict=True):
+        client.paint(label, *points, size=8, id=name)
+    for number in rng.integers(8, size=25):
+        assert not client.edit("revert", of=last_ids[number])
+        last_ids[number], is_on[number] = client.last_id, not is_on[number]
+        expected = np.zeros((320, 320), np.uint8)
+        for label, points in itertools.compress(strokes, is_on):
+            expected.flat[covered_places(points, 8, expected.shape)] = label
+        np.testing.assert_array_equal(client.project.labels(0).planes[0], expected)
+
+
+def test_an_image_whose_last_stroke_is_undone_is_not_painted(serve, images):
+    client = serve(images)
+    client.paint(1, (5, 5))
+    client.edit("revert", of=client.last_id)
+    assert (client.get("state").json()["painted"], LABELS.exists()) == ({}, False)
+
+
+def test_any_class_goes_with_its_marks_and_undo_brings_all_back(serve, images):
+    client = serve(images)
+    client.edit("add-class")
+    for label in (1, 2, 3):
+        client.paint(label, (10 * label, 10))
+    client.edit("box", image=1, label=2, box=[5, 5, 20, 20])
+    client.edit("class", label=2, name="Pore", colour="#123456", id="renaming")
+    before, strokes = client.get("state").json(), on_disk()
+
+    assert not client.edit("remove-class", label=2, id="removal")
+    after = client.get("state").json()
+    assert ([each["value"] for each in after["classes"]], after["boxes"]) == ([1, 3], [])
+    np.testing.assert_array_equal(on_disk(), strokes * (strokes != 2))
+    client.edit("revert", of="removal")
+    after = client.get("state").json()
+    assert (after["classes"], after["boxes"]) == (before["classes"], before["boxes"])
+    np.testing.assert_array_equal(on_disk(), strokes)
+    client.edit("revert", of="renaming")
+    assert client.get("state").json()["boxes"][0]["label"] == "Object"
+
+
+@pytest.mark.parametrize("cause", ["is another picture now", "is missing", "cannot be read"])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_marks_leave_with_their_picture_and_come_back_with_it(serve, images, cause, restarts):
+    def after(change):
+        nonlocal client
+        if restarts:
+            client.close()
+        change()
+        client = serve(images) if restarts else client
+        client.post("review").raise_for_status()
+        return client.settled()
+
+    client, picture = serve(images), read_image(images / "a.png").pixels
+    client.paint(1, (150, 40), (250, 40))
+    client.paint(2, (86, 204))
+    client.paint(1, (5, 5), image=1)
+    client.edit("box", image=0, label=0, box=[5, 5, 20, 20])
+    strokes = on_disk()
+    changes = {
+        "is another picture now": lambda: write_image(images / "a.png", picture.T),
+        "is missing": (images / "a.png").unlink,
+        "cannot be read": lambda: (images / "a.png").write_text("half a file"),
+    }
+    state = after(changes[cause])
+    assert state["notes"][0].startswith(f"a.png {cause}.")
+    assert (len(state["painted"]), state["boxes"], state["model"]["phase"]) == (1, [], "waiting")
+    assert not Path("images-painted/strokes.model").exists()
+
+    # The same pixels in other bytes are the same picture.
+    state = after(lambda: PIL.Image.fromarray(picture).save(images / "a.png", compress_level=0))
+    assert (len(state["boxes"]), state["notes"], state["model"]["phase"]) == (1, [], "settled")
+    np.testing.assert_array_equal(on_disk(), strokes)
+
+
+def test_a_name_that_starts_with_a_space_keeps_its_boxes(serve, images):
+    (images / "a.png").rename(images / " a.png")
+    client = serve(images)
+    client.edit("box", image=client.project.pictures.numbers[" a.png"], label=0, box=[5, 5, 20, 20])
+    client.close()
+    assert serve(images).get("state").json()["boxes"][0]["image"] == " a.png"
+
+
 def test_a_full_disk_is_reported_and_the_stroke_is_saved_later(serve, images, monkeypatch):
     def fail(self):
         raise InputError("No space left on device")
@@ -93,7 +180,7 @@ def test_what_another_program_paints_meanwhile_stays(serve, images):
     write_image(LABELS, edited)
     client.paint(2, (50, 50))
     assert on_disk()[[5, 50, 100], [5, 50, 100]].tolist() == [1, 2, 4]
-    assert len(client.get("state").json()["classes"]) == 4
+    assert len(client.get("state").json()["classes"]) == 3
 
 
 @pytest.mark.parametrize("labels", [np.ones((9, 9), np.uint8), np.full((320, 320), 255, np.uint8)])
@@ -106,14 +193,18 @@ def test_labels_that_do_not_fit_are_named_and_never_overwritten(serve, images, l
     np.testing.assert_array_equal(on_disk(), labels)
 
 
-def test_bad_files_are_named_and_the_rest_work(serve, images):
+def test_bad_files_are_named_and_the_rest_work_even_under_one_stem(serve, images):
     (images / "b.tif").write_bytes(b"")
     write_image(images / "a.tif", np.zeros((4, 4), np.uint8))
     client = serve(images)
-    assert [client.get("describe", image=number).status_code for number in range(4)] == [200, 400, 400, 200]
-    problems = client.get("state").json()["problems"]
-    assert "same name as a.png" in problems["1"]
-    assert "b.tif is empty" in problems["2"]
+    assert [client.get("describe", image=number).status_code for number in range(4)] == [200, 200, 400, 200]
+    assert "b.tif is empty" in client.get("state").json()["problems"]["2"]
+    client.paint(1, (5, 5))
+    client.paint(2, (1, 1), image=1)
+    client.close()
+    write_image(images / "a.bmp", np.zeros((320, 320), np.uint8))
+    project = serve(images).project
+    assert [project.labels(number).planes[0].max() for number in range(3)] == [0, 1, 2]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems allow no such name.")
@@ -125,7 +216,7 @@ def test_a_name_that_is_no_unicode(serve, images):
     assert not client.edit("box", image=1, name=name, label=2, box=[5, 5, 20, 20])
     client.close()
     state = serve(images).get("state").json()
-    assert (state["painted"], state["boxes"][0]["image"]) == ([1], name)
+    assert (state["painted"], state["boxes"][0]["image"]) == ({"1": [0]}, name)
 
 
 def test_pages_of_different_sizes(serve, tmp_path, ommatid_command):
@@ -146,13 +237,12 @@ def test_classes_and_boxes(serve, images):
     client.edit("box", image=2, label=3, box=[300, -5, 40, 20.04], id="box")
     assert not client.edit("class", label=3, name=' <b>"Zellkern", ä ', colour="#00ff00")
     assert "would be called" in client.edit("class", label=3, name="object", colour="#00ff00")
-    assert "erase those first" in client.edit("remove-class", label=3)
     assert "too small" in client.edit("box", image=0, label=2, box=[400, 5, 20, 20])
     client.close()
 
     client = serve(images)
     state = client.get("state").json()
-    assert state["classes"][2] == {"name": '<b>"Zellkern", ä', "colour": "#00ff00"}
+    assert state["classes"][2] == {"name": '<b>"Zellkern", ä', "colour": "#00ff00", "value": 3, "is_counted": True}
     assert state["boxes"] == [{"image": "sub/c.png", "label": '<b>"Zellkern", ä', "box": [300, 0, 20, 15]}]
     client.edit("unbox", image=2, box=[300, 0, 20, 15], id="removal")
     assert not client.edit("remove-class", label=3)
@@ -171,12 +261,12 @@ def test_a_project_moves_with_its_images_and_outlasts_changes_among_them(serve, 
     Path("moved/images/b.tif").unlink()
 
     client = serve(Path("moved/images-painted"))
-    assert client.get("state").json()["painted"] == [1]
+    assert client.get("state").json()["painted"] == {"1": [0]}
     # This stroke has waited in a browser since the image had another number.
     assert not client.paint(2, (9, 9), image=2, name="sub/c.png")
     assert on_disk("moved/images-painted/labels/sub/c.png")[[5, 9], [5, 9]].tolist() == [1, 2]
     client.edit("box", image=0, label=2, box=[5, 5, 20, 20])
-    assert "b.tif" in Path("moved/images-painted/boxes.csv").read_text()
+    assert "b.tif" in next(Path("moved/images-painted/set-aside").rglob("boxes.csv")).read_text()
 
 
 def test_a_project_among_its_images_is_none_of_them(serve, images, ommatid_command):

@@ -96,7 +96,7 @@ class Assayed(NamedTuple):
     spots, parents : dict of ndarray
         The tables of their spots and of their parents. Each is empty if it was not asked for.
     left_out : dict
-        How many objects each rule has left out, under its option.
+        How many objects each rule has left out, under words such as "by --region".
     """
 
     objects: Objects
@@ -159,14 +159,14 @@ def _selected(
     counts = {"": len(objects)}
     if regions:
         objects = confined(objects, regions, parallel_map)
-        counts["--region"] = len(objects)
+        counts["by --region"] = len(objects)
     if assay.exclude_border:
         objects = selection.exclude_border(objects)
-        counts["--exclude-border"] = len(objects)
+        counts["by --exclude-border"] = len(objects)
     objects = selection.classify(objects, assay.classes)
     for condition in assay.keep:
         objects = selection.keep(objects, condition)
-        counts.setdefault(f'--keep "{condition}"', len(objects))
+        counts.setdefault(f'by --keep "{condition}"', len(objects))
     return objects, dict(zip(list(counts)[1:], (-np.diff(list(counts.values()))).tolist(), strict=True))
 
 

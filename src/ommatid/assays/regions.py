@@ -82,11 +82,17 @@ def region_frames(region: Any, frames: Sequence[Frame]) -> list[Frame]:
         region.path if isinstance(region, Source) else Path(region) if isinstance(region, str | os.PathLike) else None
     )
     if path and path.suffix.lower() in OUTLINE_SUFFIXES:
-        planes = _outlined_planes(path, frames[0].info)
-    else:
-        masks = open_labels(region, None, None, None, None, None).labels.frames(volumes=False)
-        planes = [MappedFrame(mask, mask.info.with_values("bool"), _is_set) for mask in masks]
+        return outlined_frames(read_outlines(path), path, frames)
+    masks = open_labels(region, None, None, None, None, None).labels.frames(volumes=False)
+    return _for_each_frame([MappedFrame(mask, mask.info.with_values("bool"), _is_set) for mask in masks], frames)
 
+
+def outlined_frames(outlines: Sequence[Outline], path: Path, frames: Sequence[Frame]) -> list[Frame]:
+    """Do as `region_frames` does, with the outlines that belong in the file at a ``path``."""
+    return _for_each_frame(_outlined_planes(outlines, path, frames[0].info), frames)
+
+
+def _for_each_frame(planes: Sequence[Frame], frames: Sequence[Frame]) -> list[Frame]:
     plane_count = sum(frame.shape[0] for frame in frames)
     if len(planes) not in (1, frames[0].shape[0], plane_count):
         raise InputError(
@@ -104,9 +110,8 @@ def _is_set(pixels: np.ndarray) -> np.ndarray:
     return np.asarray(pixels.any(axis=-1, keepdims=True))
 
 
-def _outlined_planes(path: Path, image: ImageInfo) -> list[Frame]:
+def _outlined_planes(outlines: Sequence[Outline], path: Path, image: ImageInfo) -> list[Frame]:
     """Return one plane for all if the outlines were drawn on one, and else a plane for each of the image's."""
-    outlines = read_outlines(path)
     points = np.concatenate([np.zeros((0, 2)), *map(points_of, outlines)])
     if len(points) == 0:
         raise InputError(f"{path} holds no outline of an area; draw one, and save it again")

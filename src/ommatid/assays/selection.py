@@ -7,8 +7,9 @@ import numpy as np
 
 from ommatid.assays.conditions import Comparison, meets, parse_condition
 from ommatid.errors import InputError
+from ommatid.objects.classes import PLAIN_CLASS
 from ommatid.objects.objects import Objects
-from ommatid.objects.table import CLASS_JOINER, PLAIN_CLASS, has_class
+from ommatid.objects.table import CLASS_JOINER, has_class
 
 
 def keep(objects: Objects, condition: str) -> Objects:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ommatid.objects.classes import PLAIN_CLASS
 from ommatid.objects.objects import Objects
-from ommatid.objects.table import PLAIN_CLASS, concatenate_tables, frame_times, has_class
+from ommatid.objects.table import concatenate_tables, frame_times, has_class
 
 Array = np.ndarray
 # The states of an image, of a time in it, or of a well.

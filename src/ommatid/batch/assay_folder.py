@@ -210,7 +210,7 @@ class AssayFolder:
 
 def describe_left_out(left_out: Mapping[str, int]) -> list[str]:
     """Say in a sentence for each rule how many objects it has left out."""
-    return [f"Left out by {rule}: {count:,}." for rule, count in left_out.items()]
+    return [f"Left out {rule}: {count:,}." for rule, count in left_out.items()]
 
 
 def _in_words(setting: object) -> str:

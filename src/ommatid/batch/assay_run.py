@@ -42,12 +42,15 @@ class AssayInputs(NamedTuple):
         The images that have no labels.
     others : sequence of Path
         Any further files that are read, such as the model.
+    corrections : mapping
+        For some images, the file of a user's corrections.
     """
 
     listing: Listing
     pairs: Sequence[tuple[Source, Source]] = ()
     unlabelled: Sequence[Source] = ()
     others: Sequence[Path] = ()
+    corrections: Mapping[Source, Source] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +119,7 @@ def run_into_folder(
         raise InputError(f"{output} is also the input, where the labels would pass for images; choose another output")
     destinations = {
         "labels": Destination(output / _LABELS, options.file_format and f".{options.file_format}", LABELS_FORM),
-        "overlay": Destination(output / _OVERLAYS, ".jpg", ResultForm()),
+        "overlay": Destination(output / _OVERLAYS, ".jpg"),
         "tables": Destination(output / _TABLES, ".msgpack", ResultForm(other_suffixes=(".msgpack",))),
     }
     outputs, tasks = _plan(inputs, destinations, options)
@@ -201,7 +204,8 @@ def _plan(
     tasks = plan_tasks(outputs, listing, all_destinations, only=[labels for _, labels in inputs.pairs])
     images: Sequence[Source | None] = [image for image, _ in inputs.pairs] or [None] * len(tasks)
     return outputs, [
-        Task(task.source, task.results, *rest) for task, *rest in zip(tasks, images, regions, parents, strict=True)
+        Task(task.source, task.results, image, region, parent, inputs.corrections.get(task.source))
+        for task, image, region, parent in zip(tasks, images, regions, parents, strict=True)
     ]
 
 

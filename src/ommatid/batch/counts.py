@@ -43,6 +43,13 @@ class CountTable:
         """Note that an image has no counts, and why."""
         self._images.append(_Counted(image, None, reason))
 
+    def sums(self) -> dict[str, int]:
+        """Return each column's sum over all frames of all images."""
+        counted = [each.counts for each in self._images if each.counts is not None]
+        return {
+            name: sum(int(counts[:, number].sum()) for counts in counted) for number, name in enumerate(self._columns)
+        }
+
     def rows(self) -> list[list[str]]:
         """Return the file's header and rows. A failed image has no numbers, and its reason in a last column."""
         by_frame = bool(self._frame_column)

@@ -18,6 +18,7 @@ from ommatid.io.marks.imagej import write_rois
 from ommatid.io.naming import ResultForm
 from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.outputs.claims import Outputs
+from ommatid.io.paths import PathLike
 from ommatid.io.sources import Source
 from ommatid.io.tables.writing import write_table
 from ommatid.io.write import write_image
@@ -72,8 +73,11 @@ class FindTables:
         Each image's count of each class.
     """
 
-    def __init__(self, detector: Detector, table: Path, counts: Path | None = None, coco: Path | None = None) -> None:
-        self.paths = (table, counts, coco)
+    def __init__(
+        self, detector: Detector, table: PathLike, counts: PathLike | None = None, coco: Path | None = None
+    ) -> None:
+        self.paths = [Path(path) for path in (table, counts, coco) if path]
+        self._files = table, counts, coco
         self._labels = detector.labels
         self.counts = CountTable(self._labels)
         self._found: dict[Source, list[PlaneFinds]] = {}
@@ -90,7 +94,7 @@ class FindTables:
 
     def write(self) -> None:
         """Write the files that are wanted."""
-        table, counts, coco = self.paths
+        table, counts, coco = self._files
         if self._found:
             write_finds(table, self._found)
         if counts:

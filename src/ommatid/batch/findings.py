@@ -14,8 +14,9 @@ from ommatid.objects.intensities import Columns
 from ommatid.objects.objects import Objects
 from ommatid.objects.table import frame_column, frame_times
 
-# What the objects that a model itself has left out are counted under.
-BY_THE_MODEL = "the model, as doubtful specks or rims"
+# Why a model itself leaves objects out.
+_BY_THE_MODEL = "as doubtful specks or as rims"
+_BY_CLASS = "as of a class that is not counted"
 
 
 class FoundObjects(msgspec.Struct, frozen=True):
@@ -34,7 +35,7 @@ class FoundObjects(msgspec.Struct, frozen=True):
     sizes : list of str
         In words, each size of a pixel that its frames have. It is empty text for an unknown one.
     left_out : dict
-        How many objects each rule has left out.
+        How many objects were left out, under words such as "by --region".
     saturated, sharpness, caption
         See `ImageFacts`.
     channels : list of str
@@ -61,6 +62,7 @@ class FoundObjects(msgspec.Struct, frozen=True):
         """Describe objects that no assay has added to."""
         frames = objects.frames
         sizes = dict.fromkeys(describe_size(frame.info.calibration, of_voxels=frame.is_volume) for frame in frames)
+        left_out = {_BY_THE_MODEL: objects.left_out, _BY_CLASS: objects.uncounted}
         return cls(
             objects.table,
             list(objects.class_names),
@@ -69,7 +71,7 @@ class FoundObjects(msgspec.Struct, frozen=True):
             frame_column(frames),
             frames[0].info.stack_axes == "I",
             list(sizes),
-            {BY_THE_MODEL: objects.left_out} if objects.left_out else {},
+            {cause: count for cause, count in left_out.items() if count},
         )
 
     def save(self, result: Result) -> None:

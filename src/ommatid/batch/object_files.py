@@ -46,22 +46,21 @@ def write_labels(objects: Objects, result: Result, workers: Workers, *, resume: 
 
 def reread(predictor: Predictor, stack: Stack, result: Result, workers: Workers) -> Objects:
     """Return what `find_and_write` returned, from the label image that it wrote."""
-    assert predictor.finder is not None
     assert result.earlier is not None
     frames = reread_labels(open_stack(result.path, values="labels"), stack, workers.local)
-    classes = None
+    count = sum(len(frame.labels) for frame in frames)
+    classes = np.full(count, "".join(predictor.class_names[:1]))
     if result.earlier.notes:
         numbers = np.frombuffer(zlib.decompress(base64.b64decode(result.earlier.notes)), np.uint8)
-        classes = np.sort(predictor.finder.classes)[numbers]
+        classes = np.sort(predictor.class_names)[numbers]
     return unmeasured(frames, stack, stack.layout, classes)
 
 
 def _note_classes(predictor: Predictor, objects: Objects) -> str:
     """Return each object's class as text for the folder's record, since a label image does not hold the classes."""
-    assert predictor.finder is not None
-    if len(predictor.finder.classes) == 1:
+    if len(predictor.class_names) == 1:
         return ""
-    numbers = np.searchsorted(np.sort(predictor.finder.classes), objects.table["class"]).astype(np.uint8)
+    numbers = np.searchsorted(np.sort(predictor.class_names), objects.table["class"]).astype(np.uint8)
     return base64.b64encode(zlib.compress(numbers.tobytes())).decode("ascii")
 
 

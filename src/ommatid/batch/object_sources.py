@@ -1,7 +1,7 @@
 """The two ways in which an assay gets an image's objects: from a model, or from a label image of any tool."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -17,7 +17,7 @@ from ommatid.io.open import AxisOptions, open_stack
 from ommatid.objects.given_labels import LabelOptions, read_given_labels, stated_calibration
 from ommatid.objects.objects import Objects, unmeasured
 from ommatid.objects.opening import open_label_file
-from ommatid.objects.table import PLAIN_CLASS
+from ommatid.objects.patch_files import patches_for
 from ommatid.threads import Progress, Workers
 
 if TYPE_CHECKING:
@@ -59,16 +59,12 @@ class ObjectSource(Protocol):
 
 @dataclass(frozen=True)
 class ModelSource:
-    """Finds objects with a ``model``. Unless it ``separates`` them, each connected piece is one.
-
-    ``names`` has what a painted project calls the model's classes.
-    """
+    """Finds objects with a ``model``. Unless it ``separates`` them, each connected piece is one."""
 
     model: "Operator"
     channel: Wanted | None
     axes: AxisOptions
     separates: bool = True
-    names: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def _predictor(self) -> "Predictor":
@@ -88,15 +84,13 @@ class ModelSource:
             "zoom": self.model.magnification.zoom,
             "channel": self.channel,
             "separate": "auto" if self.separates else "none",
-            "class_names": self.class_names,
             **_axis_settings(self.axes),
         }
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        assert self._predictor.finder is not None
-        classes = self._predictor.finder.classes
-        return () if classes == [PLAIN_CLASS] else tuple(self.names.get(name, name) for name in classes)
+        names = self._predictor.class_names
+        return tuple(names) if len(names) > 1 else ()
 
     @property
     def object_channel(self) -> Wanted | None:
@@ -114,10 +108,9 @@ class ModelSource:
         return replace(self, model=at_found_scale(self.model, [task.source for task in tasks], self.axes, self.channel))
 
     def objects(self, task: Task, workers: Workers, progress: Progress | None, checkpoints: Path | None) -> Objects:
-        objects = self._predictor.objects(open_stack(task.source, self.axes), workers, progress, checkpoints)
-        values, places = np.unique(objects.table["class"], return_inverse=True)
-        names = np.array([self.names.get(value, value) for value in values.tolist()], str)
-        return replace(objects.with_column("class", names[places]), class_names=self.class_names)
+        stack = open_stack(task.source, self.axes)
+        patches = patches_for(stack, task.corrections.path) if task.corrections else ()
+        return self._predictor.objects(stack, workers, progress, checkpoints, patches)
 
     def sample(self, task: Task, workers: Workers) -> Objects:
         frame = next(open_stack(task.source, self.axes).frames(volumes=True))

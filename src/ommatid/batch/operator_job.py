@@ -122,7 +122,7 @@ class OperatorJob:
             return None
         from ommatid.batch.object_tables import ObjectTables
 
-        classes = self.predictor.finder.classes
+        classes = self.predictor.class_names
         return ObjectTables(table, counts, classes if len(classes) > 1 else ())
 
     def run(self, task: Task, workers: Workers, progress: Progress | None) -> Done:

@@ -28,6 +28,8 @@ class Task(NamedTuple):
         If the input is a label image, the image that it labels.
     region, parents : Source or None
         The region in which its objects count, and the labels of the objects that they lie within.
+    corrections : Source or None
+        The file of a user's corrections of its objects.
     """
 
     source: Source
@@ -35,11 +37,16 @@ class Task(NamedTuple):
     image: Source | None = None
     region: Source | None = None
     parents: Source | None = None
+    corrections: Source | None = None
+
+    @property
+    def _partners(self) -> tuple[Source | None, ...]:
+        return self.image, self.region, self.parents, self.corrections
 
     @property
     def sources(self) -> list[Source]:
         """All that it reads."""
-        return [source for source in (self.source, self.image, self.region, self.parents) if source]
+        return [source for source in (self.source, *self._partners) if source]
 
     @property
     def subject(self) -> Source:
@@ -49,7 +56,7 @@ class Task(NamedTuple):
     def absolute(self) -> "Task":
         """Return the task with absolute paths, for a worker that is in another folder."""
         results = {role: replace(result, path=result.path.absolute()) for role, result in self.results.items()}
-        others = (source and _absolute(source) for source in (self.image, self.region, self.parents))
+        others = (source and _absolute(source) for source in self._partners)
         return Task(_absolute(self.source), results, *others)
 
 

@@ -26,7 +26,7 @@ _COMMANDS: dict[str, _Examples] = {
             "count images/ -o out/",
             'count wells/ -o out/ --names "{well}_s{site}_{channel}.tif" --channel DAPI --ring 4 --by well',
         ],
-        paint.paint: ["paint scans/"],
+        paint.paint: ["paint scans/", "paint images/ --from nuclei"],
     },
     "Learn from examples, and apply that": {
         train.train: ["train before/ after/ -o my.model", "train scans/ strokes/ --scribbles -o painted.model"],

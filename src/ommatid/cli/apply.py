@@ -123,9 +123,9 @@ def apply(
     if summary:
         terminal.report_sizes(summary.sizes)
         terminal.report_counts(summary.counts, table, counts, outlines)
-    if summary and summary.left_out:
         where = " of the new images" if skipped else ""
-        terminal.note(f"Left out {count(summary.left_out.total(), 'piece')}{where} as doubtful specks or as rims.")
+        for rule, left_out in summary.left_out.items():
+            terminal.note(f"Left out {count(left_out, 'piece')}{where} {rule}.")
     if skipped:
         print(f"Skipped {count(skipped, 'finished image')}.")
     if written:

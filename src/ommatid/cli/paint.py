@@ -14,6 +14,10 @@ def paint(
         Path | None,
         typer.Option("--output", "-o", help="The project's folder. By default IMAGES-painted.", metavar="PROJECT"),
     ] = None,
+    start: Annotated[
+        Path | None,
+        typer.Option("--from", help="A model to start from, or nuclei. Its objects show at once.", metavar="MODEL"),
+    ] = None,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="By default any free one.", metavar="N")] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the page's address.")] = False,
     channel: Channel = None,
@@ -27,18 +31,18 @@ def paint(
 
     from ommatid.images.calibration import parse_lengths
     from ommatid.io.listing import note_skipped
-    from ommatid.painting.project import open_project
+    from ommatid.painting.opening import open_project
     from ommatid.painting.server import PageServer, listen
     from ommatid.painting.studio import Studio
 
     sides = () if pixel_size is None else parse_lengths(pixel_size, "--pixel-size")
     with (
         listen(port) as listener,
-        open_project(images, output, channel=channel, axes=axes, names=names, pixel_size=sides) as project,
+        open_project(images, output, channel=channel, axes=axes, names=names, pixel_size=sides, start=start) as project,
         Studio(project) as studio,
     ):
         server = PageServer(studio, listener)
-        note_skipped(project.pictures.listing)
+        note_skipped(project.listing)
         print(f"Painting on {count(len(project.pictures), 'image')}. All you paint is saved in {project.folder}.")
         print(f"Open {server.guard.address}\nPress Ctrl-C to stop.", flush=True)
         if not no_browser:

@@ -18,6 +18,7 @@ from ommatid.io.marks.mark import Mark
 from ommatid.io.marks.placing import MarkedImage
 from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.outputs.atomic import replacing
+from ommatid.io.paths import PathLike
 from ommatid.io.sources import Source, field_names, naming_cells
 from ommatid.io.tables.writing import write_table
 
@@ -67,7 +68,7 @@ def read_examples(
     return [plane for plane, _ in marked + empty], [plane_boxes for _, plane_boxes in marked + empty]
 
 
-def write_finds(path: Path, found: Mapping[Source, Sequence[PlaneFinds]]) -> None:
+def write_finds(path: PathLike, found: Mapping[Source, Sequence[PlaneFinds]]) -> None:
     """Write a table that can be read back as marks. It has a column for the plane if any image is a stack."""
     has_planes = any(len(planes) > 1 for planes in found.values())
     fields = field_names(found)

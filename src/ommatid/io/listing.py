@@ -3,20 +3,21 @@
 import glob
 import logging
 import os
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path, PurePath
 
 from ommatid.errors import InputError
 from ommatid.io.containers import images_in, join_ome_sets
 from ommatid.io.dicom_series import join_dicom_series
-from ommatid.io.folders import natural_order, sort_files, without_suffix
+from ommatid.io.folders import name_key, natural_order, sort_files, without_suffix
 from ommatid.io.names import NamePattern, group_by_names
 from ommatid.io.paths import PathLike, is_zarr
 from ommatid.io.plain_sets import refuse_plain_sets
 from ommatid.io.roles import split_by_role
-from ommatid.io.sources import Source
+from ommatid.io.sources import Source, whole_stem
 
 Inputs = Path | Sequence[Path]
 _log = logging.getLogger(__name__)
@@ -207,3 +208,13 @@ def _common_folder(given: Sequence[Path]) -> Path:
 def _source(file: Path, root: Path) -> Source:
     name = PurePath(os.path.relpath(file, root))
     return Source(root / name, name.as_posix(), without_suffix(name), (root / name,))
+
+
+def with_distinct_stems(listing: Listing) -> Listing:
+    """Return the listing in which files such as ``a.png`` and ``a.tif`` keep their suffixes in their results' names."""
+    counts = Counter(name_key(image.stem) for image in listing.images)
+    images = [
+        replace(image, stem=whole_stem(image)) if counts[name_key(image.stem)] > 1 else image
+        for image in listing.images
+    ]
+    return replace(listing, images=images)

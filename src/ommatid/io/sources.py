@@ -1,6 +1,7 @@
 """Where one image is stored: in a file, in one scene of a file, or in a set of files."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -74,6 +75,16 @@ class Source:
 def as_source(path: Path | Source) -> Source:
     """Return a file that stands alone as a source."""
     return path if isinstance(path, Source) else Source(path, path.name, PurePath(path.stem), (path,))
+
+
+def printable_name(source: Source) -> str:
+    """Return a source's name as valid Unicode, which one from an old disk may not be."""
+    return os.fsencode(source.name).decode(errors="backslashreplace")
+
+
+def whole_stem(source: Source) -> PurePath:
+    """Return a source's stem with its file's suffix, which tells it from a file of that name in another format."""
+    return PurePath(f"{source.stem}{source.files[0].suffix}")
 
 
 def source_digest(source: Source) -> str:

@@ -1,6 +1,6 @@
 """Joining all tiles' fragments into numbered objects, which can then be read like any label image."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -66,6 +66,14 @@ class _CachedTile(NamedTuple):
         return decompress(cache.fetch(self.labels), np.int32, lengths_of(self.tile))
 
 
+class _Drawn(NamedTuple):
+    """Pixels that lie over the tiles, each with the index of its fragment."""
+
+    rows: Array
+    columns: Array
+    fragments: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Labelling:
     """A plane's objects, numbered from 1 in the reading order of their first pixels. Any window of it can be read.
@@ -87,6 +95,7 @@ class Labelling:
     _tiles: list[_CachedTile]
     _numbers: Array
     left_out: int = 0
+    _drawn: tuple[_Drawn, ...] = ()
 
     @cached_property
     def dtype(self) -> np.dtype:
@@ -99,7 +108,33 @@ class Labelling:
             numbers = np.append(0, self._numbers[cached.fragments]).astype(self.dtype)
             return numbers.take(cached.fetch_labels(self._cache)[part])
 
-        return assemble(window, self.shape, self.side, self.dtype, read)
+        numbers = assemble(window, self.shape, self.side, self.dtype, read)
+        top, left = (span.indices(length)[0] for span, length in zip(window, self.shape, strict=False))
+        for drawn in self._drawn:
+            rows, columns = drawn.rows - top, drawn.columns - left
+            is_inside = (rows >= 0) & (rows < numbers.shape[0]) & (columns >= 0) & (columns < numbers.shape[1])
+            numbers[rows[is_inside], columns[is_inside]] = self._numbers[drawn.fragments[is_inside]]
+        return numbers
+
+    def with_objects(self, objects: Sequence[Array]) -> "Labelling":
+        """Return one with more objects, which are given as rising flat places. They lie on no other, and come last."""
+        if not objects:
+            return self
+        areas = np.array([len(places) for places in objects])
+        starts = np.cumsum(areas) - areas
+        rows, columns = np.divmod(np.concatenate(objects), self.shape[1])
+        added = np.zeros(len(objects), PROPERTIES)
+        added["first"], added["area"], added["kind"] = [places[0] for places in objects], areas, 1
+        added["top"], added["bottom"] = rows[starts], rows[starts + areas - 1] + 1
+        added["left"], added["right"] = np.minimum.reduceat(columns, starts), np.maximum.reduceat(columns, starts) + 1
+
+        order = np.arange(len(objects))
+        return replace(
+            self,
+            properties=np.concatenate([self.properties, added]),
+            _numbers=np.append(self._numbers, len(self.properties) + 1 + order),
+            _drawn=(*self._drawn, _Drawn(rows, columns, np.repeat(len(self._numbers) + order, areas))),
+        )
 
     def renumbered(self, numbers: Array) -> "Labelling":
         """Return one that reads as these numbers, of which 0 drops an object. Its properties keep their order."""

@@ -47,6 +47,8 @@ class Objects:
         The classes that a summary counts, even where no object has them.
     region_pixels : tuple of int or None
         If the objects were confined to a region, how many pixels that has in each frame.
+    uncounted : int
+        How many objects were left out since the model does not count their class.
 
     Examples
     --------
@@ -62,6 +64,7 @@ class Objects:
     layout: Layout
     class_names: tuple[str, ...] = ()
     region_pixels: tuple[int, ...] | None = None
+    uncounted: int = 0
 
     @classmethod
     def from_labels(

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from ommatid.io.marks.outlines import IMAGEJ_MOST_REGIONS, IMAGEJ_MOST_SIDE, Outline, write_geojson, write_regions
 from ommatid.io.outputs.atomic import Result
+from ommatid.objects.classes import PLAIN_CLASS
 from ommatid.objects.objects import Objects
-from ommatid.objects.table import PLAIN_CLASS
 from ommatid.objects.tracing import outlines
 
 _log = logging.getLogger(__name__)

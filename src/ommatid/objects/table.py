@@ -10,14 +10,13 @@ from ommatid.errors import InputError
 from ommatid.images.calibration import microns_a_pixel
 from ommatid.images.frame import Frame, volume_of
 from ommatid.images.stack import Stack
+from ommatid.objects.classes import PLAIN_CLASS
 from ommatid.objects.intensities import Columns, background_columns, channel_endings, intensity_columns
 from ommatid.objects.label_frame import LabelFrame
 from ommatid.objects.measuring import measure_plane, plane_columns
 from ommatid.objects.measuring_volumes import VolumeMedians, volume_columns, volume_intensities
 from ommatid.threads import Map
 
-# The class of objects that have no other.
-PLAIN_CLASS = "object"
 # This stands between the names of an object's classes, if it has several.
 CLASS_JOINER = " & "
 
@@ -25,7 +24,9 @@ CLASS_JOINER = " & "
 def has_class(classes: np.ndarray, name: str) -> np.ndarray:
     """Say which entries of a column of classes name this one, alone or among others."""
     distinct, places = np.unique(classes, return_inverse=True)
-    return np.array([name in str(entry).split(CLASS_JOINER) for entry in distinct], bool)[places]
+    return np.array(
+        [CLASS_JOINER + name + CLASS_JOINER in f"{CLASS_JOINER}{entry}{CLASS_JOINER}" for entry in distinct], bool
+    )[places]
 
 
 def frame_rows(frames: Sequence[LabelFrame]) -> list[slice]:

@@ -15,11 +15,11 @@ from ommatid.images.frame import Frame
 from ommatid.images.resizing import resized
 from ommatid.images.tiles import Tile, round_up, tiles
 from ommatid.objects.checkpoints import Checkpoints
+from ommatid.objects.classes import PLAIN_CLASS
 from ommatid.objects.label_frame import LabelFrame
 from ommatid.objects.labelling import SplittingRule, label_plane
 from ommatid.objects.regions import RegionRule
 from ommatid.objects.stitching import numbered_by_plane, stitch, touching
-from ommatid.objects.table import PLAIN_CLASS
 from ommatid.operators.engine import Engine
 from ommatid.operators.predict import predict_as_seen
 from ommatid.operators.splitting import split_regions

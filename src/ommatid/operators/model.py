@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
 from ommatid.backends import Runner
@@ -20,6 +21,7 @@ from ommatid.io.outputs.atomic import replacing
 from ommatid.io.paths import PathLike
 from ommatid.network import Network
 from ommatid.network.settings import network_from_settings, network_to_settings
+from ommatid.objects.classes import ObjectClasses
 from ommatid.operators.arrays import examples_from_arrays
 from ommatid.operators.engine import Engine, Views
 from ommatid.operators.export import to_onnx
@@ -29,7 +31,7 @@ from ommatid.operators.predictor import Predictor
 from ommatid.operators.scores import describe_scores
 from ommatid.operators.scoring import score_results
 from ommatid.operators.summary import Summary
-from ommatid.operators.targets import ObjectTarget, Target, Value, target_from_settings
+from ommatid.operators.targets import ClassTarget, ObjectTarget, Target, Value, target_from_settings
 from ommatid.threads import Progress, Workers, progress_of_part, working
 
 if TYPE_CHECKING:
@@ -62,6 +64,8 @@ class Operator:
         If it has learned from volumes: along how many ``axes`` it looks at one, and the ``reason``.
     magnification : Magnification
         The training images' ``pixel_size`` in micrometres, and the ``zoom`` at which the network saw them.
+    object_classes : ObjectClasses or None
+        If it was painted: the names of its objects' classes, which of them are counted, and any classifier.
     """
 
     network: Network
@@ -74,6 +78,7 @@ class Operator:
     channels: Channels | None = None
     views: Views | None = None
     magnification: Magnification = field(default_factory=Magnification)
+    object_classes: ObjectClasses | None = None
 
     def apply(
         self,
@@ -321,6 +326,8 @@ class Operator:
             "Flips and turns": f"{len(summary.symmetries)} of 8 used",
             "Held-out score": describe_scores(summary.held_out) or "none; no pixels could be held out",
         }
+        if self.object_classes and isinstance(self.target, ClassTarget):
+            facts["Counted classes"] = self.object_classes.describe(self.target.ground)
         if self.views:
             facts["Volumes"] = self.views.describe()
         if summary.noise:
@@ -355,6 +362,8 @@ def operator_to_file(model: Operator) -> ModelFile:
         "views": model.views and model.views._asdict(),
         "magnification": {key: getattr(model.magnification, key) for key in ("pixel_size", "zoom", "finds_scale")},
     }
+    if model.object_classes:
+        settings["object_classes"] = msgspec.to_builtins(model.object_classes)
     arrays = {"weights": model.weights, "losses": model.losses}
     if model.palette is not None:
         arrays["palette"] = model.palette
@@ -375,6 +384,7 @@ def operator_from_file(file: ModelFile) -> Operator:
         channels=channels and Channels.from_settings(channels),
         views=views and Views(**views),
         magnification=Magnification(**file.settings["magnification"]),
+        object_classes=msgspec.convert(file.settings.get("object_classes"), ObjectClasses | None),
     )
 
 
@@ -460,7 +470,7 @@ def make_predictor(
         from ommatid.operators.instances import ObjectFinder
 
         finder = ObjectFinder.of(engine)
-    return Predictor(engine, intake_of(model, channel), finder, tile and int(tile))
+    return Predictor(engine, intake_of(model, channel), finder, tile and int(tile), model.object_classes)
 
 
 def intake_of(model: Operator, wanted: Wanted | None) -> Intake:

@@ -1,7 +1,7 @@
 """A model together with the choices of one use of it. Python, the commands and the page all apply a model this way."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,12 +15,14 @@ from ommatid.images.frame import Frame, frame_of_array
 from ommatid.images.gathering import as_array
 from ommatid.images.stack import Stack
 from ommatid.images.tiles import Tile
+from ommatid.objects.classes import ObjectClasses
 from ommatid.operators.engine import Engine
 from ommatid.operators.predict import predict
 from ommatid.threads import Progress, Workers
 
 if TYPE_CHECKING:
     from ommatid.objects.objects import Objects
+    from ommatid.objects.patches import Patch
     from ommatid.operators.instances import ObjectFinder
 
 _log = logging.getLogger(__name__)
@@ -38,12 +40,23 @@ class Predictor:
         It is there if the results are numbered objects.
     tile : int or None
         The side of the tiles, if the user has chosen one.
+    classes : ObjectClasses or None
+        The model's names and classifier for its objects, if it has those.
     """
 
     engine: Engine
     intake: Intake
     finder: "ObjectFinder | None" = None
     tile: int | None = None
+    classes: ObjectClasses | None = None
+
+    @property
+    def class_names(self) -> list[str]:
+        """The names of the classes that its objects can have."""
+        assert self.finder is not None
+        if self.classes is None:
+            return self.finder.classes
+        return list(self.classes.counted_names(self.finder.target.ground).values())
 
     @property
     def takes_volumes(self) -> bool:
@@ -80,9 +93,15 @@ class Predictor:
         return (predict(self.engine, frame, workers, tile=self.tile) for frame in self.frames(stack))
 
     def objects(
-        self, stack: Stack, workers: Workers, progress: Progress | None = None, checkpoint_folder: Path | None = None
+        self,
+        stack: Stack,
+        workers: Workers,
+        progress: Progress | None = None,
+        checkpoint_folder: Path | None = None,
+        patches: Sequence["Patch"] = (),
     ) -> "Objects":
-        """Find the objects of all frames, without measuring them."""
+        """Find the objects of all frames, with a user's ``patches``. They need not have their measures."""
+        from ommatid.objects.naming import with_classes
         from ommatid.objects.objects import unmeasured
 
         finder = self.finder
@@ -96,9 +115,11 @@ class Predictor:
             finder.find(frame, workers, cache, tile=self.tile, progress=progress, checkpoint_folder=checkpoint_folder)
             for frame in self.frames(stack)
         ]
-        classes = np.concatenate([finder.classes_of(frame) for frame in frames])
-        class_names = tuple(finder.classes) if len(finder.classes) > 1 else ()
-        return replace(unmeasured(frames, stack, stack.layout, classes), class_names=class_names)
+        if self.classes:
+            objects = with_classes(frames, stack, patches, self.classes, finder.target.ground, workers.local)
+        else:
+            objects = unmeasured(frames, stack, stack.layout, np.concatenate(list(map(finder.classes_of, frames))))
+        return replace(objects, class_names=tuple(self.class_names) if len(self.class_names) > 1 else ())
 
     def array(self, stack: Stack, workers: Workers, progress: Progress | None = None) -> Any:
         """Return the result as an array that is laid out like the image. A Dask array gives a Dask array."""

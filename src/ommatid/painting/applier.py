@@ -1,25 +1,18 @@
 """Applying a project's model to all its images, as the command would."""
 
-import os
-import shlex
-import subprocess
+import threading
 import time
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Sequence
 
-from ommatid.batch.detector_job import DetectorJob, FindTables
-from ommatid.batch.operator_job import OperatorJob
-from ommatid.batch.run import run_batch
 from ommatid.errors import InputError
-from ommatid.io.outputs.claims import Outputs
+from ommatid.painting import jobs, outputs
 from ommatid.painting.finder import Finder
-from ommatid.painting.learner import Learner
 from ommatid.painting.project import Project
 from ommatid.painting.worker import Worker
+from ommatid.projects.settings import Job, Outcome
 
-# The strokes' model gives classes or, split, objects.
-Tool = Literal["strokes", "objects", "boxes"]
 _SECONDS_A_REPORT = 0.1
+_MOST_NOTES = 20
 
 
 class _CancelledError(Exception):
@@ -27,80 +20,86 @@ class _CancelledError(Exception):
 
 
 class Applier(Worker):
-    """Does one run at a time.
+    """Does one run at a time, once the ``trainers`` have come to rest. Each outcome goes into the project's settings.
 
     Attributes
     ----------
-    phase : {"idle", "waiting", "running", "done", "cancelled", "failed"}
+    phase : {"idle", "waiting", "running"}
         It waits for training to settle.
     progress : float
         From 0 to 1.
-    written : int
-        How many images have their result.
-    failures : list of str
-        Why the others have none.
     """
 
-    def __init__(self, project: Project, learner: Learner, finder: Finder, announce: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        project: Project,
+        trainers: Sequence[Worker],
+        finder: Finder,
+        editing: threading.Lock,
+        announce: Callable[[], None],
+    ) -> None:
         super().__init__(announce)
-        self.tool: Tool = "strokes"
+        self.job: Job = "counts"
         self.phase = "idle"
         self.progress = 0.0
-        self.written = 0
-        self.failures: list[str] = []
         self._project = project
-        self._learner = learner
+        self._trainers = trainers
         self._finder = finder
+        self._editing = editing
         self._is_cancelled = False
         self._reported_at = 0.0
-        folder = project.folder.resolve()
-        self.outputs = {"strokes": folder / "results", "objects": folder / "objects", "boxes": folder / "found.csv"}
-        self._counts = folder / "counts.csv"
-        self._table = folder / "objects.csv"
-        self._object_counts = folder / "object-counts.csv"
 
-    def command(self, tool: Tool) -> str:
-        """Return the line that does the same in this system's shell."""
-        project = self._project
-        images = project.pictures.listing.root.resolve()
-        words: list[object]
-        if tool != "boxes":
-            words = ["apply", project.model_path.resolve(), images, "-o", self.outputs[tool], "--resume"]
-            if tool == "objects":
-                words += ["--split", "--table", self._table, "--counts", self._object_counts]
-        else:
-            words = ["detect", "apply", project.detector_path.resolve(), images, "-o", self.outputs[tool]]
-            words += ["--counts", self._counts]
-        words += ["--axes", project.settings.axes] if project.settings.axes else []
-        quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-        return quote(["ommatid", *map(str, words)])
-
-    def begin(self, tool: Tool) -> None:
+    def begin(self, job: Job) -> None:
         """Start a run, unless one is under way."""
-        if self.phase not in ("waiting", "running"):
-            self.tool, self.phase, self.progress, self.written, self.failures = tool, "waiting", 0.0, 0, []
-            self._is_cancelled = False
+        if self.phase == "idle":
+            self.job, self.phase, self.progress, self._is_cancelled = job, "waiting", 0.0, False
             self.wake()
 
     def cancel(self) -> None:
-        """Results that are finished stay."""
+        """Stop the run. The results that it has finished stay."""
         self._is_cancelled = True
 
     def _work(self) -> None:
-        outcome = "failed"
+        project = self._project
         try:
-            self._apply_boxes() if self.tool == "boxes" else self._apply_strokes()
-            outcome = "done"
+            while not all(worker.at_rest.is_set() for worker in (*self._trainers, self._finder)):
+                self._report(0, 1)
+                time.sleep(_SECONDS_A_REPORT)
+            self.phase = "running"
+            outcome = self._run(self.job)
+            with self._editing:
+                others = {job: earlier for job, earlier in project.settings.applied.items() if job != self.job}
+                project.change_settings(applied=others | {self.job: outcome})
+                project.save()
         except _CancelledError:
-            outcome = "cancelled"
+            pass
         finally:
-            self.phase = outcome
+            self.phase = "idle"
 
-    def _wait_until(self, is_ready: Callable[[], bool]) -> None:
-        while not is_ready():
-            self._report(0, 1)
-            time.sleep(_SECONDS_A_REPORT)
-        self.phase = "running"
+    def _run(self, job: Job) -> Outcome:
+        project = self._project
+        basis = outputs.basis_of(project, job)
+        outputs.set_aside_other_jobs(project, job)
+        notes = outputs.keep_edited_files(project, job)[:_MOST_NOTES]
+        outdated = outputs.file_stamps(project, job) if outputs.is_of_another_model(project, job, basis) else set()
+        try:
+            written = self._write(job)
+        except _CancelledError:
+            outputs.set_aside(project, job, outdated)
+            return Outcome(basis, "cancelled", notes=_printable(notes))
+        except InputError as error:
+            outputs.set_aside(project, job, outdated)
+            return Outcome(basis, "failed", notes=_printable([str(error), *notes]))
+        notes = [*written.failures[:_MOST_NOTES], *notes]
+        counts = written.images, len(written.failures)
+        return Outcome(basis, "done" if written.images else "failed", *counts, written.totals, _printable(notes))
+
+    def _write(self, job: Job) -> jobs.Written:
+        if job == "counts":
+            return jobs.count_objects(self._project, self._report)
+        if job == "boxes":
+            return jobs.write_finds(self._project, self._finder.detector, self._report)
+        return jobs.write_images(self._project, job, self._report)
 
     def _report(self, done: int, total: int) -> None:
         if self._is_cancelled or self._is_closing:
@@ -110,34 +109,7 @@ class Applier(Worker):
             self._reported_at = time.monotonic()
             self._announce()
 
-    def _apply_strokes(self) -> None:
-        self._wait_until(self._learner.at_rest.is_set)
-        project, model = self._project, self._learner.shown.model
-        if model is None:
-            raise InputError("there is no model yet; paint two classes")
-        counts_objects = self.tool == "objects"
-        axes = project.settings.axis_options
-        job = OperatorJob(model, split=counts_objects, axes=axes, measures=counts_objects, resume=True)
-        listing = project.pictures.listing
-        outputs = Outputs(listing.paths)
-        outputs.claim(self._table, self._object_counts)
-        tasks = job.plan(outputs, listing, self.outputs[self.tool])
-        run_batch(job, tasks, self._count, summary=job.summary(self._table, self._object_counts), progress=self._report)
 
-    def _apply_boxes(self) -> None:
-        self._wait_until(lambda: not self._finder.is_learning)
-        detector = self._finder.detector
-        if detector is None:
-            raise InputError("there is no detector yet; draw a box around an object")
-        listing = self._project.pictures.listing
-        outputs = Outputs(listing.paths)
-        outputs.claim(self.outputs["boxes"], self._counts)
-        job = DetectorJob(detector, self._project.settings.axis_options)
-        tables = FindTables(detector, self.outputs["boxes"], self._counts)
-        run_batch(job, job.plan(outputs, listing), self._count, summary=tables, progress=self._report)
-
-    def _count(self, outcome: object) -> None:
-        if isinstance(outcome, InputError):
-            self.failures.append(str(outcome))
-        else:
-            self.written += 1
+def _printable(notes: Sequence[str]) -> tuple[str, ...]:
+    """Return the notes as valid Unicode, which a name from an old disk may not be."""
+    return tuple(note.encode(errors="replace").decode() for note in notes)

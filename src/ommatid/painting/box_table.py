@@ -1,5 +1,6 @@
 """A project's boxes, and the table that holds them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,12 +20,14 @@ class Box(NamedTuple):
     height: float
 
 
-def read_box_table(path: Path) -> list[Box]:
-    """All rows, also those of images that are not there now."""
+def read_box_table(path: Path, names: Sequence[str]) -> list[Box]:
+    """Return all rows, also those of images that are not among these ``names``."""
     marks = read_marks(path).marks if path.exists() else []
     if unplaced := [mark for mark in marks if mark.image is None or mark.unit != "pixels"]:
         raise InputError(f"{unplaced[0].where}: a project's boxes need the columns {', '.join(Box._fields)}; add them")
-    return [Box(str(mark.image), mark.label, *mark.box) for mark in marks]
+    # A table's cells lose the spaces around them.
+    whole_names = {name.strip(): name for name in sorted(names, key=len, reverse=True)}
+    return [Box(whole_names.get(str(mark.image), str(mark.image)), mark.label, *mark.box) for mark in marks]
 
 
 def write_box_table(path: Path, boxes: list[Box]) -> None:

@@ -9,11 +9,11 @@ import PIL.Image
 from ommatid.errors import InputError
 from ommatid.images.frame import WHOLE, Frame
 from ommatid.images.tiles import Tile
+from ommatid.painting.contrast import Contrast
 
 TILE = 512
 # Of channels that are not RGB. Green and magenta come first, since colour-blind readers can tell them apart.
 _CHANNEL_COLOURS = np.array([(0, 1, 0), (1, 0, 1), (0, 0.6, 1), (1, 0.7, 0), (1, 0, 0), (0, 1, 1)], np.float32)
-_PERCENTILES = (0.1, 99.9)
 
 
 class Look(NamedTuple):
@@ -31,31 +31,25 @@ def tile_at(size: tuple[int, int], side: int, row: int, column: int) -> Tile:
     return slice(row * side, min(size[0], (row + 1) * side)), slice(column * side, min(size[1], (column + 1) * side))
 
 
-def image_tile(plane: Frame, level: int, row: int, column: int, look: Look) -> bytes:
+def image_tile(plane: Frame, level: int, row: int, column: int, look: Look, contrast: Contrast) -> bytes:
     """As BMP, which takes no time to make, and whose size is no matter within one computer."""
     pixels = plane[WHOLE][0]
     is_rgb = pixels.shape[2] == 3 and plane.info.may_be_rgb and look.channel is None
+    low, high = contrast.together if is_rgb else contrast.by_channel
     if look.channel is not None:
-        pixels = pixels[..., min(look.channel, pixels.shape[2] - 1), None]
-    low, high = _usual_range(pixels, together=is_rgb)
+        channel = min(look.channel, pixels.shape[2] - 1)
+        pixels, low, high = pixels[..., channel, None], low[channel], high[channel]
 
     values = _reduced(pixels[tile_at(plane.size, TILE << level, row, column)], level)
-    shown = (((values - low) / (high - low) - look.black) / max(look.white - look.black, 1e-6)).clip(0, 1)
+    with np.errstate(over="ignore"):
+        shown = ((values - low) / (high - low) - look.black) / max(look.white - look.black, 1e-6)
+    shown = np.nan_to_num(shown.clip(0, 1))
     if shown.shape[2] > 1 and not is_rgb:
         shown = (shown @ np.resize(_CHANNEL_COLOURS, (shown.shape[2], 3))).clip(0, 1)
     shown = (255 * shown + 0.5).astype(np.uint8)
     file = io.BytesIO()
     PIL.Image.fromarray(shown[..., 0] if shown.shape[2] == 1 else shown).save(file, "BMP")
     return file.getvalue()
-
-
-def _usual_range(pixels: np.ndarray, *, together: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each channel's, without its few most extreme pixels."""
-    step = 1 + int(np.sqrt(pixels.shape[0] * pixels.shape[1])) // 160
-    sample = pixels[::step, ::step].astype(np.float32).reshape(-1, 1 if together else pixels.shape[2])
-    low, high = np.percentile(sample, _PERCENTILES, axis=0).astype(np.float32)
-    high = np.where(high > low, high, sample.max(axis=0))
-    return low, np.where(high > low, high, low + np.maximum(1, np.abs(low)))
 
 
 def _reduced(pixels: np.ndarray, level: int) -> np.ndarray:

@@ -59,9 +59,10 @@ class DoubtFinder:
         """A few of each image in turn, and so on until all have been given."""
         pictures = self._project.pictures
         waiting: dict[int, list[tuple[int, Tile]]] = {}
-        while len(waiting) < len(pictures) or any(waiting.values()):
-            image = self._next_image
-            self._next_image = (image + 1) % len(pictures)
+        count = len(pictures)
+        while len(waiting) < count or any(waiting.values()):
+            image = self._next_image % count
+            self._next_image = image + 1
             if image not in waiting:
                 picture = attempt(pictures.__getitem__, image)
                 planes = [] if isinstance(picture, InputError) else picture.planes

@@ -42,7 +42,10 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    # The report brings a policy of its own, under which no script runs at all.
+                    headers.setdefault(name, value)
             await send(message)
 
         if scope["type"] == "http":

@@ -1,216 +1,175 @@
-"""A project: a folder of ordinary files that hold all that was painted on some images."""
+"""An open project: all that was painted on some images, in memory and on the disk."""
 
-import hashlib
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
-from ommatid.errors import InputError, attempt
-from ommatid.images.channels import Channels
-from ommatid.io.folders import PROJECT_NAME
 from ommatid.io.listing import Listing, find_images
-from ommatid.io.open import AxisOptions, open_stack
-from ommatid.io.outputs.locks import locked
-from ommatid.io.paths import content_digest, files_of, is_zarr
-from ommatid.io.sources import Source
+from ommatid.io.marks.outlines import read_outlines, write_geojson
+from ommatid.io.sources import printable_name
+from ommatid.objects.patch_files import PatchFile, read_patches, write_patches
+from ommatid.objects.patches import Patch
 from ommatid.painting.box_table import read_box_table, write_box_table
-from ommatid.painting.labels import SUFFIXES, LabelFile
+from ommatid.painting.labels import LabelFile
 from ommatid.painting.pictures import Pictures
-from ommatid.painting.settings import (
-    Settings,
-    default_class,
-    new_settings,
-    read_settings,
-    relative_path,
-    write_settings,
-)
-
-_MODEL_NAME = "strokes.model"
+from ommatid.projects.files import ProjectFiles
+from ommatid.projects.settings import MarkedImage, Settings, default_class, write_settings
 
 
 class Project:
-    """An open one. Hold its ``lock`` to change or to read the labels, the boxes or the settings.
+    """Hold its ``lock`` to change the labels, the boxes, the patches or the settings, or to read the labels.
 
     Attributes
     ----------
+    listing : Listing
+        Its images, as they were last listed.
+    image_stamps : list of str
+        The state of each one's files at that time.
     painted : set of int
-        The numbers of the images that have a label image.
+        The numbers of the images that have, or have had, a label image.
     changed_planes : set of (int, int)
         The images and planes whose strokes have changed. Whoever learns from them empties it.
     revisions : dict
         By an image's number, how often its strokes have changed.
+    patches : dict
+        By an image's name, the corrections of its objects.
+    region : tuple of Outline
+        Objects count only within it, unless it is empty.
+    generation : int
+        How often marks have been set aside or brought back. All that was learned from them is then void.
+    notes : list of str
+        What the user should know of that.
     on_outside_change : callable
         Called when another program proves to have changed a label image.
     """
 
-    def __init__(self, folder: Path, settings: Settings, pictures: Pictures) -> None:
+    def __init__(self, folder: Path, settings: Settings, listing: Listing) -> None:
         self.folder = folder
-        self.settings = settings
-        self.pictures = pictures
+        self.files = ProjectFiles(folder)
+        self.settings = self._saved_settings = settings
+        self.pictures = Pictures(settings.axis_options)
         self.lock = threading.RLock()
-        self.model_path = folder / _MODEL_NAME
-        self.detector_path = folder / "boxes.model"
-        self.boxes = read_box_table(folder / "boxes.csv")
-        self.painted = {
-            number
-            for number in range(len(pictures))
-            if any(Path(f"{self._label_stem(number)}{suffix}").exists() for suffix in SUFFIXES)
-        }
         self.changed_planes: set[tuple[int, int]] = set()
         self.revisions: dict[int, int] = {}
+        self.generation = 0
+        self.notes: list[str] = []
         self.on_outside_change: Callable[[], None] = lambda: None
-        self._labels: dict[int, LabelFile] = {}
+        self.region = self._saved_region = tuple(read_outlines(self.files.region) if self.files.region.exists() else ())
         self._saving = threading.Lock()
-        self._saved_boxes = list(self.boxes)
-        self._saved_settings = settings
+        self._take_up(listing)
+        self.read_marks()
+
+    @property
+    def images(self) -> Path:
+        """The file or the folder that holds its images."""
+        return (self.folder / self.settings.images).resolve()
+
+    @property
+    def teaching(self) -> tuple:
+        """A value that changes whenever the network should."""
+        settings = self.settings
+        return (
+            self.generation,
+            settings.start,
+            settings.lessons,
+            settings.background,
+            sum(self.revisions.copy().values()),
+        )
+
+    def list_again(self) -> None:
+        """Take up any images that have been added."""
+        self._take_up(find_images(self.listing.root, self.folder, pdf=True, names=self.settings.names))
+
+    def _take_up(self, listing: Listing) -> None:
+        self.listing = listing
+        self.pictures.take_up(listing, {name: marked.stem for name, marked in self.settings.marked.items()})
+        numbers = (self.pictures.numbers[printable_name(image)] for image in listing.images)
+        self.image_stamps = [self.pictures.stamp(number) for number in numbers]
+
+    def read_marks(self) -> None:
+        """Read the boxes and the patches from the disk, and forget the strokes until they are wanted."""
+        files, pictures = self.files, self.pictures
+        with self.lock:
+            self.boxes = self._saved_boxes = read_box_table(files.boxes, pictures.names)
+            corrections = {name: files.corrections(marked.stem) for name, marked in self.settings.marked.items()}
+            self.patches: dict[str, tuple[Patch, ...]] = {
+                name: read_patches(path).patches for name, path in corrections.items() if path.is_file()
+            }
+            self._saved_patches = self.patches
+            self._labels: dict[int, LabelFile] = {}
+            self.painted = {
+                number for number, stem in enumerate(pictures.stems) if any(map(Path.exists, files.labels(stem)))
+            }
+            self.revisions = {number: revision + 1 for number, revision in self.revisions.items()}
+            self.changed_planes = set()
+            self.generation += 1
+
+    def change_settings(self, **changes: Any) -> None:
+        """Replace some of the settings, in memory."""
+        with self.lock:
+            self.settings = replace(self.settings, **changes)
+
+    def note_marked(self, number: int) -> None:
+        """Remember which picture an image's marks are made on."""
+        name = self.pictures.names[number]
+        if name not in self.settings.marked:
+            picture = self.pictures[number]
+            marked = MarkedImage(self.pictures.stems[number], picture.digest, picture.stamp)
+            with self.lock:
+                self.change_settings(marked=self.settings.marked | {name: marked})
 
     def labels(self, number: int) -> LabelFile:
-        """An image's, as its file has them now."""
+        """Return an image's strokes, as its file has them now."""
         picture = self.pictures[number]
         with self.lock:
             if number not in self._labels:
-                self._labels[number] = LabelFile(self._label_stem(number), picture)
-                is_read, is_read_again = number in self.painted, False
+                self._labels[number] = LabelFile(self.files.labels(self.pictures.stems[number]), picture)
+                is_read, is_read_again = bool(self._labels[number].painted), False
             else:
                 # While it is being saved, the file changes and the labels are ahead of it.
                 is_read = is_read_again = self._labels[number].is_saved and self._labels[number].follow_file()
             labels = self._labels[number]
-            if is_read:
-                self.name_classes_up_to(max(int(plane.max()) for plane in labels.planes))
-                for plane in range(len(labels.planes)):
-                    self.note_change(number, plane)
+            for plane, values in enumerate(labels.planes if is_read else ()):
+                self.note_change(number, plane, values[values > 0] if plane in labels.painted else values[:0])
         if is_read_again:
             self.on_outside_change()
         return labels
 
-    def note_change(self, number: int, plane: int) -> None:
-        """That the strokes on this plane of an image are others now."""
+    def note_change(self, number: int, plane: int, values: np.ndarray) -> None:
+        """Note that a plane of an image has other strokes now. Any of their new ``values`` without a class gets one."""
         self.painted.add(number)
         self.changed_planes.add((number, plane))
         self.revisions[number] = self.revisions.get(number, 0) + 1
+        unnamed = set(np.unique(values).tolist()) - {0, *(each.value for each in self.settings.classes)}
+        self.change_settings(classes=(*self.settings.classes, *map(default_class, sorted(unnamed))))
+
+    def painted_planes(self) -> dict[int, list[int]]:
+        """Return the planes with strokes, by their images. Of one that has not been read, the first is named."""
+        labels = self._labels
+        planes = {number: sorted(labels[number].painted) if number in labels else [0] for number in self.painted.copy()}
+        return {number: planes[number] for number in sorted(planes) if planes[number]}
 
     def save(self) -> None:
         """Write whatever has changed. No edit may come between the start and the end of this."""
         with self._saving:
-            settings, boxes = self.settings, list(self.boxes)
+            settings, boxes, patches, region = self.settings, self.boxes, self.patches, self.region
             if settings != self._saved_settings:
                 write_settings(self.folder, settings)
                 self._saved_settings = settings
             if boxes != self._saved_boxes:
-                write_box_table(self.folder / "boxes.csv", boxes)
+                write_box_table(self.files.boxes, boxes)
                 self._saved_boxes = boxes
+            for name in (name for name in patches if patches[name] is not self._saved_patches.get(name)):
+                marked = settings.marked[name]
+                write_patches(self.files.corrections(marked.stem), PatchFile(marked.pixels, patches[name]))
+            self._saved_patches = patches
+            if region is not self._saved_region:
+                write_geojson(self.files.region, region) if region else self.files.region.unlink(missing_ok=True)
+                self._saved_region = region
             for labels in list(self._labels.values()):
                 if not labels.is_saved:
                     labels.save()
-
-    def labels_digest(self) -> str:
-        """A hash of the label images on the disk, and of how their images are read."""
-        return labels_digest(self.folder, self.settings)
-
-    def _label_stem(self, number: int) -> Path:
-        return self.folder / "labels" / self.pictures.listing.images[number].stem
-
-    def name_classes_up_to(self, last: int) -> None:
-        """Another program may have painted more classes."""
-        classes = self.settings.classes
-        more = map(default_class, range(len(classes) + 1, last + 1))
-        self.settings = replace(self.settings, classes=(*classes, *more))
-
-
-def labels_digest(folder: Path, settings: Settings) -> str:
-    """Return a hash of a project's label images on the disk, and of how their images are read."""
-    labels = folder / "labels"
-    facts = (labels.exists() and content_digest(labels), settings.channel, settings.names, settings.axis_options)
-    return hashlib.sha256(repr(facts).encode()).hexdigest()
-
-
-def settled_model(folder: Path) -> tuple[Path, dict[str, str]]:
-    """Return a project's model file, and its classes' names by their values. Refuse a model that lags its strokes."""
-    settings = read_settings(folder)
-    path = folder / _MODEL_NAME
-    if not path.is_file() or settings.learned != labels_digest(folder, settings):
-        raise InputError(
-            f"the model of {folder} has not learned all its strokes; "
-            f'run "ommatid paint {folder}" until the page says "Up to date"'
-        )
-    return path, {str(value): paint_class.name for value, paint_class in enumerate(settings.classes, 1)}
-
-
-@contextmanager
-def open_project(
-    images: Path,
-    folder: Path | None = None,
-    *,
-    channel: str | None = None,
-    axes: str | None = None,
-    names: str | None = None,
-    pixel_size: tuple[float, ...] = (),
-) -> Iterator[Project]:
-    """Go on with a project, or begin one. ``images`` may also be the project itself. No other run can open it."""
-    if (images / PROJECT_NAME).is_file():
-        if folder and folder.resolve() != images.resolve():
-            raise InputError(f"{images} is a project already; leave out -o, or give its images")
-        folder, images = images, (images / read_settings(images).images).resolve()
-        if not images.exists():
-            raise InputError(f"the images of {folder} are no longer at {images}; run: ommatid paint IMAGES -o {folder}")
-    folder = folder or Path(f"{images.resolve().stem}-painted")
-    is_begun = (folder / PROJECT_NAME).is_file()
-    names = names or (read_settings(folder).names if is_begun else None)
-    if not images.exists():
-        raise InputError(f"{images} does not exist; give one file or one folder")
-    listing = find_images(images, folder, pdf=True, names=names)
-    _check_folder(folder, images)
-    if channel or axes or pixel_size:
-        _check_options(listing, channel, AxisOptions(axes=axes).with_sides(pixel_size))
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with locked(
-        folder / "painting", busy=f"{folder} is open in another ommatid paint; use that one's page, or stop it"
-    ):
-        stored = read_settings(folder) if (folder / PROJECT_NAME).exists() else new_settings()
-        settings = replace(
-            stored, images=relative_path(images, folder), channel=channel or stored.channel, axes=axes or stored.axes
-        )
-        settings = replace(settings, names=names, pixel_size=pixel_size or stored.pixel_size)
-        if names != stored.names:
-            _check_keeps_strokes(folder, listing)
-        if settings != stored:
-            write_settings(folder, settings)
-        yield Project(folder, settings, Pictures(listing, settings.axis_options))
-
-
-def _check_keeps_strokes(folder: Path, listing: Listing) -> None:
-    """Refuse a new pattern of names under which an image that was painted on would be no image any more."""
-    stems = {folder / "labels" / image.stem for image in listing.images}
-    for path in files_of(folder / "labels") if (folder / "labels").is_dir() else ():
-        if path.suffix in SUFFIXES and path.with_suffix("") not in stems:
-            raise InputError(f"with this --names, {path} would belong to no image; begin another project with -o")
-
-
-def _check_options(listing: Listing, channel: str | None, options: AxisOptions) -> None:
-    """Refuse options that suit none of the first few images, before the project remembers them."""
-
-    def check(image: Source) -> None:
-        Channels.choose(open_stack(image, options).info, channel)
-
-    refusals = []
-    for image in listing.images[:3]:
-        refusals.append(attempt(check, image))
-        if refusals[-1] is None:
-            return
-    raise refusals[0]
-
-
-def _check_folder(folder: Path, images: Path) -> None:
-    """Refuse a place where painting would overwrite anything, or put strokes on other images than their own."""
-    if is_zarr(images) and folder.resolve().is_relative_to(images.resolve()):
-        raise InputError(f"{folder} lies within an input Zarr; choose another project with -o")
-    if (folder / PROJECT_NAME).is_file():
-        own_images = folder / read_settings(folder).images
-        if own_images.exists() and not own_images.samefile(images):
-            raise InputError(f"{folder} is the project of {own_images.resolve()}; choose another with -o")
-    elif folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
-        raise InputError(f"{folder} holds files and is no ommatid project; choose an empty or new folder with -o")

@@ -17,18 +17,25 @@ class Worker(ABC):
     ----------
     problem : str
         Why the last work failed, if it did.
+    at_rest : threading.Event
+        Set while there is nothing to do.
     """
 
     def __init__(self, announce: Callable[[], None]) -> None:
         self.problem = ""
+        self.at_rest = threading.Event()
+        self.at_rest.set()
         self._announce = announce
+        self._waking = threading.Lock()
         self._woken = threading.Event()
         self._is_closing = False
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
     def wake(self) -> None:
         """Have it work, or work again when it has finished."""
-        self._woken.set()
+        with self._waking:
+            self.at_rest.clear()
+            self._woken.set()
 
     def start(self) -> None:
         """Start its thread."""
@@ -55,6 +62,9 @@ class Worker(ABC):
                 # Painting must go on, and be saved, whatever has gone wrong here.
                 _log.exception("Unexpected error: %r", error)
                 self.problem = f"unexpected error: {error!r}"
+            with self._waking:
+                if not self._woken.is_set():
+                    self.at_rest.set()
             self._announce()
             if self._is_closing:
                 break

@@ -123,7 +123,7 @@ class Recipe:
         return network
 
     def for_correction(self) -> "Recipe":
-        """The recipe for a few strokes: short and gentle at any effort, so that the model keeps what it knows."""
+        """The recipe for a few corrections: short and gentle at any effort, so that the model keeps what it knows."""
         if not isinstance(self.trainer, BPTT):
             return self
         return replace(FOR_CLASSES["quick"], design=self.design, trainer=_bptt(0.001))

@@ -38,6 +38,10 @@ class Record:
         self._path = folder / RECORD_NAME
         self._entries = _read(self._path)
 
+    def knows(self, name: str) -> bool:
+        """Say whether ommatid has ever written a file of this name here."""
+        return name in self._entries
+
     def find(self, path: Path) -> Entry | None:
         """The entry of the file that is at ``path`` now, if ommatid wrote it."""
         entries = self._entries.get(path.name)

@@ -2,13 +2,15 @@
 
 import { findsInView, isRejection, marksInView } from "./boxes.js";
 import { camera } from "./camera.js";
-import { objects } from "./layers.js";
 import { sketch } from "./sketch.js";
-import { store } from "./store.js";
+import { classOf, isCounting, store } from "./store.js";
 
 /** @typedef {CanvasRenderingContext2D | OffscreenCanvasRenderingContext2D} Context */
 
 const REJECTED = "#ff5a4d";
+const REGION = "#ff7bf2";
+
+const chosenColour = () => classOf(store.label)?.colour ?? "#fff";
 
 /**
  * @param {Context} context
@@ -17,7 +19,7 @@ const REJECTED = "#ff5a4d";
 export function drawStroke(context, stroke) {
   if (stroke.image !== store.image || stroke.plane !== store.plane) return;
   context.globalCompositeOperation = stroke.label ? "source-over" : "destination-out";
-  context.strokeStyle = store.server.classes[stroke.label - 1]?.colour ?? "#000";
+  context.strokeStyle = classOf(stroke.label)?.colour ?? "#000";
   context.lineWidth = Math.max(stroke.size, 1 / camera.zoom);
   context.lineCap = context.lineJoin = "round";
   context.beginPath();
@@ -35,7 +37,7 @@ export function drawStroke(context, stroke) {
  * @param {string} colour
  * @param {number} width In screen pixels.
  */
-function outline(context, path, colour, width) {
+export function outline(context, path, colour, width) {
   context.strokeStyle = "#0009";
   context.lineWidth = (width + 2) / camera.zoom;
   context.stroke(path);
@@ -53,17 +55,15 @@ function rectangle(box) {
 
 /** @param {LabelledBox} box */
 function colourOf({ label }) {
-  return store.server.classes.find((own) => own.name === label)?.colour ?? "#fff";
+  return store.server.classes.find((each) => each.name === label)?.colour ?? "#fff";
 }
 
 /**
- * @param {Context} context
- * @param {Place[]} blocks
+ * @param {Point[]} points
+ * @param {boolean} isClosed
  */
-export function drawObjects(context, blocks) {
-  for (const [label, path] of blocks.flatMap((place) => [...(objects.contentAt(place)?.outlines ?? [])])) {
-    outline(context, path, store.server.classes[label - 1]?.colour ?? "#fff", 1.2);
-  }
+function line(points, isClosed) {
+  return new Path2D(`M${points.flat().join(" ")}${isClosed ? "Z" : ""}`);
 }
 
 /** @param {Context} context */
@@ -81,7 +81,7 @@ export function drawBoxes(context) {
       outline(context, path, colourOf(mark), 3);
     }
   }
-  if (sketch.box) outline(context, rectangle(sketch.box), store.server.classes[store.label - 1].colour, 2);
+  if (sketch.box) outline(context, rectangle(sketch.box), chosenColour(), 2);
 }
 
 /**
@@ -97,7 +97,9 @@ function circle([x, y], radius) {
 /** @param {Context} context */
 export function drawCursor(context) {
   if (sketch.target) outline(context, circle(sketch.target, 36 / camera.zoom), "#fff", 2.5);
+  if (isCounting()) for (const ring of store.server.objects.region) outline(context, line(ring, true), REGION, 2);
+  if (sketch.path) outline(context, line(sketch.path, ["add", "region"].includes(store.tool)), "#fff", 2);
   if (!sketch.pointer || store.isSpaceDown || !["brush", "eraser"].includes(store.tool)) return;
-  const colour = store.tool === "brush" ? store.server.classes[store.label - 1].colour : "#fff";
+  const colour = store.tool === "brush" ? chosenColour() : "#fff";
   outline(context, circle(sketch.pointer, store.size / 2), colour, 1.5);
 }

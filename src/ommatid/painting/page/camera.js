@@ -88,13 +88,23 @@ export function level() {
  */
 export function placesInView(side, level) {
   const { image, plane } = store;
+  const stamp = store.description?.stamp ?? "";
   const { width, height } = planeSize();
   const [left, top] = toImage([0, 0]);
   const [right, bottom] = toImage([camera.width, camera.height]);
   const places = [];
   for (let row = Math.max(0, Math.floor(top / side)); row * side < Math.min(bottom, height); row++) {
     for (let column = Math.max(0, Math.floor(left / side)); column * side < Math.min(right, width); column++) {
-      places.push({ key: [image, plane, level, row, column].join(), image, plane, level, row, column, side });
+      places.push({
+        key: [image, stamp, plane, level, row, column].join(),
+        image,
+        stamp,
+        plane,
+        level,
+        row,
+        column,
+        side,
+      });
     }
   }
   return places;

@@ -17,7 +17,7 @@ export class Raster {
 
   /** @param {string} style "strokes", whose pixels have one byte, or a way to show the result, whose pixels have two. */
   coloured(style) {
-    const look = style + store.server.classes.map((own) => own.colour);
+    const look = style + store.server.classes.map(({ value, colour }) => value + colour);
     if (look !== this.look) {
       this.look = look;
       const { width, height } = this.canvas;
@@ -43,9 +43,9 @@ function packed(rgba) {
  */
 function palette(firstOpacity) {
   const colours = new Uint32Array(256);
-  store.server.classes.forEach(({ colour }, index) => {
+  store.server.classes.forEach(({ colour, value }, index) => {
     const rgb = [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
-    colours[index + 1] = packed([...rgb, index ? 255 : firstOpacity]);
+    colours[value] = packed([...rgb, index ? 255 : firstOpacity]);
   });
   return colours;
 }
@@ -69,11 +69,12 @@ const STYLES = {
   outlines(bytes, pixels, width) {
     const colours = palette(255);
     for (let at = 0; at < pixels.length; at++) {
-      const own = bytes[2 * at];
-      const across = (at % width > 0 && bytes[2 * at - 2] < own) || ((at + 1) % width > 0 && bytes[2 * at + 2] < own);
-      const above = at >= width && bytes[2 * (at - width)] < own;
-      const below = at + width < pixels.length && bytes[2 * (at + width)] < own;
-      if (across || above || below) pixels[at] = colours[own];
+      const value = bytes[2 * at];
+      const across =
+        (at % width > 0 && bytes[2 * at - 2] < value) || ((at + 1) % width > 0 && bytes[2 * at + 2] < value);
+      const above = at >= width && bytes[2 * (at - width)] < value;
+      const below = at + width < pixels.length && bytes[2 * (at + width)] < value;
+      if (across || above || below) pixels[at] = colours[value];
     }
   },
 };

@@ -1,7 +1,7 @@
 // Following the server's state, and noticing when it is gone.
 
 import { get, pause } from "./api.js";
-import { receive, store, update } from "./store.js";
+import { overview, receive, store, update } from "./store.js";
 
 export async function followServer() {
   for (;;) {
@@ -11,6 +11,10 @@ export async function followServer() {
     }
     try {
       receive(await get("state", { after: store.connected ? store.server.serial : -1 }));
+      if (store.server.imageCount > store.imageCount) {
+        overview.images = (await get("overview")).images;
+        update({ imageCount: overview.images.length });
+      }
     } catch {
       update({ connected: false });
       await pause(1000);

@@ -1,10 +1,9 @@
 // The buttons and sliders.
 
-import { chooseTool, goToDoubt, setSize } from "./actions.js";
+import { chooseTool, goToDoubt, setCounting, setSize } from "./actions.js";
 import { fit, zoomBy } from "./camera.js";
 import { byId, make } from "./dom.js";
 import { redo, undo } from "./history.js";
-import { goTo } from "./navigation.js";
 import { overview, store, update, watch } from "./store.js";
 
 export function showControls() {
@@ -22,11 +21,6 @@ export function showControls() {
     () => Math.log2(store.size),
     (value) => setSize(2 ** value),
   );
-  slider(
-    "plane",
-    () => store.plane,
-    (plane) => goTo(store.image, plane),
-  );
 
   byId.button("undo").onclick = undo;
   byId.button("redo").onclick = redo;
@@ -36,8 +30,12 @@ export function showControls() {
   byId.button("zoom-fit").onclick = fit;
   byId.button("reset-view").onclick = () => update({ brightness: 0, contrast: 0 });
   byId.button("open-help").onclick = () => byId.dialog("help").showModal();
-  byId.select("channel").onchange = () => update({ channel: byId.select("channel").value });
-  byId.input("counting").onchange = () => update({ counting: byId.input("counting").checked });
+  byId.select("channel").onchange = () => {
+    update({ channel: byId.select("channel").value });
+    // The arrow keys are the canvas's again.
+    byId.select("channel").blur();
+  };
+  byId.input("counting").onchange = () => setCounting(byId.input("counting").checked);
   byId.any("folder").textContent = overview.folder;
 
   watch(() => store.description, showChannels);
@@ -75,23 +73,21 @@ function slider(id, read, write) {
 
 function showChannels() {
   if (!store.description) return;
-  const { channels, sizes } = store.description;
+  const { channels } = store.description;
   const options = channels.map((name, number) => make("option", { value: String(number) }, name));
   byId.select("channel").replaceChildren(make("option", { value: "" }, "All"), ...options);
   if (Number(store.channel) >= channels.length) update({ channel: "" });
   byId.select("channel").value = store.channel;
   byId.any("channel-row").hidden = channels.length < 2;
-  byId.input("plane").max = String(sizes.length - 1);
-  byId.any("plane-row").hidden = sizes.length < 2;
 }
 
 function showValues() {
   document.body.dataset.mode = store.mode;
+  document.body.dataset.findsObjects = String(store.server.model.findsObjects);
   document.body.dataset.moving = String(store.tool === "pan" || store.isSpaceDown);
   byId.button("undo").disabled = !store.canUndo || !store.connected;
   byId.button("redo").disabled = !store.canRedo || !store.connected;
   byId.button("next-doubt").disabled = !store.server.model.version || !store.connected;
   byId.input("counting").checked = store.counting;
   byId.any("size-value").textContent = `${store.size} px`;
-  byId.any("plane-value").textContent = `${store.plane + 1}/${store.description?.sizes.length ?? 1}`;
 }

@@ -65,3 +65,40 @@ export function sentence(text) {
 export function count(number, noun) {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
+
+/** @type {[RegExp, string][]} */
+const UNITS = [
+  [/^intensity|^solidity/, ""],
+  [/_um$/, " µm"],
+  [/_um2$/, " µm²"],
+  [/_um3$/, " µm³"],
+  [/_nm$/, " nm"],
+  [/^volume/, " voxels"],
+];
+
+/**
+ * @param {number} value
+ * @param {string} column Of the table of objects.
+ */
+export function inUnits(value, column) {
+  const unit = UNITS.find(([pattern]) => pattern.test(column))?.[1] ?? " px";
+  return (
+    value.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 }) +
+    unit
+  );
+}
+
+/**
+ * Gives the answer that the user chooses, or empty text after Escape.
+ * @param {string} question
+ * @param {string[]} answers
+ * @returns {Promise<string>}
+ */
+export function ask(question, ...answers) {
+  const dialog = byId.dialog("question");
+  byId.any("question-text").textContent = question;
+  byId.any("answers").replaceChildren(...answers.map((value) => make("button", { value }, value)));
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
+}

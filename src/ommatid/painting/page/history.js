@@ -1,4 +1,4 @@
-// Undo and redo of this tab's strokes and boxes.
+// Undo and redo of this tab's edits.
 
 import { goTo } from "./navigation.js";
 import { send } from "./outbox.js";
@@ -20,6 +20,9 @@ export async function perform(change) {
   const step = { id, image: store.image, plane: store.plane };
   past.push(step);
   future.length = 0;
+  if ("points" in change || "box" in change) {
+    update({ uses: { ...store.uses, [store.tool]: (store.uses[store.tool] ?? 0) + 1 }, isAtDoubt: false });
+  }
   announce();
   const isDone = await done;
   if (!isDone && past.includes(step)) past.splice(past.indexOf(step), 1);
@@ -37,7 +40,13 @@ export const redo = () => revert(future, past);
 function revert(from, to) {
   const step = store.connected && from.pop();
   if (!step) return;
-  to.push({ ...step, id: send({ kind: "revert", of: step.id }).id });
+  const { id, done } = send({ kind: "revert", of: step.id });
+  const wayBack = { ...step, id };
+  to.push(wayBack);
+  done.then((isDone) => {
+    if (!isDone && to.includes(wayBack)) to.splice(to.indexOf(wayBack), 1);
+    announce();
+  });
   // Nothing changes out of sight.
   goTo(step.image, step.plane);
   announce();

@@ -1,44 +1,60 @@
 // The list of images. It needs only their names, so a thousand cost nothing.
 
-import { byId, make } from "./dom.js";
+import { byId, make, sentence } from "./dom.js";
 import { goTo } from "./navigation.js";
 import { overview, store, watch } from "./store.js";
 
+const list = byId.any("images");
+const filter = byId.input("filter");
+/** @type {HTMLButtonElement[]} */
+const buttons = [];
+
 export function showImages() {
-  const buttons = overview.images.map((name, number) =>
-    make("button", { title: name, onclick: () => goTo(number) }, make("span", {}, name)),
-  );
-  const items = buttons.map((button) => make("li", {}, button));
-  const list = byId.any("images");
-  for (const item of items) list.append(item);
-  byId.any("image-count").textContent = items.length.toLocaleString("en");
-
-  const filter = byId.input("filter");
-  filter.hidden = items.length < 12;
-  filter.oninput = () => {
-    items.forEach((item, number) => {
-      item.hidden = !overview.images[number].toLowerCase().includes(filter.value.toLowerCase());
-    });
-  };
-
+  filter.oninput = applyFilter;
+  watch(() => store.imageCount, addImages);
+  watch(() => store.image, markCurrent);
+  watch(() => {
+    const { painted, boxes, objects, problems } = store.server;
+    return [store.imageCount, painted, boxes, objects.corrected, problems];
+  }, markOthers);
   watch(
-    () => store.image,
+    () => store.server.notes,
     () => {
-      list.querySelector("[aria-current]")?.removeAttribute("aria-current");
-      buttons[store.image].setAttribute("aria-current", "true");
-      items[store.image].scrollIntoView({ block: "nearest" });
-      document.title = `${overview.images[store.image]} – ommatid`;
+      const notes = [store.reviewProblem, ...store.server.notes].filter(Boolean);
+      byId.any("notes").replaceChildren(...notes.map((note) => make("li", {}, sentence(note))));
     },
   );
-  watch(
-    () => [store.server.painted, store.server.boxes, store.server.problems],
-    () => {
-      const { painted, boxes, problems } = store.server;
-      const marked = new Set([...painted.map((number) => overview.images[number]), ...boxes.map((box) => box.image)]);
-      buttons.forEach((button, number) => {
-        button.dataset.mark = problems[number] ? "unreadable" : marked.has(overview.images[number]) ? "painted" : "";
-        button.title = problems[number] ?? overview.images[number];
-      });
-    },
-  );
+}
+
+function addImages() {
+  for (let number = buttons.length; number < store.imageCount; number++) {
+    buttons.push(make("button", { onclick: () => goTo(number) }, make("span", {}, overview.images[number])));
+    list.append(make("li", {}, buttons[number]));
+  }
+  byId.any("image-count").textContent = buttons.length.toLocaleString("en");
+  filter.hidden = buttons.length < 12;
+  applyFilter();
+}
+
+function applyFilter() {
+  [...list.children].forEach((item, number) => {
+    item.toggleAttribute("hidden", !overview.images[number].toLowerCase().includes(filter.value.toLowerCase()));
+  });
+}
+
+function markCurrent() {
+  list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  buttons[store.image].setAttribute("aria-current", "true");
+  buttons[store.image].scrollIntoView({ block: "nearest" });
+  document.title = `${overview.images[store.image]} – ommatid`;
+}
+
+function markOthers() {
+  const { painted, boxes, objects, problems } = store.server;
+  const marked = new Set([...Object.keys(objects.corrected), ...boxes.map((box) => box.image)]);
+  buttons.forEach((button, number) => {
+    const isMarked = number in painted || marked.has(overview.images[number]);
+    button.dataset.mark = problems[number] ? "unreadable" : isMarked ? "painted" : "";
+    button.title = problems[number] ?? overview.images[number];
+  });
 }

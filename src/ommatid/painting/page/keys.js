@@ -1,10 +1,11 @@
 // The keyboard. The help in index.html lists these.
 
-import { chooseClass, chooseTool, goToDoubt, setSize, toggleOverlay } from "./actions.js";
+import { chooseClass, chooseTool, goToDoubt, setCounting, setSize, toggleOverlay } from "./actions.js";
 import { fit, zoomBy } from "./camera.js";
 import { byId } from "./dom.js";
 import { redo, undo } from "./history.js";
 import { goTo } from "./navigation.js";
+import { cancelGesture } from "./pointer.js";
 import { store, update } from "./store.js";
 
 /** @type {Record<string, () => unknown>} */
@@ -13,12 +14,19 @@ const KEYS = {
   e: () => chooseTool("eraser"),
   x: () => chooseTool("box"),
   h: () => chooseTool("pan"),
+  r: () => chooseTool("remove"),
+  k: () => chooseTool("cut"),
+  m: () => chooseTool("merge"),
+  a: () => chooseTool("add"),
+  t: () => chooseTool("classify"),
+  g: () => chooseTool("region"),
+  escape: cancelGesture,
   "[": () => setSize(Math.min(store.size - 1, store.size / 1.3)),
   "]": () => setSize(Math.max(store.size + 1, store.size * 1.3)),
   o: () => toggleOverlay("hidden"),
   l: () => toggleOverlay("outlines"),
   d: () => toggleOverlay("doubt"),
-  c: () => update({ counting: !store.counting }),
+  c: () => setCounting(!store.counting),
   n: goToDoubt,
   f: fit,
   "+": () => zoomBy(1.5),
@@ -36,7 +44,7 @@ const KEYS = {
 function actionFor(event) {
   const key = event.key.toLowerCase();
   const isOn = (/** @type {string} */ selector) => event.target instanceof Element && event.target.matches(selector);
-  if (isOn("dialog, dialog *, [type=text], [type=search]")) return null;
+  if (document.querySelector("dialog[open]") || isOn("[type=text], [type=search]")) return null;
   // Controls keep their own keys, if the keyboard has led to them.
   if (isOn("input, select") && key.startsWith("arrow")) return null;
   if (isOn(":is(button, [type=checkbox]):focus-visible") && key === " ") return null;
@@ -46,7 +54,7 @@ function actionFor(event) {
     return key === "y" ? redo : null;
   }
   if (event.altKey && !"[]".includes(key)) return null;
-  return /^[1-9]$/.test(key) ? () => chooseClass(Number(key)) : KEYS[key];
+  return /^[1-9]$/.test(key) ? () => chooseClass(store.server.classes[Number(key) - 1]) : KEYS[key];
 }
 
 export function listenToKeys() {

@@ -3,8 +3,12 @@
 import { get, request } from "./api.js";
 import { camera, level, middle, placesInView, toImage } from "./camera.js";
 import { Raster } from "./colouring.js";
-import { overview, store, update, watch } from "./store.js";
+import { isCounting, overview, store, update, watch } from "./store.js";
 import { asQuery, TileCache } from "./tiles.js";
+
+// In a wider view than of so many blocks, objects are too small for their outlines to show.
+const MOST_OBJECT_BLOCKS = 36;
+const HUES = 12;
 
 const arrived = () => camera.onMove();
 
@@ -14,7 +18,9 @@ export const results = new TileCache((place) => fetchRaster("overlay", place), 2
 /** @type {TileCache<LabelledBox[]>} */
 export const finds = new TileCache((place) => get("finds", asQuery(place)), 1, arrived);
 export const objects = new TileCache(fetchObjects, 1, arrived);
-results.onRefusal = finds.onRefusal = (overlayProblem) => update({ overlayProblem });
+/** @type {TileCache<Tally>} */
+export const tallies = new TileCache((place) => get("tally", asQuery(place)), 1, arrived);
+results.onRefusal = finds.onRefusal = tallies.onRefusal = (overlayProblem) => update({ overlayProblem });
 
 /** Where the user last worked, in the image. The result is renewed from there outwards. */
 export const focus = { point: /** @type {Point | null} */ (null) };
@@ -32,7 +38,13 @@ watch(
   },
 );
 watch(
-  () => [store.server.model.round, store.server.detector.version, store.mode, store.plane],
+  () => [
+    store.server.model.round,
+    store.server.detector.version,
+    store.mode,
+    store.plane,
+    store.server.objects.version,
+  ],
   () => store.overlayProblem && update({ overlayProblem: "" }),
 );
 
@@ -46,19 +58,20 @@ async function fetchPicture(place) {
 }
 
 /**
- * How many there are, and for each class all their outlines.
+ * A block's objects, with one path for all that are drawn alike.
  * @param {Place} place
  */
 async function fetchObjects(place) {
-  /** @type {{label: number, path: string}[]} */
+  /** @type {FoundObject[]} */
   const found = await get("objects", asQuery(place));
-  /** @type {Map<number, Path2D>} */
-  const outlines = new Map();
-  for (const { label, path } of found) {
-    if (!outlines.has(label)) outlines.set(label, new Path2D());
-    outlines.get(label)?.addPath(new Path2D(path));
-  }
-  return { count: found.length, outlines };
+  // Neighbours have near labels, so those get hues that lie far apart.
+  const hueOf = (/** @type {FoundObject} */ { label }) => ((5 * label) % HUES) * (360 / HUES);
+  const groups = Map.groupBy(found, (each) => [each.value, hueOf(each), each.isCounted, each.isExample].join());
+  return [...groups.values()].map((group) => ({
+    ...group[0],
+    hue: hueOf(group[0]),
+    path: new Path2D(group.map(({ path }) => path).join("")),
+  }));
 }
 
 /**
@@ -95,17 +108,25 @@ export function refresh() {
   pictures.want(tiles, look);
   strokes.want(tiles, revision());
 
-  const showsResult = store.mode === "strokes" && store.overlay !== "hidden" && model.version > 0;
+  const showsClasses = !isCounting() || store.overlay === "doubt" || !hasObjectsInView();
+  const showsResult = store.mode === "strokes" && store.overlay !== "hidden" && showsClasses && model.version > 0;
   const resultTiles = showsResult ? nearestFirst(placesInView(overview.tile, level()), focus.point ?? centre) : [];
   // What is older than the last stroke goes first. Then the oldest does, so that in a wide view all get their turn.
   const age = (/** @type {Place} */ place) => Math.max(results.versionAt(place), roundBeganAt - 1);
   resultTiles.sort((one, other) => age(one) - age(other));
   results.want(resultTiles, model.version);
 
-  const hasBlocks = store.mode === "boxes" ? detector.version > 0 : store.counting && model.version > 0;
-  const blocks = hasBlocks ? nearestFirst(placesInView(overview.block, 0), centre) : [];
-  if (store.mode === "boxes") finds.want(blocks, detector.version);
-  // Objects take longer, so they wait for the result in view.
-  else if (resultTiles.every((place) => results.versionAt(place) >= roundBeganAt)) objects.want(blocks, model.version);
-  return { tiles, resultTiles, blocks };
+  const findBlocks = store.mode === "boxes" && detector.version ? placesInView(overview.block, 0) : [];
+  finds.want(nearestFirst(findBlocks, centre), detector.version);
+
+  const hasObjects = isCounting() && model.hasObjects;
+  const wholePlane = hasObjects ? placesInView(Number.MAX_SAFE_INTEGER, 0) : [];
+  const objectBlocks = hasObjects && hasObjectsInView() ? placesInView(overview.objectBlock, 0) : [];
+  objects.want(nearestFirst(objectBlocks, centre), store.server.objects.version);
+  tallies.want(wholePlane, store.server.objects.version);
+  return { tiles, resultTiles, findBlocks, objectBlocks, wholePlane };
+}
+
+function hasObjectsInView() {
+  return placesInView(overview.objectBlock, 0).length <= MOST_OBJECT_BLOCKS;
 }

@@ -1,7 +1,7 @@
 // Edits on their way to the disk. The browser keeps each until the server has saved it, also across a reload.
 
 import { pause, post, Refusal } from "./api.js";
-import { toast } from "./dom.js";
+import { ask, count, toast } from "./dom.js";
 import { overview, receive, update } from "./store.js";
 
 const PREFIX = `ommatid ${overview.id} `;
@@ -21,8 +21,9 @@ let made = 0;
 export function send(change) {
   // Ids sort in the order in which the edits were made.
   const id = `${Date.now()}-${String(made++).padStart(6, "0")}-${crypto.randomUUID().slice(0, 8)}`;
-  const edit = { ...change, id };
-  withStorage((storage) => storage.setItem(PREFIX + id, JSON.stringify(edit)));
+  const { folder, run, earlierRun } = overview;
+  const edit = { ...change, id, origin: { folder, run, earlierRun } };
+  keep(edit);
   /** @type {Promise<boolean>} */
   const done = new Promise((resolve) => listeners.set(id, resolve));
   waiting.push(edit);
@@ -30,14 +31,31 @@ export function send(change) {
   return { id, done };
 }
 
-/** Send what an earlier page could not. The server does no edit twice. */
-export function sendLeftovers() {
+/** Send what an earlier page could not. The server does no edit twice. Where one may no longer fit, the user decides. */
+export async function sendLeftovers() {
+  addEventListener("beforeunload", (event) => waiting.length && event.preventDefault());
+  /** @type {Edit[]} */
+  const leftovers = [];
   withStorage((storage) => {
     const keys = Object.keys(storage).filter((key) => key.startsWith(PREFIX));
-    waiting.push(...keys.sort().map((key) => JSON.parse(storage[key])));
+    leftovers.push(...keys.sort().map((key) => JSON.parse(storage[key])));
   });
-  addEventListener("beforeunload", (event) => waiting.length && event.preventDefault());
+  const doubt = leftovers.map(doubtAbout).find(Boolean);
+  const question = `This browser holds ${count(leftovers.length, "unsaved change")} from an earlier run. ${doubt}`;
+  const answer = doubt ? await ask(question, "Keep for later", "Discard", "Add to this project") : "";
+  if (answer === "Discard") for (const { id } of leftovers) forget(id);
+  if (!doubt || answer === "Add to this project") waiting.push(...leftovers);
   deliver();
+}
+
+/** @param {Edit} edit */
+function doubtAbout(edit) {
+  const { origin } = edit;
+  if ("image" in edit && !overview.images.includes(edit.name)) return `${edit.name} is not among the images now.`;
+  if (origin && origin.folder !== overview.folder) return `That was on the project in ${origin.folder}.`;
+  const isNext =
+    origin && (origin.run === overview.run || [origin.run, origin.earlierRun].includes(overview.earlierRun));
+  return isNext ? "" : "The project may have been changed since.";
 }
 
 async function deliver() {
@@ -72,12 +90,24 @@ async function deliver() {
  * @param {string | undefined} refusal
  */
 function settle(id, refusal) {
-  waiting.shift();
+  const edit = waiting.shift();
   update({ unsaved: waiting.length, saveProblem: "" });
-  withStorage((storage) => storage.removeItem(PREFIX + id));
+  // What an earlier page has left is never dropped unasked.
+  if (refusal && !listeners.has(id) && edit) keep({ ...edit, origin: undefined });
+  else forget(id);
   if (refusal) toast(refusal);
   listeners.get(id)?.(!refusal);
   listeners.delete(id);
+}
+
+/** @param {Edit} edit */
+function keep(edit) {
+  withStorage((storage) => storage.setItem(PREFIX + edit.id, JSON.stringify(edit)));
+}
+
+/** @param {string} id */
+function forget(id) {
+  withStorage((storage) => storage.removeItem(PREFIX + id));
 }
 
 /** @param {(storage: Storage) => void} action */

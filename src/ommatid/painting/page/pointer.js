@@ -1,8 +1,10 @@
 // The mouse, a pen and fingers on the canvas.
 
-import { addBox, clickBox } from "./boxes.js";
+import { OBJECT_TOOLS } from "./actions.js";
+import { addBox, clickBox, isSlip } from "./boxes.js";
 import { camera, pan, toImage, zoomBy } from "./camera.js";
-import { beginStroke, extendStroke, finishStroke, sketch } from "./sketch.js";
+import { askForMeasures } from "./measures.js";
+import { beginStroke, extendPath, extendStroke, finishPath, finishStroke, sketch } from "./sketch.js";
 import { store } from "./store.js";
 
 const PEN_ERASER = 5;
@@ -11,7 +13,7 @@ const CLICK_PIXELS = 5;
 
 /** @type {Map<number, Point>} Those that are down, on the screen. */
 const pointers = new Map();
-/** @type {"move" | "stroke" | "box" | null} */
+/** @type {"move" | "stroke" | "box" | "path" | "cancelled" | null} */
 let gesture = null;
 /** @type {Point} */
 let start = [0, 0];
@@ -28,6 +30,7 @@ export function listenToPointers(canvas) {
   canvas.addEventListener("pointercancel", release);
   canvas.addEventListener("pointerleave", () => {
     sketch.pointer = null;
+    askForMeasures();
     camera.onMove();
   });
   canvas.addEventListener("contextmenu", (event) => event.preventDefault());
@@ -57,11 +60,14 @@ function press(event) {
 
   if (wantsToMove || !mayDraw) {
     // The first finger of a pinch was no stroke.
-    sketch.wet = sketch.box = null;
+    sketch.wet = sketch.box = sketch.path = null;
     gesture = "move";
   } else if (store.tool === "box") {
     start = toImage(onScreen(event));
     gesture = "box";
+  } else if (OBJECT_TOOLS.includes(store.tool)) {
+    sketch.path = [toImage(onScreen(event))];
+    gesture = "path";
   } else {
     beginStroke(toImage(onScreen(event)), store.tool === "eraser" || event.button === PEN_ERASER ? 0 : store.label);
     gesture = "stroke";
@@ -80,7 +86,10 @@ function move(event) {
     const [x, y] = toImage(point);
     sketch.box = [Math.min(x, start[0]), Math.min(y, start[1]), Math.abs(x - start[0]), Math.abs(y - start[1])];
   } else if (before) {
-    for (const each of [...(event.getCoalescedEvents?.() ?? []), event]) extendStroke(toImage(onScreen(each)));
+    const extend = gesture === "path" ? extendPath : extendStroke;
+    for (const each of [...(event.getCoalescedEvents?.() ?? []), event]) extend(toImage(onScreen(each)));
+  } else {
+    askForMeasures();
   }
   if (before) pointers.set(event.pointerId, point);
   camera.onMove();
@@ -93,7 +102,7 @@ function move(event) {
  * @param {Point} to
  */
 function drag(id, from, to) {
-  const other = [...pointers].find(([own]) => own !== id)?.[1];
+  const other = [...pointers].find(([each]) => each !== id)?.[1];
   const share = other ? 0.5 : 1;
   pan(share * (to[0] - from[0]), share * (to[1] - from[1]));
   if (!other) return;
@@ -106,13 +115,24 @@ function release(event) {
   if (!pointers.delete(event.pointerId)) return;
   if (gesture === "stroke") finishStroke();
   if (gesture === "box" && event.type === "pointerup") finishBox();
+  if (gesture === "path" && event.type === "pointerup") finishPath(CLICK_PIXELS / camera.zoom);
+  if (event.type === "pointercancel") sketch.box = sketch.path = null;
   if (pointers.size === 0) gesture = null;
+  camera.onMove();
+}
+
+/** Drop whatever is being drawn. */
+export function cancelGesture() {
+  if (!gesture || gesture === "move") return;
+  sketch.wet = sketch.box = sketch.path = null;
+  gesture = "cancelled";
   camera.onMove();
 }
 
 async function finishBox() {
   const box = sketch.box;
-  if (box && Math.max(box[2], box[3]) * camera.zoom > CLICK_PIXELS) await addBox(box, store.label);
+  const isDrag = box && Math.max(box[2], box[3]) * camera.zoom > CLICK_PIXELS && !isSlip(box, start);
+  if (isDrag) await addBox(box, store.label);
   else clickBox(start);
   if (sketch.box === box) sketch.box = null;
   camera.onMove();

@@ -1,10 +1,11 @@
 // Drawing the canvas, once a frame at most, and only when something has changed.
 
-import { drawBoxes, drawCursor, drawObjects, drawStroke } from "./annotations.js";
+import { drawBoxes, drawCursor, drawStroke } from "./annotations.js";
 import { findsInView, isRejection, marksInView } from "./boxes.js";
 import { camera, fit } from "./camera.js";
 import { byId } from "./dom.js";
-import { finds, focus, objects, pictures, refresh, results, strokes } from "./layers.js";
+import { finds, focus, objects, pictures, refresh, results, strokes, tallies } from "./layers.js";
+import { drawObjects } from "./objects.js";
 import { sketch } from "./sketch.js";
 import { planeSize, store, update, watch } from "./store.js";
 
@@ -14,12 +15,22 @@ const canvas = byId.canvas("canvas");
 // The eraser has to take away strokes and nothing else, so they have a layer of their own.
 const strokeLayer = new OffscreenCanvas(1, 1);
 let isScheduled = false;
+/** @type {Place[]} */
+let lastComplete = [];
 
 export function showScene() {
   camera.onMove = schedule;
   resize();
   new ResizeObserver(resize).observe(canvas);
   watch(() => store, schedule);
+  // Whatever has just changed is not shown before the next frame.
+  watch(
+    () => {
+      const { model, objects, detector } = store.server;
+      return [model.version, objects.version, detector.version, store.image, store.plane, store.mode, store.counting];
+    },
+    () => update({ isShown: false }),
+  );
   // The view stays while the size does, so that frames and planes can be compared.
   let fitted = "";
   watch(
@@ -56,8 +67,12 @@ function schedule() {
 function draw() {
   const context = canvas.getContext("2d");
   if (!context) return;
-  const { tiles, resultTiles, blocks } = refresh();
+  const places = refresh();
+  const { tiles, resultTiles } = places;
   clear(context);
+  // The last plane stays beneath until the new one has covered it.
+  if (tiles.every((place) => pictures.contentAt(place))) lastComplete = tiles;
+  else if (lastComplete[0]?.stamp === tiles[0].stamp) drawTiles(context, pictures, lastComplete, (bitmap) => bitmap);
   drawTiles(context, pictures, tiles, (bitmap) => bitmap);
   context.globalAlpha = Math.min(1, store.opacity * (store.overlay === "fill" ? 1 : 2.5));
   drawTiles(context, results, resultTiles, (raster) => raster.coloured(store.overlay));
@@ -66,9 +81,9 @@ function draw() {
 
   inImageUnits(context);
   if (store.mode === "boxes" && store.description) drawBoxes(context);
-  if (store.mode === "strokes" && store.overlay !== "hidden") drawObjects(context, blocks);
+  if (store.overlay !== "hidden") drawObjects(context, places.objectBlocks);
   drawCursor(context);
-  report(resultTiles, blocks);
+  report(places);
 }
 
 /** @param {Context} context */
@@ -133,7 +148,9 @@ function drawStrokes(context, tiles) {
   const layer = fresh.some((stroke) => stroke.label === 0) ? strokeLayer.getContext("2d") : null;
   const target = layer ?? context;
   if (layer) clear(layer);
-  drawTiles(target, strokes, tiles, (raster) => raster.coloured("strokes"));
+  if (store.overlay !== "hidden" && !store.server.model.findsObjects) {
+    drawTiles(target, strokes, tiles, (raster) => raster.coloured("strokes"));
+  }
 
   const { width, height } = planeSize();
   target.save();
@@ -148,25 +165,26 @@ function drawStrokes(context, tiles) {
 
 /**
  * Tell the rest of the page what is shown.
- * @param {Place[]} resultTiles
- * @param {Place[]} blocks
+ * @param {ReturnType<typeof refresh>} places
  */
-function report(resultTiles, blocks) {
+function report({ resultTiles, findBlocks, objectBlocks, wholePlane }) {
+  const { model, detector } = store.server;
+  const { version } = store.server.objects;
   byId.any("zoom-fit").textContent = `${Math.round(100 * camera.zoom)}%`;
   // The oldest model that any part of the result in view comes from. Tests and benchmarks wait for it.
   canvas.dataset.version = String(
     resultTiles.length && Math.min(...resultTiles.map((place) => results.versionAt(place))),
   );
-  const found = blocks.length ? countIn(blocks) : null;
-  if (found !== store.found) update({ found });
-}
-
-/** @param {Place[]} blocks It is null until all have been searched. */
-function countIn(blocks) {
-  if (store.mode === "strokes") {
-    const counts = blocks.map((place) => objects.contentAt(place)?.count ?? Number.NaN);
-    return counts.some(Number.isNaN) ? null : counts.reduce((sum, count) => sum + count);
-  }
-  if (blocks.some((place) => finds.versionAt(place) < store.server.detector.version)) return null;
-  return findsInView().length + marksInView().filter((mark) => !isRejection(mark)).length;
+  const areFindsShown = findBlocks.every((place) => finds.versionAt(place) >= detector.version);
+  const marked = marksInView().filter((mark) => !isRejection(mark)).length;
+  const shown = {
+    isShown:
+      areFindsShown &&
+      resultTiles.every((place) => results.versionAt(place) >= model.version) &&
+      objectBlocks.every((place) => objects.versionAt(place) >= version) &&
+      wholePlane.every((place) => tallies.versionAt(place) >= version),
+    found: findBlocks.length && areFindsShown ? findsInView().length + marked : null,
+    tally: wholePlane.length ? (tallies.contentAt(wholePlane[0]) ?? null) : null,
+  };
+  if (shown.isShown !== store.isShown || shown.found !== store.found || shown.tally !== store.tally) update(shown);
 }

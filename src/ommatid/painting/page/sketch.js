@@ -15,6 +15,8 @@ export const sketch = {
   wet: null,
   /** @type {Rectangle | null} */
   box: null,
+  /** @type {Point[] | null} The line or the outline of a tool for objects. */
+  path: null,
   /** @type {Point | null} The pointer, in the image. */
   pointer: null,
   /** @type {Point | null} A doubtful place to point out. */
@@ -52,6 +54,27 @@ export async function finishStroke() {
   focus.point = stroke.points[0];
   const isDone = await perform(stroke);
   entry.revision = isDone ? (store.server.revisions[stroke.image] ?? 0) : -1;
+  camera.onMove();
+}
+
+/** @param {Point} point */
+export function extendPath(point) {
+  const last = sketch.path?.at(-1);
+  if (last && Math.hypot(point[0] - last[0], point[1] - last[1]) >= 0.5) sketch.path?.push(point);
+}
+
+/** @param {number} clickReach A path that stays within so many of the image's pixels is a click. */
+export async function finishPath(clickReach) {
+  const path = sketch.path;
+  if (!path) return;
+  const isClick = path.every(([x, y]) => Math.hypot(x - path[0][0], y - path[0][1]) <= clickReach);
+  const step = Math.ceil(path.length / MOST_POINTS);
+  const points = (isClick ? [path[0]] : path.filter((_, index) => index % step === 0)).map(rounded);
+  const { image, plane, tool, label } = store;
+  sketch.target = null;
+  if (tool === "region") await perform({ kind: "region", points });
+  else await perform({ kind: "object", image, name: overview.images[image], plane, tool, label, points });
+  if (sketch.path === path) sketch.path = null;
   camera.onMove();
 }
 

@@ -1,6 +1,9 @@
 // All that the page knows. Parts change it through `update`, and follow it through `watch`.
 
-import { get } from "./api.js";
+import { get, post } from "./api.js";
+
+// The folder is listed again, so that a reload shows any new images.
+const reviewProblem = await post("review").catch((error) => error.message);
 
 /** @type {Overview} */
 export const overview = await get("overview");
@@ -8,6 +11,8 @@ export const overview = await get("overview");
 export const store = {
   /** @type {ServerState} */
   server: await get("state"),
+  imageCount: overview.images.length,
+  reviewProblem: reviewProblem ?? "",
   connected: true,
   /** The edits that are not on the disk yet, and why, if the server has said. */
   unsaved: 0,
@@ -20,20 +25,30 @@ export const store = {
   unreadable: "",
 
   tool: "brush",
-  /** @type {Mode} That of the last tool that draws. */
+  /** That of the last tool that draws: "strokes" or "boxes". */
   mode: "strokes",
+  /** The value of the chosen class. */
   label: 1,
   size: 4,
   isSpaceDown: false,
   canUndo: false,
   canRedo: false,
+  /** @type {Record<string, number>} How often each tool has been used, by which its hint goes. */
+  uses: {},
+  isAtDoubt: false,
 
   overlay: "fill",
   opacity: 0.4,
   counting: false,
   overlayProblem: "",
-  /** @type {number | null} */
+  /** Whether all that is drawn comes from the newest model. */
+  isShown: false,
+  /** @type {number | null} The count of boxes. */
   found: null,
+  /** @type {Tally | null} */
+  tally: null,
+  /** @type {FoundObject | null} */
+  pointed: null,
   channel: "",
   brightness: 0,
   contrast: 0,
@@ -45,7 +60,8 @@ const watchers = [];
 /** @param {Partial<typeof store>} changes */
 export function update(changes) {
   Object.assign(store, changes);
-  store.label = Math.min(store.label, store.server.classes.length);
+  if (!classOf(store.label)) store.label = store.server.classes[store.server.classes.length - 1].value;
+  if (store.server.model.findsObjects && ["brush", "eraser"].includes(store.tool)) store.tool = "pan";
   for (const watcher of watchers) watcher();
 }
 
@@ -68,6 +84,16 @@ export function watch(select, action) {
 /** @param {ServerState} server Answers may overtake each other, so an older one is dropped. */
 export function receive(server) {
   update({ connected: true, server: server.serial >= store.server.serial ? server : store.server });
+}
+
+/** @param {number} value */
+export function classOf(value) {
+  return store.server.classes.find((each) => each.value === value);
+}
+
+/** Whether the page shows objects. A model of objects has nothing else to show. */
+export function isCounting() {
+  return store.mode === "strokes" && (store.counting || store.server.model.findsObjects);
 }
 
 /** The width and the height of the plane in view. */

@@ -80,8 +80,8 @@ export class TileCache {
    * @param {Place} place
    */
   standIns(place) {
-    const own = this.tiles.get(place.key);
-    if (own) return [own];
+    const exact = this.tiles.get(place.key);
+    if (exact) return [exact];
     const overlapping = [...this.tiles.values()].filter((tile) => overlap(tile.place, place));
     return overlapping.sort((one, other) => other.place.level - one.place.level);
   }
@@ -95,7 +95,7 @@ function overlap(one, other) {
   const [small, large] = one.side < other.side ? [one, other] : [other, one];
   const ratio = large.side / small.side;
   const isWithin = Math.floor(small.row / ratio) === large.row && Math.floor(small.column / ratio) === large.column;
-  return isWithin && one.image === other.image && one.plane === other.plane;
+  return isWithin && one.stamp === other.stamp && one.image === other.image && one.plane === other.plane;
 }
 
 /** @param {Place} place */

@@ -123,6 +123,11 @@ class Dataset:
             return len(self.class_pixels) >= 2
         return bool(self.cumulative_shares[-1])
 
+    @property
+    def has_corrections(self) -> bool:
+        """Whether the truths are a model's own results, which a user has corrected in some places."""
+        return any(pair.corrected is not None for pair in self.pairs)
+
     @cached_property
     def is_sparse(self) -> bool:
         """Whether a crop anywhere would mostly have nothing to learn from."""

@@ -33,6 +33,8 @@ _TILE = (512, 512)
 # The values of `FlowRule` that are tried, the usual ones first. Areas are shares of the median's.
 _DECODINGS = list(product((0.5, 0.35, 0.65), (3, 1, 6), (0.8, 0.55)))
 _FILTERS = list(product((0.15, 0.25, 0.08, 0.4, 0.03, 0.6), (0.0, 0.7, 0.8, 0.9)))
+# A few corrected images say little of the others, so they change the thresholds only for this gain in F1 plus its mean.
+_CLEAR_GAIN = 4.0
 
 
 def partly_known(pairs: Sequence[Pair], threads: int) -> list[Pair]:
@@ -87,7 +89,12 @@ def with_thresholds(model: Operator, dataset: Dataset, threads: int, pixels: int
         return max(outcomes, key=itemgetter(0))
 
     with thread_map(threads) as parallel_map:
-        _, best = max(parallel_map(best_filter, _DECODINGS), key=itemgetter(0))
+        merit, best = max(parallel_map(best_filter, _DECODINGS), key=itemgetter(0))
+    if dataset.has_corrections:
+        has_thresholds = target.thresholds != ObjectTarget().thresholds
+        usual = target if has_thresholds else target.with_thresholds(_DECODINGS[0], *_FILTERS[0], small_area)
+        result = scores(overlaps for overlaps, _ in _found(usual, parts))
+        best = best if merit > result["f1"] + result["mean_f1"] + _CLEAR_GAIN else usual
     return replace(model, target=best)
 
 

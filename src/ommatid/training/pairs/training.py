@@ -177,7 +177,7 @@ class PairTraining(Training):
         """Lay out the stages from here to a trained model."""
         options = self._options
         recipe = find_recipe(options.effort, self.target, options.design)
-        if self._corrected:
+        if self._dataset.has_corrections:
             recipe = recipe.for_correction()
         elif self.target.class_count and any(pair.volume for pair in self._pairs):
             recipe = recipe.for_volumes()

@@ -1,7 +1,5 @@
 """Registration of a real time-lapse and of bent pairs, beside pystackreg and optical flow, on one thread."""
 
-import importlib
-import sys
 from functools import partial
 from itertools import pairwise
 
@@ -9,7 +7,7 @@ import cv2
 import numpy as np
 import tifffile
 from alignment import locally_normalised
-from measuring import timed
+from measuring import generator, timed
 from pystackreg import StackReg
 from scipy import ndimage
 from skimage.registration import optical_flow_ilk, phase_cross_correlation
@@ -19,12 +17,6 @@ from ommatid.threads import one_blas_thread
 
 OTHER_SHAKES = range(10, 20)  # 1 to 8 served for tuning.
 MIDDLE = np.s_[32:224, 32:224]
-
-
-def generator(data, folder, name):
-    sys.dont_write_bytecode = True
-    sys.path.append(str(data / folder))
-    return importlib.import_module(name)
 
 
 def linked(frames):

@@ -1,5 +1,6 @@
 """Clocks and data that the benchmarks share."""
 
+import importlib
 import subprocess
 import sys
 import time
@@ -29,6 +30,13 @@ def timed(function, *arguments, clock=time.process_time, **options):
 def fastest(function, *arguments, repeats=3, **options):
     """The least wall-clock seconds of a few calls."""
     return min(timed(function, *arguments, clock=time.perf_counter, **options)[1] for _ in range(repeats))
+
+
+def generator(data, folder, name):
+    """Import a script that lies with the data."""
+    sys.dont_write_bytecode = True
+    sys.path.append(str(data / folder))
+    return importlib.import_module(name)
 
 
 def read_pairs(data, name, part, group="pairs"):

@@ -27,6 +27,8 @@ BENCHMARKS = {
     "objects-slide": "objects.slide",
     "assays": "assays.accuracy",
     "assays-speed": "assays.speed",
+    "tracking": "tracks.accuracy",
+    "tracking-speed": "tracks.speed",
     "volumes": "volumes.accuracy",
     "volumes-streaming": "volumes.streaming",
     "denoising": "denoising.accuracy",

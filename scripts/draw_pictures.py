@@ -93,6 +93,7 @@ if __name__ == "__main__":
         follow("time-lapse")
         save(PIL.Image.open("noise.png"), "noise.jpg")
         save(PIL.Image.open("drift.png"), "drift.jpg")
+        save(PIL.Image.open("tracked/overlays/aligned.jpg"), "tracks.jpg")
         follow("parts")
         save(PIL.Image.open("drawn/tray-1.png"), "parts.jpg")
         follow("network")

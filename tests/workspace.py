@@ -15,6 +15,7 @@ IMAGES = [photograph(labels, seed) for seed, labels in enumerate(LABELS)]
 MASKS = [as_bytes(labels > 0) for labels in LABELS]
 STROKES = [strokes_on(1 + (labels > 0), 8).astype(np.uint8) for labels in LABELS]
 FRAMES = [as_bytes(shifted(clouds(0, (160, 160)), (number, -number), 96)) for number in range(4)]
+MOVIE_LABELS = np.array([np.roll(LABELS[0][:96, :96], time, axis=1) for time in range(4)], np.uint16)
 BALLS = balls([(10, 14, 14), (12, 30, 34)], (12, 48, 48), aspect=2)
 PAINTED = ((1 + (BALLS > 0)) * np.isin(np.arange(12), (3, 6, 9))[:, None, None]).astype(np.uint8)
 SERIES = np.sin(np.arange(400)[:, None] / 4 + np.arange(3)) + np.random.default_rng(0).normal(0, 0.05, (400, 3))
@@ -48,6 +49,7 @@ def python_names(page):
     names |= {"image": IMAGES[0], "target": MASKS[0], "images": IMAGES, "label_images": LABELS}
     names |= {"strokes": STROKES[0], "more_strokes": STROKES[1], "volume": photograph(BALLS, 0), "painted": PAINTED}
     names |= {"reference": FRAMES[0], "moving": FRAMES[1], "frames": FRAMES, "points": np.array([[10.0, 20.0]])}
+    names |= {"movie_labels": MOVIE_LABELS}
     names |= {"series": SERIES, "later": SERIES[200:]}
     if page == "detection":
         names |= {"image": _marked_image(), "other_image": _marked_image()}
@@ -74,6 +76,7 @@ def write_files(folder):
         "cells.tif hard-page.tif slide.tif": IMAGES[0],
         "strokes.tif fixes.tif more-strokes.tif": STROKES[0],
         "movie.tif other-channel.tif": Image(np.array(FRAMES), "TYX"),
+        "movie-labels.tif": Image(MOVIE_LABELS, "TYX"),
         "wells/A01_s1_DAPI.tif wells/A01_s1_GFP.tif wells/A02_s1_DAPI.tif wells/A02_s1_GFP.tif": IMAGES[1],
         "reference.png section-1.tif": FRAMES[0],
         "moving.png section-2.tif": FRAMES[1],

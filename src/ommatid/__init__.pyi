@@ -8,6 +8,8 @@ from .objects.objects import Objects, measure
 from .operators.model import Operator
 from .registration import register, register_stack
 from .sequences import FaceRecogniser, Forecaster, enrol_faces, train_forecaster
+from .tracking.following import track
+from .tracking.tracks import Tracks
 from .trained import Epoch, TrainedNetwork, train_network
 from .training.api import train, train_denoiser
 from .training.recipes import Design
@@ -26,6 +28,7 @@ __all__ = [
     "Objects",
     "Operator",
     "Session",
+    "Tracks",
     "TrainedNetwork",
     "assays",
     "count",
@@ -42,6 +45,7 @@ __all__ = [
     "register_stack",
     "registration",
     "sequences",
+    "track",
     "train",
     "train_denoiser",
     "train_detector",

@@ -46,6 +46,7 @@ def count(
     dpi: float | None = None,
     outlines: PathLike | None = None,
     file_format: str | None = None,
+    ctc: bool = False,
     threads: int | None = None,
     scheduler: str | None = None,
     resume: bool = False,
@@ -86,6 +87,8 @@ def count(
         A folder for each image's objects as regions for ImageJ and QuPath.
     file_format : str, optional
         The suffix of the label images, such as ``"tif"``. By default it follows each image's.
+    ctc : bool, optional
+        If the assay tracks objects, also write them in the layout of the Cell Tracking Challenge.
     threads : int, optional
         All cores by default.
     scheduler : str, optional
@@ -131,6 +134,7 @@ def count(
         layout=_path(layout),
         outlines=_path(outlines),
         file_format=file_format,
+        ctc=ctc,
         threads=threads,
         scheduler=scheduler,
         resume=resume,

@@ -6,6 +6,7 @@ import napari
 import numpy as np
 import pytest
 from magicgui import widgets
+from movies import dividing
 from qtpy.QtWidgets import QApplication
 from scenes import dice, discs, photograph, strokes_on
 
@@ -77,3 +78,9 @@ def test_labels_of_another_size_are_named(viewer):
     widget.live.value = True
     wait_for(widget, "is 96x50 but")
     assert widget.model is None
+
+
+def test_tracks_open_in_a_tracks_layer(viewer):
+    tracks = ommatid.track(ommatid.Objects.from_labels(dividing()[0], axes="TYX"))
+    layer = viewer.add_tracks(**tracks.to_napari())
+    assert (len(layer.data), len(layer.graph)) == (len(tracks.objects), 6)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from ommatid.assays import selection
 from ommatid.assays.cells import LEVEL, with_cells
 from ommatid.assays.compartments import Watcher
 from ommatid.assays.conditions import parse_condition
-from ommatid.assays.lengths import Length
 from ommatid.assays.parents import with_child_counts, with_parents
 from ommatid.assays.regions import confined
 from ommatid.assays.rings import with_rings
@@ -18,9 +17,13 @@ from ommatid.assays.spots import SpotRule, choose_rule, with_spots
 from ommatid.errors import InputError
 from ommatid.images.frame import Frame
 from ommatid.objects.intensities import Columns
+from ommatid.objects.lengths import Length
 from ommatid.objects.objects import Objects
 from ommatid.objects.table import concatenate_tables, take_rows
-from ommatid.threads import Map
+from ommatid.threads import Map, Progress
+
+if TYPE_CHECKING:
+    from ommatid.tracking.tracks import Tracks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +53,10 @@ class Assay:
         The ``size`` of `count_spots`.
     spot_thresholds : sequence of float
         One for each of those channels. By default each comes from the noise, once for a whole run.
+    track : bool
+        Follow the objects through each movie, as `ommatid.track` does. That comes before all the other steps.
+    divisions, max_step : optional
+        As for `ommatid.track`.
 
     Raises
     ------
@@ -67,6 +74,9 @@ class Assay:
     spots: Sequence[int | str] = ()
     spot_size: float | str | None = None
     spot_thresholds: Sequence[float] = ()
+    track: bool = False
+    divisions: bool = True
+    max_step: float | str | None = None
 
     def __post_init__(self) -> None:
         for name in ("keep", "spots", "spot_thresholds"):
@@ -80,6 +90,8 @@ class Assay:
             raise InputError("--cell-reach and --cell-level are for --cells; give that too, or leave them out")
         if not self.spots and (self.spot_size is not None or self.spot_thresholds):
             raise InputError("--spot-size and --spot-threshold are for --spots; give that too, or leave them out")
+        if not self.track and (self.max_step is not None or not self.divisions):
+            raise InputError("--max-step and --no-divisions are for --track; give that too, or leave them out")
         if len(self.spot_thresholds) not in (0, len(self.spots)):
             raise InputError("give one --spot-threshold for each --spots, in the same order, or give none")
         if len({str(channel).casefold() for channel in self.spots}) < len(self.spots):
@@ -103,6 +115,13 @@ class Assayed(NamedTuple):
     spots: Columns
     parents: Columns
     left_out: dict[str, int]
+
+
+def tracked(assay: Assay, objects: Objects, parallel_map: Map, progress: Progress | None = None) -> "Tracks":
+    """Return the tracks of a movie's measured objects."""
+    from ommatid.tracking.following import follow
+
+    return follow(objects, assay.divisions, _length(assay.max_step, "--max-step"), parallel_map, progress)
 
 
 def needs_sample(assay: Assay) -> bool:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ommatid.assays.lengths import relative_sides, true_sides
 from ommatid.errors import InputError
 from ommatid.images.frame import Frame
 from ommatid.images.tiles import Block, span_with_halo
 from ommatid.objects.batches import neighbourhoods
 from ommatid.objects.intensities import STATISTICS, Columns, SortedValues, channel_endings, intensity_columns
 from ommatid.objects.label_frame import LabelFrame
+from ommatid.objects.lengths import relative_sides, true_sides
 from ommatid.objects.measuring import in_true_units
 from ommatid.objects.objects import Objects
 from ommatid.objects.table import concatenate_tables, size_column, with_images

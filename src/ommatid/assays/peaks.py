@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ommatid.assays.lengths import relative_sides
 from ommatid.compiled import imaging
 from ommatid.images.frame import Frame
 from ommatid.images.tiles import Block, blocks, span_with_halo
 from ommatid.objects.label_frame import LabelFrame
+from ommatid.objects.lengths import relative_sides
 
 Array = np.ndarray
 # The blur is this share of a spot's width, and more in depth, where a microscope draws spots out.

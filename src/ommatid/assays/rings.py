@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ommatid.assays.compartments import Growth, Watcher, with_compartments
-from ommatid.assays.lengths import Length, relative_sides
 from ommatid.assays.nearest import nearest_objects
 from ommatid.images.frame import Frame
 from ommatid.objects.label_frame import LabelFrame
+from ommatid.objects.lengths import Length, relative_sides
 from ommatid.objects.objects import Objects
 from ommatid.threads import Map, working
 

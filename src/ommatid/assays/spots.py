@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.assays.compartments import frames_with_images
-from ommatid.assays.lengths import Length, relative_sides, true_sides
 from ommatid.assays.peaks import Peaks, blocks_with_objects, find_peaks, roughness
 from ommatid.errors import InputError
 from ommatid.images.channels import one_channel
@@ -16,6 +15,7 @@ from ommatid.images.frame import Frame
 from ommatid.images.tiles import spread_over
 from ommatid.objects.intensities import Columns, channel_endings
 from ommatid.objects.label_frame import LabelFrame
+from ommatid.objects.lengths import Length, relative_sides, true_sides
 from ommatid.objects.objects import Objects
 from ommatid.objects.table import concatenate_tables, frame_times
 from ommatid.threads import Map, working

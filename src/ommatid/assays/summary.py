@@ -15,7 +15,9 @@ Array = np.ndarray
 # The states of an image, of a time in it, or of a well.
 OK, EMPTY, FAILED, NO_IMAGE, INCOMPLETE = "ok", "empty", "failed", "no image", "incomplete"
 # These columns say which an object is and where it lies, so their medians would mean nothing.
-_NO_MEASURES = re.compile(r"label|class|plane|frame|t|parent|touches_border|orientation|(centroid|bbox)_.*")
+_NO_MEASURES = re.compile(
+    r"label|original_label|track|class|plane|frame|t|parent|touches_border|orientation|(centroid|bbox)_.*"
+)
 # Means are what people report of these.
 _AVERAGED = re.compile(r"(spots|ratio)(_.*)?")
 

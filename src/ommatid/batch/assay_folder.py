@@ -13,6 +13,7 @@ from ommatid.assays.assay import Assay
 from ommatid.assays.plate import Plate, field_order
 from ommatid.assays.report.answers import answer_columns
 from ommatid.assays.report.checks import ImageFacts, concerns
+from ommatid.assays.report.movies import MOST_DRAWN, MovieFacts, tracking_notes
 from ommatid.assays.report.page import Report, render
 from ommatid.assays.summary import RunTables, summary_table
 from ommatid.batch.findings import FoundObjects
@@ -22,7 +23,8 @@ from ommatid.io.sources import Source
 from ommatid.io.tables.writing import write_table
 from ommatid.objects.table import CLASS_JOINER
 
-OBJECTS, SUMMARY, SPOTS, PARENTS = "objects.csv", "summary.csv", "spots.csv", "parents.csv"
+OBJECTS, SUMMARY = "objects.csv", "summary.csv"
+SPOTS, PARENTS, TRACKS = "spots.csv", "parents.csv", "tracks.csv"
 REPORT, SETTINGS = "report.html", "run.json"
 
 
@@ -78,13 +80,14 @@ class AssayFolder:
         self._by = list(by) or ["image"]
         self._assay = assay
         self._description = description
-        self._spools = {name: TableSpool() for name in (OBJECTS, SPOTS, PARENTS) if name in files}
+        self._spools = {name: TableSpool() for name in (OBJECTS, SPOTS, PARENTS, TRACKS) if name in files}
         self._frames: list[dict[str, Any]] = []
         self._images: list[ImageFacts] = []
         self._class_names: dict[str, None] = {}
         self._of_several_classes = 0
         self._unknown_stacks: list[str] = []
         self._channels: list[str] = []
+        self._movies: list[MovieFacts] = []
 
     def add(self, image: Source, found: FoundObjects) -> None:
         """Take one image's tables."""
@@ -92,9 +95,13 @@ class AssayFolder:
         for time, pixels in zip(found.times, found.pixels, strict=True):
             self._add_frame(image.name, self._plate.fields[image.name], time, pixels)
         owners = {OBJECTS: first_frame + found.table[found.frame_column]}
-        for name, table in ((OBJECTS, found.table), (SPOTS, found.spots), (PARENTS, found.parents)):
-            if name in self._spools:
-                self._spools[name].add(table, owners.get(name, first_frame))
+        tables = {OBJECTS: found.table, SPOTS: found.spots, PARENTS: found.parents, TRACKS: found.tracks}
+        for name, spool in self._spools.items():
+            spool.add(tables[name], owners.get(name, first_frame))
+        if found.tracks:
+            self._movies.append(
+                MovieFacts.of(image.name, found.tracks, found.drift, is_drawn=len(self._movies) < MOST_DRAWN)
+            )
 
         count = len(found.table["label"]) / len(found.times)
         overlay = self._overlays[image]
@@ -124,9 +131,14 @@ class AssayFolder:
         }
 
     @property
+    def track_counts(self) -> list[dict[str, Any]]:
+        """See `Answer`."""
+        return [movie.counts for movie in self._movies]
+
+    @property
     def notes(self) -> list[str]:
         """Sentences on what else needs a look."""
-        notes = self._plate.describe_gaps()
+        notes = [*self._plate.describe_gaps(), *tracking_notes(self._movies)]
         if len(self.sizes) > 1:
             notes.append("The images differ in their pixel size, so compare only the columns in true units.")
         if self._unknown_stacks:
@@ -198,9 +210,10 @@ class AssayFolder:
             {
                 name: _in_words(value)
                 for name, value in given.items()
-                if value is not False and value not in (None, (), [], {}, "auto")
+                if value is not (name == "divisions") and value not in (None, (), [], {}, "auto")
             },
             self._channels,
+            self._movies,
         )
 
     def _write_text(self, name: str, pieces: Iterable[str]) -> None:

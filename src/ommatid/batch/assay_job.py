@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 from msgspec import structs
 
-from ommatid.assays.assay import Assay, Assayed, needs_sample, run_assay, spot_rules
+from ommatid.assays.assay import Assay, Assayed, needs_sample, run_assay, spot_rules, tracked
 from ommatid.assays.overlaps import check_same_size
 from ommatid.assays.regions import region_frames
 from ommatid.assays.report.checks import saturated_channels
@@ -33,7 +33,8 @@ from ommatid.objects.given_labels import LabelOptions, read_given_labels
 from ommatid.objects.objects import Objects, measured, unmeasured
 from ommatid.objects.opening import through_time
 from ommatid.objects.outlining import write_outlines
-from ommatid.threads import Progress, Workers
+from ommatid.threads import Progress, Workers, progress_of_part
+from ommatid.tracking.challenge import write_challenge
 
 # Options are refused if they suit none of so many images, and the noise is measured in so many that have objects.
 _CHECKED_IMAGES = 3
@@ -72,7 +73,14 @@ class AssayJob:
             return Done(False, FoundObjects.load(results["tables"].path))
 
         with checkpoint_folder(results.get("labels"), self.resume) as folder:
-            found = measured(self.source.objects(task, workers, progress, folder), workers.local)
+            parts = 1 + self.assay.track
+            found = self.source.objects(task, workers, progress_of_part(progress, 0, parts), folder)
+            found = measured(found, workers.local)
+            tracks = None
+            if self.assay.track:
+                _check_is_movie(found.frames)
+                tracks = tracked(self.assay, found, workers.local, progress_of_part(progress, 1, parts))
+                found = tracks.objects
             regions = region_frames(task.region, found.frames) if task.region else None
             parents = _read_parents(task.parents, found, workers) if task.parents else None
             overlay = Overlay(found, self._shown_channels) if "overlay" in results else None
@@ -84,6 +92,11 @@ class AssayJob:
                 write_labels(assayed.objects, results["labels"], workers, resume=self.resume)
 
         tables = _tables_of(assayed)
+        if tracks is not None:
+            tracks = replace(tracks, objects=assayed.objects)
+            tables = structs.replace(tables, tracks=tracks.table, drift=tracks.drift)
+            if "challenge" in results:
+                write_challenge(tracks.objects, tracks.parents, results["challenge"])
         if "geojson" in results:
             write_outlines(assayed.objects, results["geojson"], results["regions"])
         if overlay:
@@ -100,6 +113,13 @@ class AssayJob:
         if "tables" in results:
             tables.save(results["tables"])
         return Done(True, tables)
+
+
+def _check_is_movie(frames: Sequence[Frame]) -> None:
+    # Only a run that tracks should wait for SciPy's spatial modules.
+    from ommatid.tracking.following import check_is_movie
+
+    check_is_movie(frames)
 
 
 def _tables_of(assayed: Assayed) -> FoundObjects:
@@ -134,6 +154,8 @@ def _rehearse(source: ObjectSource, assay: Assay, task: Task) -> None:
     """Run the whole assay on a few pixels of an image without any objects, which gives all the columns."""
     grid, image = source.open(task)
     first = next(grid.frames(volumes=True))
+    if assay.track:
+        _check_is_movie([first])
     if task.region:
         region_frames(task.region, list(grid.frames(volumes=True)))
     if task.parents:
@@ -146,6 +168,7 @@ def _rehearse(source: ObjectSource, assay: Assay, task: Task) -> None:
     if image:
         pixels = open_stack(cropped(volume_of(list(islice(image.frames(volumes=False), corner.shape[0]))), _TINY_BLOCK))
     blank = replace(measured(unmeasured(frames, pixels, grid.layout), map), class_names=source.class_names)
+    blank = tracked(assay, blank, map).objects if assay.track else blank
     regions = [everything] if task.region else None
     parents = blank if task.parents else None
     run_assay(assay, blank, spot_rules(assay, [blank]), map, regions=regions, parents=parents)

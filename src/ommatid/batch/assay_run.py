@@ -24,8 +24,9 @@ from ommatid.io.pairing import pair_files
 from ommatid.io.paths import is_zarr
 from ommatid.io.sources import Source, as_source
 from ommatid.threads import Progress, working
+from ommatid.tracking.challenge import TRACKS_NAME
 
-_LABELS, _OVERLAYS, _TABLES = "labels", "overlays", ".tables"
+_LABELS, _OVERLAYS, _CHALLENGE, _TABLES = "labels", "overlays", "ctc", ".tables"
 _log = logging.getLogger(__name__)
 
 
@@ -63,6 +64,7 @@ class RunOptions:
     layout: Path | None = None
     outlines: Path | None = None
     file_format: str | None = None
+    ctc: bool = False
     threads: int | None = None
     scheduler: str | None = None
     resume: bool = False
@@ -90,6 +92,8 @@ class Answer(NamedTuple):
         How many images were measured with each size of a pixel. An unknown one is empty text.
     computed, skipped : int
         How many images this run has worked on, and how many an earlier one had finished.
+    tracks : list of dict
+        If objects were tracked, each movie's ``image`` and its counts of ``tracks``, ``divisions`` and ``mended``.
     """
 
     summary: Any
@@ -101,6 +105,7 @@ class Answer(NamedTuple):
     pixel_sizes: dict[str, int]
     computed: int
     skipped: int
+    tracks: list[dict[str, Any]]
 
 
 def run_into_folder(
@@ -122,10 +127,17 @@ def run_into_folder(
         "overlay": Destination(output / _OVERLAYS, ".jpg"),
         "tables": Destination(output / _TABLES, ".msgpack", ResultForm(other_suffixes=(".msgpack",))),
     }
+    if options.ctc and not assay.track:
+        raise InputError("--ctc is for --track; give that too, or leave it out")
+    if options.ctc:
+        destinations["challenge"] = Destination(
+            output / _CHALLENGE, f"/{TRACKS_NAME}", ResultForm(other_suffixes=(".txt",))
+        )
     outputs, tasks = _plan(inputs, destinations, options)
     plate = describe_plate([*(task.subject for task in tasks), *inputs.unlabelled], options.layout)
     by = plate.find_fields(options.by)
-    wanted = [names.OBJECTS, names.SUMMARY, *[names.SPOTS] * bool(assay.spots), *[names.PARENTS] * bool(options.within)]
+    extras = {names.SPOTS: assay.spots, names.PARENTS: options.within, names.TRACKS: assay.track}
+    wanted = [names.OBJECTS, names.SUMMARY, *filter(extras.get, extras)]
     files = {name: outputs.claim_result(output / name) for name in (*wanted, names.SETTINGS, names.REPORT)}
     check_suits_images(source, assay, tasks)
 
@@ -145,7 +157,8 @@ def run_into_folder(
     folder = AssayFolder(files, overlays, plate, by, assay, description)
 
     current = [*folder.paths, *(result.path for task in tasks for result in task.results.values())]
-    earlier = [output / name for name in (names.SPOTS, names.PARENTS, _LABELS, _OVERLAYS)]
+    current += [mask for path in current if path.name == TRACKS_NAME for mask in path.parent.glob("mask*.tif")]
+    earlier = [output / name for name in (*extras, _LABELS, _OVERLAYS, _CHALLENGE)]
     set_aside_others(earlier, [*current, *(file for task in tasks for each in task.sources for file in each.files)])
     outcome, failures = _run(job, tasks, inputs, folder, options, progress)
     return Answer(
@@ -158,6 +171,7 @@ def run_into_folder(
         dict(folder.sizes),
         outcome.written,
         outcome.skipped,
+        folder.track_counts,
     )
 
 
@@ -175,6 +189,8 @@ def run_into_table(
         "--layout": options.layout,
         "--format": options.file_format,
         "--resume": options.resume,
+        "--track": assay.track,
+        "--ctc": options.ctc,
     }
     for option in filter(for_a_folder.get, for_a_folder):
         raise InputError(

@@ -24,8 +24,10 @@ class FoundObjects(msgspec.Struct, frozen=True):
 
     Attributes
     ----------
-    table, spots, parents : dict of ndarray
-        The tables of its objects and, if they were asked for, of their spots and their parents.
+    table, spots, parents, tracks : dict of ndarray
+        The tables of its objects and, if they were asked for, of their spots, their parents and their tracks.
+    drift : float
+        See `Tracks`.
     times, pixels : list of int
         Each frame's time, and the pixels of which its objects' areas are shares.
     frame_column : str
@@ -52,6 +54,8 @@ class FoundObjects(msgspec.Struct, frozen=True):
     left_out: dict[str, int]
     spots: Columns = {}
     parents: Columns = {}
+    tracks: Columns = {}
+    drift: float = 0.0
     saturated: list[str] = []
     sharpness: float = math.nan
     caption: str = ""

@@ -43,6 +43,7 @@ _COMMANDS: dict[str, _Examples] = {
             "measure labels/ --images images/ -o objects.csv",
             'measure labels/ --images images/ -o measured/ --keep "area>50" --ring 4',
         ],
+        measure.track: ["track movie-labels.tif -o tracked/"],
         denoise.denoise: ["denoise noisy/ -o clean/ --picture check.png"],
         register.register: [
             "register movie.tif -o aligned.tif --crop",

@@ -24,6 +24,10 @@ def _measuring(*names: str, **settings: Any) -> Any:
     return typer.Option(*names, rich_help_panel="What else to measure", **settings)
 
 
+def _tracking(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Tracking", **settings)
+
+
 By = Annotated[
     list[str] | None,
     typer.Option(
@@ -96,6 +100,15 @@ Within = Annotated[
         help="Label images of larger objects. Each object gets its parent, and each parent its count.", metavar="LABELS"
     ),
 ]
+Track = Annotated[bool, _tracking("--track", help="Follow the objects through each movie, and write tracks.csv.")]
+NoDivisions = Annotated[bool, _tracking("--no-divisions", help="Nothing divides.")]
+MaxStep = Annotated[
+    str | None,
+    _tracking(
+        help="The furthest that an object moves in a frame beside any drift, in pixels or as 5um.", metavar="LENGTH"
+    ),
+]
+Ctc = Annotated[bool, _tracking("--ctc", help="Also write the layout of the Cell Tracking Challenge, into ctc/.")]
 LabelFormat = Annotated[
     Literal["png", "tif", "zarr", "nii.gz", "mrc"] | None,
     typer.Option("--format", help="The format of the labels. By default it follows the input's.", case_sensitive=False),
@@ -122,19 +135,12 @@ def parse_fields(entries: Sequence[str] | None) -> list[str]:
 
 def report_answer(answer: "Answer", output: Path) -> None:
     """Print the answer, what was left out and what needs a look. End with the status 1 if any image has failed."""
-    from ommatid.assays.report.answers import in_words
-
     terminal.report_sizes(answer.pixel_sizes)
     report_left_out(answer.left_out)
-    names = list(answer.summary)
-    keys = names[: names.index("status")]
-    columns = [*keys, "count", *(name for name in answer.columns if name != "count" and name in names), "status"]
-    rows = answer.summary[columns].head(_MOST_ROWS).to_numpy(object).tolist()
-    cells = ([in_words(cell, 6 if place < len(keys) else 3) for place, cell in enumerate(row)] for row in rows)
-    terminal.print_table([columns, *cells])
-    if len(answer.summary) > _MOST_ROWS:
-        print(f"summary.csv has {count(len(answer.summary) - _MOST_ROWS, 'more row')}.")
-
+    if answer.tracks:
+        terminal.print_table([list(answer.tracks[0]), *(list(map(str, movie.values())) for movie in answer.tracks)])
+    else:
+        _print_summary(answer)
     for note in answer.notes:
         terminal.note(note)
     for cause, images in answer.concerns.items():
@@ -143,6 +149,19 @@ def report_answer(answer: "Answer", output: Path) -> None:
         print(f"Skipped {count(answer.skipped, 'finished image')}.")
     print(f"Wrote {output}. Open {output / 'report.html'} to check the objects.")
     terminal.exit_if_any_failed(len(answer.failures), answer.computed + answer.skipped + len(answer.failures))
+
+
+def _print_summary(answer: "Answer") -> None:
+    from ommatid.assays.report.answers import in_words
+
+    names = list(answer.summary)
+    keys = names[: names.index("status")]
+    columns = [*keys, "count", *(name for name in answer.columns if name != "count" and name in names), "status"]
+    rows = answer.summary[columns].head(_MOST_ROWS).to_numpy(object).tolist()
+    cells = ([in_words(cell, 6 if place < len(keys) else 3) for place, cell in enumerate(row)] for row in rows)
+    terminal.print_table([columns, *cells])
+    if len(answer.summary) > _MOST_ROWS:
+        print(f"summary.csv has {count(len(answer.summary) - _MOST_ROWS, 'more row')}.")
 
 
 def report_left_out(left_out: dict[str, int]) -> None:

@@ -38,6 +38,10 @@ def count(
     spot_size: options.SpotSize = None,
     spot_thresholds: options.SpotThresholds = None,
     within: options.Within = None,
+    track: options.Track = False,
+    no_divisions: options.NoDivisions = False,
+    max_step: options.MaxStep = None,
+    ctc: options.Ctc = False,
     pixel_size: terminal.PixelSize = None,
     spacing: terminal.Spacing = None,
     dpi: terminal.Dpi = None,
@@ -67,6 +71,9 @@ def count(
         spots=spots or (),
         spot_size=spot_size,
         spot_thresholds=spot_thresholds or (),
+        track=track,
+        divisions=not no_divisions,
+        max_step=max_step,
     )
     sizes = terminal.axis_options(axes, spacing, pixel_size, dpi)
     with terminal.progress_bar("Counting") as advance:
@@ -91,6 +98,7 @@ def count(
             dpi=dpi,
             outlines=outlines,
             file_format=file_format,
+            ctc=ctc,
             threads=threads,
             scheduler=scheduler,
             resume=resume,

@@ -1,4 +1,4 @@
-"""``ommatid measure``."""
+"""``ommatid measure`` and ``ommatid track``, which take their objects from label images."""
 
 import os
 from dataclasses import replace
@@ -15,38 +15,44 @@ from ommatid.errors import InputError
 if TYPE_CHECKING:
     from ommatid.batch.assay_run import AssayInputs
 
+Labels = Annotated[
+    list[Path], typer.Argument(help="Label images or masks, folders of them, or globs.", metavar="LABELS...")
+]
+Images = Annotated[
+    Path | None, typer.Option(help="Their images, under the same names, for intensities.", metavar="IMAGES")
+]
+Relabel = Annotated[
+    bool | None,
+    typer.Option(
+        "--relabel/--keep-labels",
+        help="Make each connected piece an object, or else each value. "
+        "By default labels are kept, and masks and classes are taken piece by piece.",
+    ),
+]
+LabelBackground = Annotated[
+    int | None,
+    typer.Option(min=0, help="A value that is background too, as 1 is for a painted model.", metavar="VALUE"),
+]
+MeasuredChannel = Annotated[
+    str | None,
+    typer.Option(help="Measure only this channel of IMAGES, by name or number; or several.", metavar="CHANNEL"),
+]
+
 
 def measure(
-    labels: Annotated[
-        list[Path], typer.Argument(help="Label images or masks, folders of them, or globs.", metavar="LABELS...")
-    ],
+    labels: Labels,
     output: Annotated[
         str,
         typer.Option(
             "--output", "-o", help="A folder as count writes it, or only the table, as objects.csv.", metavar="OUT"
         ),
     ],
-    images: Annotated[
-        Path | None, typer.Option(help="Their images, under the same names, for intensities.", metavar="IMAGES")
-    ] = None,
+    images: Images = None,
     counts: Counts = None,
     outlines: Outlines = None,
-    relabel: Annotated[
-        bool | None,
-        typer.Option(
-            "--relabel/--keep-labels",
-            help="Make each connected piece an object, or else each value. "
-            "By default labels are kept, and masks and classes are taken piece by piece.",
-        ),
-    ] = None,
-    background: Annotated[
-        int | None,
-        typer.Option(min=0, help="A value that is background too, as 1 is for a painted model.", metavar="VALUE"),
-    ] = None,
-    channel: Annotated[
-        str | None,
-        typer.Option(help="Measure only this channel of IMAGES, by name or number; or several.", metavar="CHANNEL"),
-    ] = None,
+    relabel: Relabel = None,
+    background: LabelBackground = None,
+    channel: MeasuredChannel = None,
     axes: Axes = None,
     spacing: Spacing = None,
     pixel_size: PixelSize = None,
@@ -67,6 +73,10 @@ def measure(
     spot_size: options.SpotSize = None,
     spot_thresholds: options.SpotThresholds = None,
     within: options.Within = None,
+    track: options.Track = False,
+    no_divisions: options.NoDivisions = False,
+    max_step: options.MaxStep = None,
+    ctc: options.Ctc = False,
     file_format: options.LabelFormat = None,
     threads: Threads = None,
     resume: terminal.Resume = False,
@@ -94,6 +104,9 @@ def measure(
         spots=spots or (),
         spot_size=spot_size,
         spot_thresholds=spot_thresholds or (),
+        track=track,
+        divisions=not no_divisions,
+        max_step=max_step,
     )
     run_options = RunOptions(
         region=region,
@@ -102,6 +115,7 @@ def measure(
         layout=layout,
         outlines=outlines,
         file_format=file_format,
+        ctc=ctc,
         threads=threads,
         scheduler=scheduler,
         resume=resume,
@@ -127,6 +141,48 @@ def measure(
     options.report_left_out(tables.left_out)
     terminal.report_counts(tables.counts, path, counts, outlines)
     terminal.exit_if_any_failed(outcome.failed, sum(outcome))
+
+
+def track(
+    labels: Labels,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.", metavar="OUT")],
+    images: Images = None,
+    no_divisions: options.NoDivisions = False,
+    max_step: options.MaxStep = None,
+    ctc: options.Ctc = False,
+    relabel: Relabel = None,
+    background: LabelBackground = None,
+    channel: MeasuredChannel = None,
+    axes: Axes = None,
+    spacing: Spacing = None,
+    pixel_size: PixelSize = None,
+    names: Names = None,
+    file_format: options.LabelFormat = None,
+    threads: Threads = None,
+    resume: terminal.Resume = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Follow the objects in movies of LABELS from any tool. It is measure with --track, which has more options."""
+    measure(
+        labels,
+        f"{output}/",
+        images,
+        track=True,
+        no_divisions=no_divisions,
+        max_step=max_step,
+        ctc=ctc,
+        relabel=relabel,
+        background=background,
+        channel=channel,
+        axes=axes,
+        spacing=spacing,
+        pixel_size=pixel_size,
+        names=names,
+        file_format=file_format,
+        threads=threads,
+        resume=resume,
+        overwrite=overwrite,
+    )
 
 
 def _list_inputs(labels: list[Path], images: Path | None, names: str | None, *leave_out: Path | None) -> "AssayInputs":

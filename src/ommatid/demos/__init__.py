@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from ommatid.demos.book import book_files
-from ommatid.demos.microscopy import nuclei_files, time_lapse_files
+from ommatid.demos.microscopy import nuclei_files
 from ommatid.demos.parts import parts_files
 from ommatid.demos.plate import plate_files
 from ommatid.demos.shadows import shadow_files
+from ommatid.demos.time_lapse import time_lapse_files
 from ommatid.errors import check_choice
 from ommatid.io import Image, write_image
 from ommatid.io.outputs.claims import Outputs

@@ -1,4 +1,4 @@
-"""Stained nuclei: on a plate, and in a dim time-lapse whose stage drifts."""
+"""Stained nuclei: in four wells, with strokes on one."""
 
 import numpy as np
 from scipy import ndimage
@@ -9,9 +9,6 @@ from ommatid.io import Image
 
 _PIXELS_A_MICRON = (2.0, 2.0)
 _WELL = (384, 512)
-_FRAMES = 24
-_FRAME_SIDE = 256
-_MARGIN = 32
 
 
 def nuclei_files() -> Files:
@@ -29,18 +26,6 @@ def nuclei_files() -> Files:
         if count == 55:
             files[f"strokes/{name}"] = Image(_strokes(inside), "YX")
     return files | {"true-counts.csv": [("image", "count"), *counts.items()]}
-
-
-def time_lapse_files() -> Files:
-    """A movie with a few photons in a pixel."""
-    rng = np.random.default_rng(2)
-    shape = (_FRAME_SIDE + 2 * _MARGIN, _FRAME_SIDE + 2 * _MARGIN)
-    light, _ = _nuclei(shape, 45, rng)
-    drift = np.cumsum(rng.normal((0.5, -0.7), 0.9, (_FRAMES, 2)), axis=0)
-    frames = [ndimage.shift(light, offset, order=1)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN] for offset in drift - drift[0]]
-    pixels = 100 + 20 * rng.poisson(2 + 12 * np.array(frames)) + rng.normal(0, 6, np.shape(frames))
-    calibration = Calibration(_PIXELS_A_MICRON, NO_UNIT, imagej={"unit": "um", "finterval": 30})
-    return {"movie.tif": Image(np.rint(pixels).astype(np.uint16), "TYX", calibration=calibration)}
 
 
 def _nuclei(shape: tuple[int, int], count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

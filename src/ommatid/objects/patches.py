@@ -110,10 +110,10 @@ def corrected(found: LabelFrame, patches: Sequence[Patch], first_plane: int = 0)
         next_label += label == next_label
         made[label], redrawn[label] = patch, places[patch]
     untouched = found.relabelled(np.where(np.isin(found.labels, touched), 0, found.labels))
-    return Corrected(_with_objects(untouched, redrawn), made, redrawn)
+    return Corrected(with_objects(untouched, redrawn), made, redrawn)
 
 
-def _with_objects(frame: LabelFrame, objects: dict[int, Array]) -> LabelFrame:
+def with_objects(frame: LabelFrame, objects: dict[int, Array]) -> LabelFrame:
     """Return the frame with more objects, which are given as flat places under their labels."""
     plane_size = frame.shape[1] * frame.shape[2]
     slices: list[dict[int, Array]] = [{} for _ in frame.labellings]

@@ -50,10 +50,23 @@ def curves(series: Sequence[tuple[Array, Array]], *, are_doses: bool) -> str:
     return _as_address(axes)
 
 
-def _new_axes() -> Any:
+def lineages(lines: Sequence[Array]) -> str:
+    """Draw a line for each track over its times, and one from each mother to each of her daughters."""
+    from matplotlib.collections import LineCollection
+
+    axes = _new_axes(height=4.6)
+    axes.add_collection(LineCollection(list(lines), colors=_BAR_COLOUR, linewidths=min(1.5, 150 / len(lines) + 0.25)))
+    axes.autoscale()
+    axes.invert_yaxis()
+    axes.set(xlabel="Frame", yticks=[])
+    axes.spines["left"].set_visible(False)
+    return _as_address(axes)
+
+
+def _new_axes(height: float = 2.3) -> Any:
     from matplotlib.figure import Figure
 
-    figure = Figure((3.9, 2.3))
+    figure = Figure((3.9, height))
     axes = figure.add_axes((0.16, 0.13, 0.79, 0.8))
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=9)

@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 import PIL.Image
+import PIL.ImageDraw
 
 from ommatid.assays.assay import Assayed
 from ommatid.images.channels import Channels, Wanted
@@ -48,6 +49,7 @@ def class_colour(number: int) -> tuple[int, ...]:
 class Overlay:
     """Shows one plane of an image: of a movie the middle time, and of a volume the plane with the most objects.
 
+    Of tracks it shows the last time, where their paths end.
     It is made from all the objects that were found. It then watches the assay grow their compartments.
     Of the channels it shows three, beginning with those that are ``wanted``.
 
@@ -59,7 +61,7 @@ class Overlay:
 
     def __init__(self, found: Objects, wanted: Sequence[Wanted]) -> None:
         self._found = found
-        self._number = len(found.frames) // 2
+        self._number = len(found.frames) - 1 if "track" in found.table else len(found.frames) // 2
         self._frame = frame = found.frames[self._number]
         counts = [len(labels) for labels in frame.plane_labels]
         self._depth = int(np.argmax(counts)) if any(counts) else frame.shape[0] // 2
@@ -130,10 +132,23 @@ class Overlay:
         if assayed.spots:
             self._mark_spots(picture, assayed)
 
+        drawn = PIL.Image.fromarray(picture)
+        if "track" in kept.table:
+            self._draw_paths(drawn, kept)
         content = io.BytesIO()
         # Without subsampling, thin outlines keep their colours.
-        PIL.Image.fromarray(picture).save(content, "JPEG", quality=80, subsampling=0)
+        drawn.save(content, "JPEG", quality=80, subsampling=0)
         return content.getvalue()
+
+    def _draw_paths(self, picture: PIL.Image.Image, objects: Objects) -> None:
+        """Draw each track's whole path, in one of a few colours."""
+        table, pen = objects.table, PIL.ImageDraw.Draw(picture)
+        corner = [span.start for span in self._window[::-1]]
+        order = np.argsort(table["track"], kind="stable")
+        points = (np.column_stack([table["centroid_x"], table["centroid_y"]])[order] - corner) / self._step
+        for number, path in enumerate(np.split(points, np.flatnonzero(np.diff(table["track"][order])) + 1)):
+            if len(path) > 1:
+                pen.line(path.ravel().tolist(), class_colour(number))
 
     def _mark_spots(self, picture: Array, assayed: Assayed) -> None:
         spots = assayed.spots

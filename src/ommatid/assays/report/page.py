@@ -13,6 +13,7 @@ from ommatid.assays.plate import Plate, field_order
 from ommatid.assays.report import charts
 from ommatid.assays.report.answers import in_words, title_of
 from ommatid.assays.report.checks import ImageFacts, concerns
+from ommatid.assays.report.movies import MovieFacts
 from ommatid.assays.report.overlay import CHANNEL_COLOURS, COLOURS, class_colour
 from ommatid.assays.report.plate_map import PlateMap, WellFacts, plate_map
 from ommatid.assays.summary import RunTables, summary_table
@@ -46,6 +47,8 @@ class Report(NamedTuple):
         The settings that differ from their defaults.
     channels : sequence of str
         The names of the channels that the overlays show in colours.
+    movies : sequence of MovieFacts
+        If objects were tracked, each image's tracks.
     """
 
     title: str
@@ -59,6 +62,7 @@ class Report(NamedTuple):
     methods: Sequence[str]
     settings: Mapping[str, object]
     channels: Sequence[str]
+    movies: Sequence[MovieFacts]
 
 
 class _Chart(NamedTuple):
@@ -86,6 +90,11 @@ def render(report: Report) -> Iterator[str]:
         maps=_plate_maps(report, by_well, shown),
         curves=list(_curves(report, by_well)),
         histograms=list(_histograms(report)),
+        movies=[[*movie.counts.values(), *movie.speed] for movie in report.movies[:_MOST_ROWS]],
+        lineages=[
+            _Chart(movie.counts["image"], charts.lineages(movie.lines)) for movie in report.movies if movie.lines
+        ],
+        in_words=in_words,
         concerns=found,
         most_named=_MOST_NAMED,
         shown=set(shown),

@@ -76,7 +76,11 @@ def with_thresholds(model: Operator, dataset: Dataset, threads: int, pixels: int
     target = model.target
     assert isinstance(target, ObjectTarget)
     parts = _parts(model, dataset, dataset.train_mask, threads, pixels)
-    small_area = small_area_among([part.labels for part in parts])
+    if dataset.has_corrections:
+        # Only the user's own objects say how small one can be. The others are a model's, and may be specks.
+        small_area = small_area_among([pair.truth * np.asarray(pair.corrected) for pair in dataset.pairs])
+    else:
+        small_area = small_area_among([part.labels for part in parts])
 
     def best_filter(decoding: tuple) -> tuple[float, ObjectTarget]:
         found = _found(target.with_thresholds(decoding, 0, 0, small_area), parts)

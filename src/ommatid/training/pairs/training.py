@@ -14,7 +14,7 @@ from ommatid.operators.pairs import Pair
 from ommatid.operators.summary import Summary
 from ommatid.operators.targets import ClassTarget, ObjectTarget, Target, guess_target
 from ommatid.threads import one_blas_thread, thread_count
-from ommatid.training.augment import UPRIGHT
+from ommatid.training.augment import ALL_SYMMETRIES, UPRIGHT
 from ommatid.training.background import JUDGED_SIDE, with_judged_background
 from ommatid.training.base import Options, Status, Training, learning_curve
 from ommatid.training.pairs.candidates import fresh_models, instant_model, resumed_model
@@ -187,7 +187,9 @@ class PairTraining(Training):
             candidates = [replace(earlier, model=continued_model(earlier.model, self.target))]
         elif options.start:
             # A few strokes could not tell whether direction matters, and the earlier model knows.
-            symmetries = (self._corrected.summary.symmetries or None) if self._corrected else None
+            symmetries: Sequence[int] | None = (self._corrected.summary.symmetries or None) if self._corrected else None
+            if self._dataset.has_corrections and self.target.is_geometric:
+                symmetries = ALL_SYMMETRIES
             candidates = [Checkpoint(resumed_model(options.start, self._dataset, recipe), symmetries=symmetries)]
         elif options.effort == "instant":
             # There is no time for trials, nor to learn the images by heart, against which turns would help.

@@ -134,3 +134,16 @@ def test_a_missing_device_is_one_line(ommatid_command, device, cause):
     assert cause in outcome.err
     assert len(outcome.err.splitlines()) == 1
     assert not Path("out.png").exists()
+
+
+def test_convolutions_never_round_to_tf32_and_the_callers_switch_stays(monkeypatch):
+    seen = []
+    convolve = torch.nn.functional.conv2d
+
+    def watched(*arguments, **options):
+        seen.append(torch.backends.cudnn.allow_tf32)
+        return convolve(*arguments, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "conv2d", watched)
+    ommatid.pretrained("nuclei").apply(np.eye(32), device="cpu:0", scale=1)
+    assert (set(seen), torch.backends.cudnn.allow_tf32) == ({False}, True)

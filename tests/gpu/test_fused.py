@@ -3,6 +3,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -34,7 +35,7 @@ def few_instances(monkeypatch):
         ((1,), "relu", 16, 1, False),
         ((1, 1, 2, 4, 4, 2, 1, 1), "relu", 16, 3, False),
         ((1, 2, 1, 2, 1), "tanh", 32, 2, False),
-        ((1, 2, 1), "relu", 64, 1, False),
+        ((1, 2, 1), "relu", 64, 1, True),
         ((1, 1, 2, 4, 2, 1), "relu", 16, 1, True),
     ],
 )
@@ -45,7 +46,7 @@ def test_it_matches_the_twin(spacings, activation, nodes, planes, half):
     weights = network.initial_weights(rng) + rng.normal(0, 0.05, network.layout.size)
     inputs = rng.normal(size=(planes, 20, 28)).astype(np.float32)
     filters = network.program.filters(weights)
-    assert fused.serves(network.program, filters)
+    assert fused.serves(network.program, filters, half=half)
 
     found = fused.FusedNetwork(network.program, filters, CPU, half=half)(torch.from_numpy(inputs))
     expected = twin.run(network, weights, inputs)
@@ -67,10 +68,23 @@ def test_float16_keeps_the_labels(monkeypatch):
 def test_it_leaves_other_cells_to_plain_pytorch():
     for cell in (
         image_cell(pixels=1, nodes=48, outputs=1),
+        image_cell(pixels=1, nodes=64, outputs=1),
         replace(image_cell(pixels=1, nodes=16, outputs=1), core="gmlp"),
     ):
         network = Network(cell, Pyramid(spacings=(1, 1)))
-        assert not fused.serves(network.program, network.program.filters(network.initial_weights(0)))
+        assert not fused.serves(network.program, network.program.filters(network.initial_weights(0)), half=False)
+
+
+@pytest.mark.parametrize("error", [RuntimeError("Failed to find C compiler"), subprocess.CalledProcessError(1, "gcc")])
+def test_where_triton_cannot_build_its_kernel_one_line_says_so(error, monkeypatch, caplog):
+    network = Network(image_cell(pixels=1, nodes=16, outputs=1), Pyramid(spacings=(1, 2, 1)))
+    arguments = network.program, network.program.filters(network.initial_weights(0)), CPU
+    assert pytorch.fused_on_device(*arguments, half=False)
+
+    monkeypatch.setattr(fused.FusedNetwork, "_update", Mock(side_effect=error))
+    with caplog.at_level("INFO", "ommatid"):
+        assert pytorch.fused_on_device(*arguments, half=False) is None
+    assert ["C compiler" in message for message in caplog.messages] == [True]
 
 
 COMPILING = """

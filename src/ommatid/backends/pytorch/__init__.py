@@ -1,5 +1,7 @@
 """A network's steps on a PyTorch device. Only this folder imports PyTorch and Triton."""
 
+import logging
+import subprocess
 import threading
 from collections.abc import Callable
 from functools import lru_cache
@@ -11,11 +13,12 @@ import torch
 from ommatid.backends.pytorch.plain import PlainNetwork
 from ommatid.errors import InputError
 from ommatid.images.tiles import Tile
-from ommatid.network.program import Program
+from ommatid.network.program import Filters, Program
 
 # Not every device's driver may be called from two threads.
 _ONE_AT_A_TIME = threading.Lock()
 _this_thread = threading.local()
+_log = logging.getLogger(__name__)
 
 
 @lru_cache
@@ -84,9 +87,21 @@ def on_device(program: Program, weights: np.ndarray, name: str, *, half: bool) -
 def _load(program: Program, weights: bytes, name: str, half: bool) -> OnDevice:
     device = open_device(name)
     filters = program.filters(np.frombuffer(weights, np.float32))
-    if device.type == "cuda" and find_spec("triton"):
-        from ommatid.backends.pytorch import fused
+    has_triton = device.type == "cuda" and find_spec("triton")
+    fused = fused_on_device(program, filters, device, half=half) if has_triton else None
+    return fused or OnDevice(PlainNetwork(program, filters, device), device)
 
-        if fused.serves(program, filters):
-            return OnDevice(fused.FusedNetwork(program, filters, device, half=half), device)
-    return OnDevice(PlainNetwork(program, filters, device), device)
+
+def fused_on_device(program: Program, filters: Filters, device: torch.device, *, half: bool) -> OnDevice | None:
+    """Return the network as Triton's kernels, or None if they do not suit it or cannot be built on this machine."""
+    from ommatid.backends.pytorch import fused
+
+    if not fused.serves(program, filters, half=half):
+        return None
+    network = OnDevice(fused.FusedNetwork(program, filters, device, half=half), device)
+    try:
+        network(np.zeros((program.cell.inputs, program.alignment, program.alignment), np.float32), np.s_[:, :])
+    except (RuntimeError, OSError, subprocess.CalledProcessError):
+        _log.info("Triton cannot build its kernel, which needs a C compiler and Python.h, so plain PyTorch is used.")
+        return None
+    return network

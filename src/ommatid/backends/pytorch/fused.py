@@ -19,9 +19,12 @@ _SUMS = 2048
 _MERGE_GAIN = tl.constexpr(MERGE_GAIN)
 
 
-def serves(program: Program, filters: Filters) -> bool:
-    """Triton's products need a power of two, and the nodes must not wait for each other."""
-    return program.cell.size in (16, 32, 64) and not filters.earlier.any()
+def serves(program: Program, filters: Filters, *, half: bool) -> bool:
+    """Say whether this kernel suits a network. The number of nodes must be a power of two, and none may wait for another.
+
+    In float32, the products of 64 nodes would spill 7 kB of each thread's registers into memory.
+    """
+    return program.cell.size in ((16, 32, 64) if half else (16, 32)) and not filters.earlier.any()
 
 
 @triton.jit

@@ -1,10 +1,14 @@
 """A program in plain PyTorch, for any device and any cell that an operator can have."""
 
+import threading
+
 import numpy as np
 import torch
 from torch.nn import functional
 
 from ommatid.network.program import MERGE_GAIN, Filters, Merge, Pool, Program, Update
+
+_SWITCH = threading.Lock()
 
 
 def to_tensor(array: np.ndarray, device: torch.device, dtype: torch.dtype = torch.float32) -> torch.Tensor:
@@ -30,6 +34,11 @@ class PlainNetwork:
         self._sees_earlier = np.flatnonzero(filters.earlier.any(axis=(0, 2))).tolist()
 
     def __call__(self, planes: torch.Tensor) -> torch.Tensor:
+        # By default cuDNN rounds to TF32, which would move probabilities by 3e-3. The switch is one for all threads.
+        with _SWITCH, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            return self._run(planes)
+
+    def _run(self, planes: torch.Tensor) -> torch.Tensor:
         levels = input_levels(self._program, planes)
         # What the inputs add to the nodes is the same for one matrix at one spacing.
         drives = {

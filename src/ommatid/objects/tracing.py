@@ -23,9 +23,9 @@ def outlines(labelling: Labelling, name: str) -> Iterator[tuple[int, list[Polygo
             mask = np.zeros((bottom - top + 2, right - left + 2), bool)
             mask[1:-1, 1:-1] = labels[top:bottom, left:right] == index + 1
             corners, ends = _trace(mask)
-            corners += (batch.window[1].start + left - 1, batch.window[0].start + top - 1)
-            rings = [ring for traced in np.split(corners, ends[:-1]) for ring in _simple_rings(traced)]
-            yield index, [rings] if len(rings) == 1 else _as_polygons(rings)
+            origin = np.array([batch.window[1].start + left - 1, batch.window[0].start + top - 1])
+            rings = [ring for traced in np.split(corners + origin, ends[:-1]) for ring in _simple_rings(traced)]
+            yield index, [rings] if len(rings) == 1 else _as_polygons(rings, mask, origin)
 
 
 def _simple_rings(ring: Array) -> list[Array]:
@@ -45,19 +45,24 @@ def _simple_rings(ring: Array) -> list[Array]:
     return [ring[list(open_corners.values())], *loops]
 
 
-def _as_polygons(rings: list[Array]) -> list[Polygon]:
-    """Each hole goes to the smallest outer ring around it. Holes run the other way."""
-    from skimage.measure import points_in_poly
+def _as_polygons(rings: list[Array], mask: Array, origin: Array) -> list[Polygon]:
+    """Group the rings by the connected piece of the mask that they bound. The mask's corner lies at ``origin``."""
+    from scipy import ndimage
 
-    areas = [int(x @ np.roll(y, -1) - y @ np.roll(x, -1)) for x, y in map(np.transpose, rings)]
-    polygons = [[rings[number]] for number in np.argsort(areas, kind="stable") if areas[number] > 0]
-    for ring in (ring for ring, area in zip(rings, areas, strict=True) if area < 0):
-        # The pixel on the right hand of a ring's first step is the object's.
-        step = np.sign(ring[1] - ring[0])
-        inside = ring[0] + (step + np.array([-step[1], step[0]])) / 2
-        owners = (polygon for polygon in polygons if len(polygons) == 1 or points_in_poly([inside], polygon[0])[0])
-        next(owners).append(ring)
-    return polygons
+    # The pixel on the right hand of a ring's first step is the object's.
+    starts, seconds = np.array([ring[:2] for ring in rings]).swapaxes(0, 1) - origin
+    steps = np.sign(seconds - starts)
+    columns, rows = (starts + (steps + steps[:, ::-1] * (-1, 1)) // 2).T
+    pieces = ndimage.label(mask)[0][rows, columns].tolist()
+
+    # Holes run the other way, so their signed areas are negative.
+    areas = np.array(
+        [x[:-1] @ y[1:] - y[:-1] @ x[1:] + x[-1] * y[0] - y[-1] * x[0] for x, y in map(np.transpose, rings)]
+    )
+    polygons = {pieces[number]: [rings[number]] for number in np.argsort(areas, kind="stable") if areas[number] > 0}
+    for number in np.flatnonzero(areas < 0):
+        polygons[pieces[number]].append(rings[number])
+    return list(polygons.values())
 
 
 @kernel

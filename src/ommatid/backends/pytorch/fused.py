@@ -20,7 +20,7 @@ _MERGE_GAIN = tl.constexpr(MERGE_GAIN)
 
 
 def serves(program: Program, filters: Filters, *, half: bool) -> bool:
-    """Say whether this kernel suits a network. The number of nodes must be a power of two, and none may wait for another.
+    """Say whether this kernel suits a network. Its nodes must number a power of two, and not wait for each other.
 
     In float32, the products of 64 nodes would spill 7 kB of each thread's registers into memory.
     """

@@ -169,7 +169,7 @@ def test_an_option_has_one_form_in_all_commands():
 def test_a_demo_replaces_nothing_of_the_users(ommatid_command):
     Path("dots.tif").write_text("mine")
     assert (ommatid_command("demo", "network").status, Path("dots.tif").read_text()) == (1, "mine")
-    assert "choose from plate, nuclei" in ommatid_command("demo", "cats").err
+    assert "choose from nuclei, plate" in ommatid_command("demo", "cats").err
     assert [ommatid_command("demo", "network", "-o", "new").status for _ in range(2)] == [0, 0]
 
 

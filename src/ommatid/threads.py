@@ -8,6 +8,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain, islice
 from typing import Any
 
 from ommatid.errors import check_at_least
@@ -48,7 +49,7 @@ def thread_map(threads: int) -> Iterator[Map]:
         return
     pool = ThreadPoolExecutor(threads)
     try:
-        yield partial(bounded_map, pool, 4 * threads)
+        yield partial(_pool_map, pool, 4 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -78,6 +79,17 @@ def working(threads: int | None, cluster: Map | None = None) -> Iterator[Workers
     count = thread_count(threads)
     with thread_map(count) as parallel_map:
         yield Workers(parallel_map, count, cluster)
+
+
+def _pool_map(pool: Executor, ahead: int, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Do as `bounded_map` does. A lone item, such as the one tile of a small image, is not worth waking a thread."""
+    items = iter(items)
+    first_items = deque(islice(items, 2))
+    if len(first_items) < 2:
+        yield from map(function, first_items)
+    else:
+        # Taking them out lets go of their memory once they are done.
+        yield from bounded_map(pool, ahead, function, chain((first_items.popleft() for _ in range(2)), items))
 
 
 def bounded_map(executor: Executor, ahead: int, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:

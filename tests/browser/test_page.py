@@ -257,13 +257,13 @@ def test_counting_outlines_the_objects_and_gives_their_table(start):
 
 
 def test_planes_channels_and_contrast(start):
-    planes = [[photograph(mask, 0), photograph(~mask, 1)] for mask in (~MASK, MASK)]
+    planes = [[photograph(mask, 0), photograph(~mask, 1)] for mask in (~MASK, MASK, MASK)]
     write_image("stack.tif", Image(np.array(planes), "ZCYX", channel_names=["GFP", "RFP"]))
     painter, _ = start(images="stack.tif")
     painter.page.keyboard.press("ArrowDown")
     painter.paint(2, *DISC)
     expect(painter.page.locator("#planes .marks i")).to_have_count(1)
-    assert read_stack("stack-painted/labels/stack.tif").pixels.max(axis=(1, 2)).tolist() == [0, 2]
+    assert read_stack("stack-painted/labels/stack.tif").pixels.max(axis=(1, 2)).tolist() == [0, 2, 0]
 
     painter.page.locator("#channel").select_option(label="GFP")
     painter.page.locator("#contrast").fill("4")
@@ -275,8 +275,8 @@ def test_planes_channels_and_contrast(start):
 
     # The old plane stays while the new one is on its way, and the menu has let go of the arrow keys.
     painter.page.route("**/api/image*", lambda route: None)
-    painter.page.keyboard.press("ArrowUp")
-    expect(painter.page.locator("#planes output")).to_have_text("0 (0 to 1)")
+    painter.page.keyboard.press("ArrowDown")
+    expect(painter.page.locator("#planes output")).to_have_text("2 (0 to 2)")
     assert painter.colours_at(ON_GROUND) == [[255, 255, 255]]
 
 
@@ -295,6 +295,8 @@ def test_nothing_moves_the_canvas_in_a_narrow_window_and_escape_drops_a_stroke(s
     painter, _ = start()
     page = painter.page
     page.set_viewport_size({"width": 960, "height": 1000})
+    # The canvas follows the window with the next frame.
+    painter.colours_at()
     page.keyboard.press("f")
     painter.drag((20, 120), (300, 120), release=False)
     assert painter.colours_at((200, 120)) == [BLUE]

@@ -50,3 +50,34 @@ def test_a_damaged_or_full_cache_only_costs_a_compilation(tmp_path):
         file.write_bytes(b"")
     assert result_and_cache_hits() == ["6", "0"]
     assert result_and_cache_hits() == ["6", "1"]
+
+
+def test_a_numba_without_its_private_parts_costs_only_the_cache(tmp_path):
+    (tmp_path / "kernels.py").write_text(KERNEL.replace("from ommatid.middle import FACTOR", "FACTOR = 3"))
+    call = CALL.replace("ommatid.outer", "kernels")
+    for removal in ("del caching.FunctionCache", "del caching.Cache._load_overload", "del caching.Cache.cache_path"):
+        program = f"from numba.core import caching; {removal}; {call}"
+        for _ in range(2):
+            assert subprocess.check_output([sys.executable, "-B", "-c", program], cwd=tmp_path).split() == [b"6", b"0"]
+
+
+REHEARSED = """
+import numpy as np
+import ommatid
+from ommatid import rehearsals
+from ommatid.network.kernels.image_gradient import backward
+from ommatid.objects import contacts, fragments, shapes
+
+kernels = backward, shapes.measure_shapes, fragments._label, fragments._gather_properties, contacts._meetings
+rehearsals.training(), rehearsals.measuring(), rehearsals.labelling()
+print([len(kernel.signatures) for kernel in kernels])
+ommatid.load({model!r}).find_objects(np.pad(np.full((12, 12), 200, np.uint8), 10))
+ommatid.Session(np.eye(32), 1 + np.eye(32, dtype=int), effort="instant").step()
+print([len(kernel.signatures) for kernel in kernels])
+"""
+
+
+def test_the_rehearsals_compile_the_very_kernels_that_jobs_use():
+    model = Path(__file__).parents[1] / "saved" / "operator-instances.safetensors"
+    printed = subprocess.check_output([sys.executable, "-c", REHEARSED.format(model=str(model))], text=True)
+    assert printed.splitlines() == ["[1, 1, 1, 1, 1]"] * 2

@@ -1,6 +1,5 @@
 """Summing objects up by image, by well, or by any other field."""
 
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ommatid.objects.classes import PLAIN_CLASS
-from ommatid.objects.objects import Objects
+from ommatid.objects.objects import Objects, counted_pixels
 from ommatid.objects.table import concatenate_tables, frame_times, has_class
 
 Array = np.ndarray
@@ -82,11 +81,6 @@ def summarise(objects: Objects | Mapping[str, Objects | Sequence[Objects]]) -> A
     frame_of_object = np.repeat(np.arange(len(rows)), counts)
     run = RunTables(pandas.DataFrame(rows), frame_of_object, list(table), list(dict.fromkeys(named)), table.__getitem__)
     return summary_table(run, ["group"]).drop(columns=["group"] if isinstance(objects, Objects) else [])
-
-
-def counted_pixels(objects: Objects) -> list[int]:
-    """Return, for each frame, the pixels or voxels of which the objects' areas are shares."""
-    return list(objects.region_pixels or (math.prod(frame.shape[:3]) for frame in objects.frames))
 
 
 def summary_table(run: RunTables, by: Sequence[str], *, has_medians: bool = True) -> Any:

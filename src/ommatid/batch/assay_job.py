@@ -69,8 +69,9 @@ class AssayJob:
     def run(self, task: Task, workers: Workers, progress: Progress | None) -> Done:
         """Write one image's labels, overlay and outlines, as far as they are wanted, and return its tables."""
         results = task.results
-        if self.resume and all(result.is_finished for result in results.values()):
-            return Done(False, FoundObjects.load(results["tables"].path))
+        is_finished = self.resume and all(result.is_finished for result in results.values())
+        if is_finished and (kept := FoundObjects.kept(results["labels"])):
+            return Done(False, kept)
 
         with checkpoint_folder(results.get("labels"), self.resume) as folder:
             parts = 1 + self.assay.track
@@ -110,8 +111,8 @@ class AssayJob:
                 caption=overlay.caption,
                 channels=overlay.channels,
             )
-        if "tables" in results:
-            tables.save(results["tables"])
+        if "labels" in results:
+            tables.keep(results["labels"])
         return Done(True, tables)
 
 

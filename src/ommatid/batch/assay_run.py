@@ -26,7 +26,7 @@ from ommatid.io.sources import Source, as_source
 from ommatid.threads import Progress, working
 from ommatid.tracking.challenge import TRACKS_NAME
 
-_LABELS, _OVERLAYS, _CHALLENGE, _TABLES = "labels", "overlays", "ctc", ".tables"
+_LABELS, _OVERLAYS, _CHALLENGE = "labels", "overlays", "ctc"
 _log = logging.getLogger(__name__)
 
 
@@ -125,7 +125,6 @@ def run_into_folder(
     destinations = {
         "labels": Destination(output / _LABELS, options.file_format and f".{options.file_format}", LABELS_FORM),
         "overlay": Destination(output / _OVERLAYS, ".jpg"),
-        "tables": Destination(output / _TABLES, ".msgpack", ResultForm(other_suffixes=(".msgpack",))),
     }
     if options.ctc and not assay.track:
         raise InputError("--ctc is for --track; give that too, or leave it out")

@@ -1,22 +1,26 @@
 """What a run's summary needs of one image's objects, and its file, from which a resumed run takes it."""
 
+import hashlib
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from ommatid.assays.summary import counted_pixels
 from ommatid.images.calibration import describe_size
-from ommatid.io.outputs.atomic import Result, replacing
+from ommatid.io.outputs.atomic import Result
+from ommatid.io.outputs.locks import hidden_name
 from ommatid.objects.intensities import Columns
-from ommatid.objects.objects import Objects
+from ommatid.objects.objects import Objects, counted_pixels
 from ommatid.objects.table import frame_column, frame_times
 
 # Why a model itself leaves objects out.
 _BY_THE_MODEL = "as doubtful specks or as rims"
 _BY_CLASS = "as of a class that is not counted"
+_CACHE_FOLDER = ".ommatid-tables"
+_CHECKSUM_BYTES = 32
 
 
 class FoundObjects(msgspec.Struct, frozen=True):
@@ -78,15 +82,39 @@ class FoundObjects(msgspec.Struct, frozen=True):
             {cause: count for cause, count in left_out.items() if count},
         )
 
-    def save(self, result: Result) -> None:
-        """Write all of it as MessagePack. Only the release that wrote such a file reads it."""
-        with replacing(result) as partial:
-            partial.write_bytes(msgspec.msgpack.encode(self, enc_hook=_encode_array))
+    def keep(self, labels: Result, variant: str = "") -> None:
+        """Keep all of it for a resumed run, in a hidden folder beside the image's labels.
+
+        That is only a cache, so it is neither locked nor synced. Its checksum covers the labels' fingerprint and any
+        ``variant``, and so fails for a file that is torn, or that describes other labels.
+        """
+        content = msgspec.msgpack.encode(self, enc_hook=_encode_array)
+        path = _cache_path(labels)
+        with suppress(OSError):
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(_checksum(content, labels, variant) + content)
 
     @classmethod
-    def load(cls, path: Path) -> "FoundObjects":
-        """Read what `save` has written."""
-        return msgspec.msgpack.decode(path.read_bytes(), type=cls, dec_hook=_decode_array)
+    def kept(cls, labels: Result, variant: str = "") -> "FoundObjects | None":
+        """Return what `keep` has kept for labels that were made in just this way, or None."""
+        try:
+            stored = _cache_path(labels).read_bytes()
+        except OSError:
+            return None
+        checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        if checksum != _checksum(content, labels, variant):
+            return None
+        return msgspec.msgpack.decode(content, type=cls, dec_hook=_decode_array)
+
+
+def _cache_path(labels: Result) -> Path:
+    return labels.path.parent / _CACHE_FOLDER / hidden_name(labels.path, "msgpack").name
+
+
+def _checksum(content: bytes, labels: Result, variant: str) -> bytes:
+    digest = hashlib.sha256(repr((labels.path.name, labels.fingerprint, variant)).encode())
+    digest.update(content)
+    return digest.digest()
 
 
 def _encode_array(values: np.ndarray) -> tuple[str, bytes]:

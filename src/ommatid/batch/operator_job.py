@@ -50,6 +50,8 @@ class OperatorJob:
         Measure the objects, since a table of them is wanted.
     resume : bool
         Keep what an earlier run has finished.
+    keeps_tables : bool
+        Keep each image's table in a hidden folder, which spares a resumed run from reading the labels again.
     """
 
     model: Operator
@@ -61,6 +63,7 @@ class OperatorJob:
     bilevel: bool = False
     measures: bool = False
     resume: bool = False
+    keeps_tables: bool = False
 
     def __post_init__(self) -> None:
         if gives_objects(self.model, self.split) and (self.probabilities or self.bilevel):
@@ -149,6 +152,9 @@ class OperatorJob:
         from ommatid.objects.objects import measured
         from ommatid.objects.outlining import write_outlines
 
+        variant = "measured" if self.measures else "counted"
+        if not wanted and (kept := FoundObjects.kept(task.results["result"], variant)):
+            return Done(False, kept)
         stack = open_stack(task.source, self.axes)
         if "result" in wanted:
             objects = find_and_write(self.predictor, stack, wanted["result"], workers, progress, resume=self.resume)
@@ -161,6 +167,8 @@ class OperatorJob:
             shown = stack.map(self.predictor.intake.take)
             draw_overlay(wanted["picture"], shown, lambda number, _, window: labels[number][window], ObjectTarget())
         found = FoundObjects.of(measured(objects, workers.local) if self.measures else objects)
+        if self.keeps_tables:
+            found.keep(task.results["result"], variant)
         return Done(bool(wanted.keys() & {"result", "picture"}), found)
 
     def _as_bits(self, frame: Frame) -> Frame:

@@ -3,6 +3,8 @@
 The library is imported inside the commands, so that ``--help`` answers at once.
 """
 
+import atexit
+import gc
 import logging
 import sys
 from io import TextIOWrapper
@@ -110,6 +112,8 @@ def _about(
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. Bad input ends in one line and exit status 1."""
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    # Otherwise Python ends by searching all that has been imported for garbage, which takes a fifth of a short run.
+    atexit.register(gc.freeze)
     logger = logging.getLogger("ommatid")
     logger.setLevel(logging.INFO)
     logger.handlers = [NoteHandler()]

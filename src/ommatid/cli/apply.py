@@ -101,13 +101,16 @@ def apply(
         resume=resume,
     )
     summary = job.summary(table, counts)
+    terminal.compile_ahead(threads, *["measuring"] * job.measures, *["labelling"] * bool(summary))
     listing = find_images(inputs, output, pictures, outlines, pdf=True, names=names)
     suffix = ".tif" if file_format == "g4" else file_format and f".{file_format}"
     outputs = Outputs([model_path(model), *listing.paths], overwrite=overwrite)
     outputs.claim(table and check_table_name(table), counts and check_table_name(counts))
     tasks = job.plan(outputs, listing, output, suffix, pictures=pictures, outlines=outlines)
     note_skipped(listing)
-    job = replace(job, model=at_found_scale(job.model, listing.images, job.axes, channel))
+    job = replace(
+        job, model=at_found_scale(job.model, listing.images, job.axes, channel), keeps_tables=listing.is_folder
+    )
 
     with terminal.progress_bar("Applying") as advance:
         written, skipped, failed = run_batch(

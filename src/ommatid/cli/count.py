@@ -60,6 +60,7 @@ def count(
     from ommatid import counting
     from ommatid.assays import Assay
 
+    terminal.compile_ahead(threads, "measuring", "labelling")
     assay = Assay(
         keep=keep or (),
         classes=options.parse_classes(classes),

@@ -73,6 +73,7 @@ def denoise(
     from ommatid.training.learning import Learning
     from ommatid.training.stated_noise import StatedNoise
 
+    terminal.compile_ahead(threads, "training")
     axis_options = terminal.axis_options(axes, spacing, pixel_size, dpi)
     options = Options(effort=effort, kind="image", labelling="none", seed=seed, threads=threads)
     options = replace(options, noise=StatedNoise.of(noise), dtype=dtype)

@@ -93,6 +93,7 @@ def measure(
         raise InputError("--channel chooses among the channels of --images; give those too, or leave it out")
     if separate == "none" and relabel is False:
         raise InputError("--separate none counts connected pieces, but --keep-labels counts values; leave one out")
+    terminal.compile_ahead(threads, "measuring")
     assay = Assay(
         keep=keep or (),
         classes=options.parse_classes(classes),

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ommatid.cli import terminal
 from ommatid.cli.terminal import Axes, Channel, Names, PixelSize, count
 
 
@@ -35,6 +36,7 @@ def paint(
     from ommatid.painting.server import PageServer, listen
     from ommatid.painting.studio import Studio
 
+    terminal.compile_ahead(None, *(["measuring", "labelling"] if start else ["training", "labelling", "measuring"]))
     sides = () if pixel_size is None else parse_lengths(pixel_size, "--pixel-size")
     with (
         listen(port) as listener,

@@ -242,3 +242,12 @@ def print_table(rows: Iterable[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def compile_ahead(threads: int | None, *rehearsals: str) -> None:
+    """On first use, let a second core compile what these functions of `ommatid.rehearsals` call."""
+    from ommatid.compiled import ahead
+    from ommatid.threads import thread_count
+
+    if rehearsals and thread_count(threads) > 1:
+        ahead.plan("ommatid.rehearsals", *rehearsals)

@@ -102,6 +102,7 @@ def train(
     from ommatid.training.learning import Learning
     from ommatid.training.recipes import Design
 
+    terminal.compile_ahead(threads, "training")
     listings = find_partners(inputs, targets, names=names)
     Outputs([start and model_path(start), *listings[0].paths, *listings[1].paths]).claim(output, check_figure(picture))
     earlier = load(start, kind="operator") if start else None

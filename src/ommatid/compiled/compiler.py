@@ -8,9 +8,8 @@ from typing import Any
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
+from ommatid.compiled import ahead
 from ommatid.compiled.sources import source_digest
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
@@ -25,31 +24,12 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     # files into it. It names the cache's files after the function, so the name carries all its sources.
     function.__qualname__ += "_" + source_digest(Path(function.__code__.co_filename))
     compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # Numba found no folder that it may write to.
-        compiled._cache = _ForgivingCache(function)
+    # Numba may find no folder that it can write to, and a later release may lack the parts that the cache is built on.
+    with suppress(RuntimeError, ImportError, AttributeError, TypeError):
+        from ommatid.compiled.cache import keep_on_disk
+
+        keep_on_disk(compiled)
     return compiled
-
-
-class _ForgivingCache(FunctionCache):
-    """Numba's cache lets a damaged file or a full disk end the job. This one only costs a compilation then."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba's own method first imports all that a compilation would need, which is much of a short job's time.
-        rtsys.initialize(context)
-        try:
-            return self._load_overload(signature, context)
-        except Exception:  # Unpickling a damaged file can raise anything.
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        try:
-            super().save_overload(signature, compiled)
-        except Exception:
-            # The index is written first, and must not be left pointing at another signature's old code.
-            with suppress(OSError):
-                self.flush()
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -72,6 +52,7 @@ class _Notice(event.Listener):
         if module.startswith("ommatid.") and not self.given:
             self.given = True
             logging.getLogger("ommatid").info("Compiling for this processor; this is needed only once.")
+            ahead.start()
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -23,7 +23,7 @@ from ommatid.images.stack import Layout, Stack, frames_of_array
 from ommatid.io.arrays import as_pixels, from_pillow, guess_axes, is_dask
 from ommatid.io.formats import vendors
 from ommatid.io.formats.failures import check_finite_file, check_size
-from ommatid.io.formats.reading import read_parts
+from ommatid.io.formats.reading import checked_parts, read_parts
 from ommatid.io.formats.regions import RegionReader
 from ommatid.io.formats.stored import Parts, Stored, as_grey, shown
 from ommatid.io.formats.tiff.metadata import read_display
@@ -214,19 +214,22 @@ def _open_file(source: Source, options: AxisOptions, values: Values) -> Stack:
             info = replace(info, display=read_display(path))
         return options.applied_to(info)
 
-    reader: RegionReader | None
+    opened: RegionReader | Parts[Stored] | None
     if is_zarr(path):
-        reader = open_zarr(path)
+        opened = open_zarr(path)
     elif vendors.may_hold_scenes(path):
-        reader = replace(vendors.open_scene(path, source.scene), path=source.path)
+        opened = replace(vendors.open_scene(path, source.scene), path=source.path)
     else:
-        reader = open_tiff(path, lambda stored: _region_values(stored, options, values))
-    if reader is not None:
-        streamed = _merge_equal_colours(reader.with_axes(options.axes))
+        opened = open_tiff(path, lambda stored: _region_values(stored, options, values), or_read=not is_copy)
+    if isinstance(opened, RegionReader):
+        streamed = _merge_equal_colours(opened.with_axes(options.axes))
         streamed_info = completed(streamed.describe())
         return Stack(lambda: streamed.frames(streamed_info))
 
-    parts = Parts(1, [read_whole(path, finite=False)]) if is_copy else read_parts(path, dpi=options.dpi)
+    if is_copy:
+        parts = Parts(1, [read_whole(path, finite=False)])
+    else:
+        parts = read_parts(path, dpi=options.dpi) if opened is None else checked_parts(opened, path)
     if parts.length == 1:
         (stored,) = parts.items
         image = _whole_values(stored, options.axes, path, values)

@@ -241,13 +241,19 @@ def _linked_pairs(
 
 
 def connected(count: int, pairs: Array) -> Array:
-    """Return, for each of so many items, a number that it shares with all that the ``pairs`` connect it to."""
-    if len(pairs) == 0:
-        return np.arange(count)
-    from scipy.sparse import coo_array, csgraph
+    """Return, for each of so many items, the lowest of all that the ``pairs`` connect it to.
 
-    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (count, count))
-    return csgraph.connected_components(graph, directed=False)[1]
+    In each round, a group's lowest item points to the lowest group beside it. SciPy's graphs take longer to import
+    than a small image takes to label.
+    """
+    lowest = np.arange(count)
+    while len(pairs):
+        np.minimum.at(lowest, pairs.max(axis=1), pairs.min(axis=1))
+        while not np.array_equal(further := lowest[lowest], lowest):
+            lowest = further
+        pairs = lowest[pairs]
+        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    return lowest
 
 
 def _in_reading_order(properties: Array, groups: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """`Objects`, which are labels with a table, and `measure`, which gives that table for labels from any tool."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -354,3 +355,8 @@ def measure(
         threads=threads,
         progress=progress,
     ).table
+
+
+def counted_pixels(objects: Objects) -> list[int]:
+    """Return, for each frame, the pixels or voxels of which the objects' areas are shares."""
+    return list(objects.region_pixels or (math.prod(frame.shape[:3]) for frame in objects.frames))

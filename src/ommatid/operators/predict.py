@@ -6,6 +6,7 @@ with its halo, standardised, run and decoded when it is asked for. How it is cut
 
 import logging
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -31,6 +32,8 @@ _LONGEST_SIDE = 512
 _MOST_PLANES = 64
 # A plane of up to so many pixels is quickly measured by one thread.
 _SMALL_PLANE = 2048**2
+# Several planes of one volume may be predicted one by one, as for a picture, and each needs the volume's measures.
+_VOLUME_MEASUREMENTS: WeakKeyDictionary[Frame, dict[tuple[int, float], Measurement]] = WeakKeyDictionary()
 
 
 def predict(
@@ -85,7 +88,13 @@ def measure_frame(engine: Engine, frame: Frame, workers: Workers) -> Measurement
     # A small plane of a stack is measured here, while the workers go on with the planes before it.
     is_overlapped = frame.info.first_plane > 0 and np.prod(frame.shape[:3]) <= _SMALL_PLANE
     measuring_map = map if is_overlapped else workers.on_tiles if frame.info.storage.is_streamed else workers.local
-    return engine.standardisation.inspect(frame if frame.is_volume else _as_seen(engine, frame), measuring_map)
+    standardisation = engine.standardisation
+    if not frame.is_volume:
+        return standardisation.inspect(_as_seen(engine, frame), measuring_map)
+    known, key = _VOLUME_MEASUREMENTS.setdefault(frame, {}), (standardisation.channels, standardisation.limit)
+    if key not in known:
+        known[key] = standardisation.inspect(frame, measuring_map)
+    return known[key]
 
 
 def _as_seen(engine: Engine, frame: Frame) -> Frame:

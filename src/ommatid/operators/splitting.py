@@ -21,7 +21,6 @@ from ommatid.objects.labelling import Labelling, Parts, label_plane
 from ommatid.objects.regions import thicknesses
 from ommatid.operators.engine import padded
 from ommatid.threads import Map, Progress
-from ommatid.trained.model import shipped_network
 
 Array = np.ndarray
 # A region is halved in size until it is at most this thick. One that needs more halvings than these is left whole.
@@ -48,6 +47,8 @@ _RULE = FlowRule(crowd=3, core=0.5, floor=0.5)
 @cache
 def _runner() -> CpuRunner:
     """Return the network that ``scripts/pretrain_objects.py splitter`` makes."""
+    from ommatid.trained.model import shipped_network
+
     splitter = shipped_network("ommatid.operators", "splitter.safetensors")
     return CpuRunner(splitter.network, splitter.weights)
 

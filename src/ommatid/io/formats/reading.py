@@ -34,6 +34,11 @@ def read_parts(path: Path, *, by_page: bool = True, finite: bool = True, dpi: fl
     """
     with reading(path):
         parts = _open(path, by_page, dpi)
+    return checked_parts(parts, path, finite=finite)
+
+
+def checked_parts(parts: Parts[Stored], path: Path, *, finite: bool = True) -> Parts[Stored]:
+    """Return a file's parts, each of which is refused when its turn comes if it holds no usable numbers."""
     return Parts(parts.length, (_checked(stored, path, finite) for stored in parts.items))
 
 

@@ -74,13 +74,17 @@ class ImageTape:
         shared = aligned_zeros(self._plan.size)
         self._deltas = [shared if parallel_map is map else aligned_zeros(self._plan.size) for _ in range(batch)]
 
+    def use(self, weights: np.ndarray) -> None:
+        """Pack the weights for both passes."""
+        self._packed = self._packer.pack(weights)
+        self._mirrored = self._packer.mirrored(weights)
+
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """The outputs. All states stay in the workspaces."""
         plan = self._plan
         batch, count, height, width = self._output_shape
         images = _as_floats(inputs).reshape(self._shape)
-        self._packed = self._packer.pack(weights)
-        self._mirrored = self._packer.mirrored(weights)
+        self.use(weights)
         outputs = _room_for_outputs(plan, batch, count)
 
         def run_one(item: int) -> None:

@@ -98,9 +98,9 @@ function hint() {
   if (!store.description) return "Opening the image…";
   if (store.isAtDoubt) return "The model is unsure within the circle. Correct it there if it is wrong.";
   if (store.mode === "strokes" && !model.version) {
-    if (model.hasStart) return "Getting ready: finding the size of your objects…";
+    if (model.hasStart) return "Finding the size of your objects, which takes up to ten seconds the first time…";
     if (Object.keys(painted).length === 0) return `Paint a short stroke on the ${name.toLowerCase()}.`;
-    if (model.phase === "starting") return "Getting ready. You can paint on meanwhile.";
+    if (model.phase === "starting") return "Getting ready, which takes up to ten seconds the first time. Paint on.";
     return "Paint a stroke with each of two classes. The keys 1 and 2 choose them.";
   }
   const marks = boxes.filter((mark) => !isRejection(mark)).length;

@@ -27,9 +27,13 @@ def read_tiff(path: Path, *, by_page: bool) -> Parts[Stored]:
     With ``by_page``, pages that differ only in their pixel size or their channels' names are kept apart too.
     """
     with tifffile.TiffFile(path) as file:
-        pieces = main_pieces(file, path)
-        if len({_form(piece, by_page) for piece in pieces}) == 1 and _are_described_alike(file, pieces, by_page):
-            return Parts(1, [_read_stacked(file, pieces, path)])
+        return read_pieces(file, main_pieces(file, path), path, by_page=by_page)
+
+
+def read_pieces(file: Any, pieces: list[Any], path: Path, *, by_page: bool) -> Parts[Stored]:
+    """Do as `read_tiff` does, with the `main_pieces` of a file that is open."""
+    if len({_form(piece, by_page) for piece in pieces}) == 1 and _are_described_alike(file, pieces, by_page):
+        return Parts(1, [_read_stacked(file, pieces, path)])
     return Parts(len(pieces), _read_apart(path))
 
 

@@ -16,9 +16,9 @@ from ommatid.images.image import Image
 from ommatid.images.info import Storage
 from ommatid.io.formats.failures import MAX_BYTES, reading, truncated
 from ommatid.io.formats.regions import MAX_CHUNK_BYTES, RegionReader, check_planes
-from ommatid.io.formats.stored import Stored, shown
+from ommatid.io.formats.stored import Parts, Stored, shown
 from ommatid.io.formats.tiff.metadata import Samples, axes_of, orientation_of, read_channel_names
-from ommatid.io.formats.tiff.reading import main_pieces
+from ommatid.io.formats.tiff.reading import main_pieces, read_pieces
 from ommatid.io.formats.tiff.sizes import read_calibration
 
 # Smaller files are read whole, unless they are tiled.
@@ -27,16 +27,22 @@ LARGE_BYTES = 2**26
 _CACHED_ROWS = 1300
 
 
-def open_tiff(path: Path, show: Callable[[Stored], Image] = shown) -> RegionReader | None:
-    """A tiled or large TIFF, if its layout lets regions be read. Any other file gives None."""
+def open_tiff(
+    path: Path, show: Callable[[Stored], Image] = shown, *, or_read: bool = False
+) -> RegionReader | Parts[Stored] | None:
+    """Open a tiled or large TIFF, if its layout lets regions be read. Any other file gives None.
+
+    With ``or_read``, any other TIFF is read page by page while it is open, since opening takes as long as a small read.
+    """
     with reading(path):
         with path.open("rb") as handle:
             if not imagecodecs.tiff_check(handle.read(32)):
                 return None
         with tifffile.TiffFile(path) as file:
             check_planes(path, (file.pages.first.imagelength, file.pages.first.imagewidth), 1)
-            piece, *others = main_pieces(file, path)
-            return None if others else _open_piece(file, piece, path, show)
+            pieces = main_pieces(file, path)
+            reader = _open_piece(file, pieces[0], path, show) if len(pieces) == 1 else None
+            return reader or (read_pieces(file, pieces, path, by_page=True) if or_read else None)
 
 
 def _open_piece(file: Any, piece: Any, path: Path, show: Callable[[Stored], Image]) -> RegionReader | None:

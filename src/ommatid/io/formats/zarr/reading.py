@@ -11,6 +11,7 @@ from ommatid.images.calibration import OME_NAMES, SYMBOLS, Axis, Calibration
 from ommatid.images.info import Storage
 from ommatid.io.formats.failures import reading
 from ommatid.io.formats.regions import MAX_CHUNK_BYTES, RegionReader
+from ommatid.io.formats.zarr.deep_chunks import DeepChunks
 
 # OME-Zarr's axes in its order, with their types.
 AXIS_TYPES = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "space"}
@@ -35,7 +36,7 @@ def open_zarr(path: Path) -> RegionReader:
         _check_array(array, path)
         version = array.metadata.zarr_format
         storage = Storage(is_streamed=True, is_tiled=True, zarr_axes=steps, zarr_format=version)
-        return RegionReader(path, array, axes, storage, _calibration(steps), names)
+        return RegionReader(path, DeepChunks(array, axes), axes, storage, _calibration(steps), names)
 
 
 def images_of_zarr(path: Path) -> dict[str, dict[str, str]]:

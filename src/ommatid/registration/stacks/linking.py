@@ -1,11 +1,12 @@
 """Which frames of a stack are linked to which, and the results that follow for motions that a matrix can hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ommatid.errors import InputError
+from ommatid.images.tiles import round_up
 from ommatid.registration.motions import MOTIONS, with_unit_depth
 from ommatid.registration.pairs.confidence import confidence_of
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
@@ -15,6 +16,10 @@ from ommatid.threads import Map
 
 # Beyond this many links, it takes two to bear out a freer motion.
 _FEW_LINKS = 8
+# Every so many frames is a key frame, which gets far links.
+_KEY_STEP = 4
+# A scene stays the same while a link to the first frame is at most so many times as uncertain as one between neighbours.
+_STAYING = 2.0
 
 
 @dataclass
@@ -50,8 +55,6 @@ class Linking:
             self._failures.setdefault(0, self._failures.get(anchor, _STRAY))
         places = chained(self._links, anchor)
         motion = _freest([link.motion for link in self._links])
-        known = {(link.source, link.target) for link in self._links}
-        pairs = [pair for pair in _far_pairs(sorted(places)) if pair not in known]
 
         def confirm(pair: tuple[int, int]) -> Link | None:
             source, target = pair
@@ -59,9 +62,14 @@ class Linking:
             guess = with_unit_depth(guess, self.linker.frame(source).picture.shape, motion)
             return self.linker.confirm(source, target, guess, motion)
 
-        near_links = len(self._links)
-        self._links += filter(None, self.each(confirm, pairs))
-        return self._outcomes(anchor, near_links)
+        def add(pairs: Iterable[tuple[int, int]]) -> None:
+            known = {(link.source, link.target) for link in self._links}
+            self._links += filter(None, self.each(confirm, [pair for pair in pairs if pair not in known]))
+
+        near_links, frames = list(self._links), sorted(places)
+        add(_far_pairs(frames))
+        add((frames[0], frame) for frame in _like_the_first(frames, near_links, self._links[len(near_links) :]))
+        return self._outcomes(anchor, len(near_links))
 
     def _link_neighbours(self, *, persistent: bool) -> None:
         """Step over a bad frame. If ``persistent``, try other ways back too."""
@@ -129,9 +137,18 @@ def _freest(motions: list[str]) -> str:
 
 
 def _far_pairs(frames: list[int]) -> Iterator[tuple[int, int]]:
-    """Each frame with the first and the last but one, every fourth with the one four before it, and so on."""
+    """Pair each key frame, and the last frame, with the first; and each key frame with those at lags of 4, 8 and so on."""
     for number, frame in enumerate(frames[1:], 1):
-        lags = {number, min(2, number)}
-        lags |= {2**power for power in range(2, number.bit_length()) if number % 2**power == 0}
-        for lag in sorted(lags):
-            yield frames[number - lag], frame
+        lags = {2**power for power in range(number.bit_length()) if number % 2**power == 0 and 2**power >= _KEY_STEP}
+        if lags or number == len(frames) - 1:
+            yield from ((frames[number - lag], frame) for lag in sorted(lags | {number}))
+
+
+def _like_the_first(frames: list[int], near_links: Sequence[Link], far_links: Sequence[Link]) -> list[int]:
+    """Return the frames whose next key frame still shows the first frame's scene, so that a link to that one pays."""
+    if not far_links:
+        return []
+    limit = _STAYING * np.median([link.uncertainty for link in near_links])
+    staying = {link.target for link in far_links if link.source == frames[0] and link.uncertainty <= limit}
+    keys = [frames[min(round_up(number, _KEY_STEP), len(frames) - 1)] for number in range(len(frames))]
+    return [frame for frame, key in zip(frames[1:], keys[1:], strict=True) if key in staying]

@@ -9,6 +9,9 @@ SIDE = 16
 _STEP = 4
 # In deviations of the noise.
 _THRESHOLD = 2.7
+# At this size, products with a matrix are faster than a fast transform.
+_COSINES = fft.dct(np.eye(SIDE, dtype=np.float32), axis=0, norm="ortho")
+_INVERSE = _COSINES.T.copy()
 
 
 def term_variances(noise: np.ndarray) -> np.ndarray:
@@ -39,20 +42,23 @@ def _blocks(plane: np.ndarray) -> np.ndarray:
 
 
 def _terms(plane: np.ndarray) -> np.ndarray:
-    return fft.dctn(_blocks(plane), axes=(2, 3), norm="ortho")
+    return _COSINES @ np.ascontiguousarray(_blocks(plane)) @ _INVERSE
 
 
 def _joined(terms: np.ndarray, gains: np.ndarray, noise: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The mean of all blocks at each pixel. One counts for less the more noise it lets through."""
+    """Return the mean of all blocks at each pixel. A block counts for less the more noise it lets through."""
     gains[..., 0, 0] = 1
-    weights = 1 / (gains**2 * noise).sum(axis=(2, 3))
-    blocks = fft.idctn(terms * gains, axes=(2, 3), norm="ortho")
-    total = np.zeros(np.add(shape, 2 * SIDE))
-    total_weight = np.zeros_like(total)
+    weights = 1 / np.einsum("abij,abij,abij->ab", gains, gains, noise)
+    blocks = _INVERSE @ (terms * gains) @ _COSINES * weights[..., None, None]
+
+    # A block is made of squares that are one step wide, and each square of the plane sums those that lie on it.
     down, across = weights.shape
-    for row, column in np.ndindex(SIDE, SIDE):
-        places = np.s_[row : row + _STEP * down : _STEP, column : column + _STEP * across : _STEP]
-        total[places] += weights * blocks[:, :, row, column]
-        total_weight[places] += weights
-    inner = np.s_[SIDE:-SIDE, SIDE:-SIDE]
-    return (total[inner] / total_weight[inner]).astype(np.float32)
+    count = SIDE // _STEP
+    squares = blocks.reshape(down, across, count, _STEP, count, _STEP)
+    total = np.zeros((down + count, across + count, _STEP, _STEP), blocks.dtype)
+    total_weight = np.zeros(total.shape[:2], blocks.dtype)
+    for row, column in np.ndindex(count, count):
+        total[row : row + down, column : column + across] += squares[:, :, row, :, column]
+        total_weight[row : row + down, column : column + across] += weights
+    means = total[count:-1, count:-1] / total_weight[count:-1, count:-1, None, None]
+    return means.swapaxes(1, 2).reshape(len(means) * _STEP, -1)[: shape[0], : shape[1]].astype(np.float32)

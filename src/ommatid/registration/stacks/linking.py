@@ -18,7 +18,7 @@ from ommatid.threads import Map
 _FEW_LINKS = 8
 # Every so many frames is a key frame, which gets far links.
 _KEY_STEP = 4
-# A scene stays the same while a link to the first frame is at most so many times as uncertain as one between neighbours.
+# A scene stays the same while a link to the first frame is at most so many times as uncertain as a near one.
 _STAYING = 2.0
 
 
@@ -137,7 +137,7 @@ def _freest(motions: list[str]) -> str:
 
 
 def _far_pairs(frames: list[int]) -> Iterator[tuple[int, int]]:
-    """Pair each key frame, and the last frame, with the first; and each key frame with those at lags of 4, 8 and so on."""
+    """Pair each key frame and the last frame with the first, and each key frame with those 4, 8 or more before it."""
     for number, frame in enumerate(frames[1:], 1):
         lags = {2**power for power in range(number.bit_length()) if number % 2**power == 0 and 2**power >= _KEY_STEP}
         if lags or number == len(frames) - 1:

@@ -20,7 +20,9 @@ def fetch(address):
 subprocess.run([COMMAND, "demo"], check=True)
 assert Path("ommatid-demo.png").exists()
 subprocess.run([COMMAND, "demo", "nuclei"], check=True)
-# This needs the pretrained network, which is a file in the package.
+# These need the pretrained networks and the report's template, which are files in the package.
+subprocess.run([COMMAND, "count", "plate", "-o", "out"], check=True)
+assert "well-4.tif" in Path("out/report.html").read_text(encoding="utf-8")
 subprocess.run([COMMAND, "train", "plate", "strokes", "--scribbles", "--effort", "instant", "-o", "m"], check=True)
 
 with subprocess.Popen([COMMAND, "paint", "plate", "--no-browser"], stdout=subprocess.PIPE, text=True) as server:

@@ -16,7 +16,7 @@ from ommatid.io import Boxes
 from ommatid.io.listing import find_images
 from ommatid.io.marks.box_files import marks_by_image
 from ommatid.io.marks.boxes import placed
-from ommatid.io.marks.placing import MarkedImage
+from ommatid.io.marks.placing import ImageGeometry
 
 SETS = ("pads", "red_cells", "white_cells", "nuclei")
 
@@ -26,7 +26,7 @@ def read_set(data, name, part):
     marks = marks_by_image(folder / "boxes.csv", find_images(folder))
     images = [np.array(Image.open(image.path).convert("L")) for image in marks]
     return images, [
-        placed(own, MarkedImage(image.shape[::-1])) for own, image in zip(marks.values(), images, strict=True)
+        placed(own, ImageGeometry(image.shape[::-1])) for own, image in zip(marks.values(), images, strict=True)
     ]
 
 

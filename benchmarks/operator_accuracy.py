@@ -47,7 +47,7 @@ def _stop(done, total):
 
 def quick_and_standard(data):
     return [
-        ["Mean ± deviation of 3 seeds", *HEADER],
+        ["Mean ± standard deviation of 3 seeds", *HEADER],
         *(_effort(data, effort, range(3)) for effort in ("instant", "quick", "standard")),
     ]
 
@@ -73,7 +73,7 @@ def peers(data):
     methods = {
         "U-Net (DnCNN to denoise), 10 s": (partial(train_network, seconds=10, mishaps=False), SETS),
         "U-Net (DnCNN to denoise), 60 s": (partial(train_network, seconds=60, mishaps=False), SETS),
-        "The same, with mishaps in its crops": (partial(train_network, seconds=60, mishaps=True), SETS),
+        "The same, with augmentations in its crops": (partial(train_network, seconds=60, mishaps=True), SETS),
         "Random forest": (train_forest, of_classes),
         "Random forest, on ommatid's crops": (train_forest_on_crops, of_classes),
         "BM3D": (_bm3d, ["denoise"]),

@@ -55,6 +55,7 @@ BENCHMARKS = {
     "forecast-growth": "forecasts.growth",
     "detection": "detection.accuracy",
     "detection-speed": "detection.speed",
+    "headlines": "headlines.table",
 }
 
 
@@ -70,9 +71,10 @@ def as_markdown(rows):
 def rewrite(name, figures):
     """``figures`` are the rows of one table, or Markdown."""
     text = figures if isinstance(figures, str) else as_markdown(figures)
-    text += f"\n`python benchmarks/run.py {name}`, on an {processor()}."
+    if name != "headlines":
+        text += f"\n`python benchmarks/run.py {name}`, on an {processor()}."
     print(text, flush=True)
-    for page in DOCS.rglob("*.md"):
+    for page in [DOCS.parent / "README.md", *DOCS.rglob("*.md")]:
         before, marker, rest = page.read_text(encoding="utf-8").partition(f"<!-- figures: {name} -->")
         if marker:
             page.write_text(f"{before}{marker}\n{text}\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8")
@@ -83,6 +85,6 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="+", choices=[*BENCHMARKS, "all"])
     parser.add_argument("--data", type=Path, required=True, help="the folder that docs/methods/benchmarks.md describes")
     arguments = parser.parse_args()
-    for name in BENCHMARKS if "all" in arguments.names else arguments.names:
+    for name in BENCHMARKS if "all" in arguments.names else dict.fromkeys([*arguments.names, "headlines"]):
         module, function = BENCHMARKS[name].split(".")
         rewrite(name, getattr(importlib.import_module(module), function)(arguments.data))

@@ -45,7 +45,7 @@ def _trained(effort, image, strokes):
 
 METHODS = {
     "Random forest": _forest,
-    "ommatid's first picture": _first_picture,
+    "ommatid's initial read-out": _first_picture,
     **{f"ommatid `{effort}`": partial(_trained, effort) for effort in ("instant", "quick", "standard", "thorough")},
 }
 

@@ -107,7 +107,7 @@ def random_crop(rng, item):
             np.ones((1, CROP, CROP), bool),
         )
     else:
-        view = augment.View(tile, shape, CROP, np.exp(rng.uniform(-0.45, 0.45)), rng.uniform(0, 2 * np.pi))
+        view = augment.CropView(tile, shape, CROP, np.exp(rng.uniform(-0.45, 0.45)), rng.uniform(0, 2 * np.pi))
         planes = view.resample(item.plane[view.region][None].astype(np.float32))
         truth = TARGET.with_turned_vectors(TARGET.warp(item.truth[view.region], view.resample), view.turn)
         crop = Batch(planes, truth, view.resample_mask(np.ones(shape, bool)))

@@ -15,7 +15,7 @@ from ommatid.experiments.subjects import grey
 from ommatid.network import Network, Pyramid
 from ommatid.network.cell import image_cell
 from ommatid.registration.pairs import votes
-from ommatid.registration.pairs.comparison import Views
+from ommatid.registration.pairs.comparison import ViewPairs
 from ommatid.registration.pairs.pyramid import ImagePyramid
 from ommatid.trainers import BPTT, fit
 
@@ -63,7 +63,7 @@ class Voting:
     def __init__(self, rng):
         sources = pictures(rng)
         a, b, inside, truth = map(np.array, zip(*(patch_pair(sources, rng) for _ in range(PATCHES)), strict=True))
-        views = Views.of(a.astype(np.float32), b.astype(np.float32), inside)
+        views = ViewPairs.of(a.astype(np.float32), b.astype(np.float32), inside)
         self.all = (votes.cell_inputs(views), truth.astype(np.float32), views.voting)
         self.rng = rng
         self.tape = NETWORK.tape((BATCH, 7, SIDE, SIDE))

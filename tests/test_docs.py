@@ -1,6 +1,7 @@
 """Every command and code block of the manual and of ``--help`` is run. Tutorials start in an empty folder."""
 
 import re
+import runpy
 import shlex
 import shutil
 import tomllib
@@ -176,3 +177,9 @@ def test_a_demo_replaces_nothing_of_the_users(ommatid_command):
 def test_the_version_stands_in_the_citation_and_the_changelog():
     assert f"\nversion: {ommatid.__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
     assert f"\n## {ommatid.__version__}\n" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+
+
+def test_the_readmes_table_is_that_of_the_benchmarks():
+    _, *rows = runpy.run_path(str(ROOT / "benchmarks" / "headlines.py"))["table"](None)
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [row for row in rows if f"| {' | '.join(row)} |" not in readme] == []

@@ -21,7 +21,7 @@ def naming(source: object) -> Iterator[None]:
 
 
 def attempt(work: Callable[..., Any], *arguments: Any) -> Any:
-    """The result, or the `InputError` in its place, so that one bad file does not lose a batch."""
+    """Return the result, or the `InputError` in its place, so that one bad file does not lose a batch."""
     try:
         return work(*arguments)
     except InputError as error:

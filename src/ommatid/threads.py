@@ -93,7 +93,7 @@ def _pool_map(pool: Executor, ahead: int, function: Callable[[Any], Any], items:
 
 
 def bounded_map(executor: Executor, ahead: int, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """A ``map`` that works at most ``ahead`` items ahead of its consumer, so that results do not pile up."""
+    """Do as ``map`` does, but at most ``ahead`` items ahead of the consumer, so that results do not pile up."""
     running: deque[Future[Any]] = deque()
     for item in items:
         running.append(executor.submit(function, item))
@@ -139,5 +139,5 @@ _BLAS_LIMIT = _BlasLimit()
 
 
 def one_blas_thread() -> _BlasLimit:
-    """A context without BLAS threads, which slow small matrices down and make sums depend on the cores."""
+    """Return a context without BLAS threads, which slow small matrices down and make sums depend on the cores."""
     return _BLAS_LIMIT

@@ -9,7 +9,7 @@ from scenes import as_bytes, clouds
 import ommatid
 from ommatid.cli.reproduce import _NAMES
 from ommatid.experiments import EXPERIMENTS, filters
-from ommatid.experiments.records import BEST, STATED, Record, Table
+from ommatid.experiments.records import BEST, STATED, RecordTable, RunRecord
 from ommatid.experiments.results import summarise, tables
 from ommatid.io import write_image
 from ommatid.trainers.loop import Run
@@ -71,9 +71,9 @@ def test_ctrl_c_prints_no_result_and_the_job_goes_on_from_its_finished_runs(mine
 
 
 def test_a_tables_layout():
-    records = [Record(), Record()]
+    records = [RunRecord(), RunRecord()]
     for record, value, epoch in zip(records, (80.04, 90), (12, np.nan), strict=True):
-        table = Table("Title", record)
+        table = RecordTable("Title", record)
         table.add("First", "a", {STATED: value, BEST: 99.74}, paper=82.6, group="J")
         table.add("Second", "b", {STATED: epoch, BEST: np.nan}, digits=0, group="J")
     assert tables(summarise("name", records)) == {

@@ -9,7 +9,7 @@ from scipy import ndimage
 from ommatid.detection import fuzzy, scoring
 from ommatid.detection.classical import ClassicalLayer
 from ommatid.detection.clustering import CLUSTERINGS
-from ommatid.detection.margin import Examples
+from ommatid.detection.margin import MarginExamples
 from ommatid.detection.overlap import overlaps, suppress
 from ommatid.detection.soft_layers import LinearOutput, SoftFeatures, normalised_patches
 
@@ -102,7 +102,7 @@ def test_the_margin_fit_agrees_with_a_linear_svm():
 
     windows = np.random.default_rng(0).normal(size=(320, 30)).astype(np.float32)
     windows[:160, :3] += 1.5
-    examples = Examples(windows)
+    examples = MarginExamples(windows)
     examples.add(windows[:160], 1, np.zeros(160, int))
     examples.add(windows[160:], -1, np.zeros(160, int))
     weights, bias = examples.separate()

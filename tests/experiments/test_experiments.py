@@ -7,7 +7,7 @@ from ommatid import TrainedNetwork, metrics
 from ommatid.experiments import comparisons, connectedness, faces, filters, maze, pads, registration, reproduce, tasks
 from ommatid.experiments.connectedness import balanced_patterns
 from ommatid.experiments.maze import goodness, random_mazes
-from ommatid.experiments.records import Record, Table
+from ommatid.experiments.records import RecordTable, RunRecord
 from ommatid.experiments.reporting import add_convergence
 from ommatid.sequences.face_spaces import features
 from ommatid.warps import resample
@@ -68,9 +68,9 @@ def test_a_translated_subject_stays_in_the_frame():
 
 
 def test_an_epoch_that_is_only_the_budget_is_not_reported():
-    record = Record()
-    add_convergence(Table("", record), 0.5 ** np.arange(20), [0] * 4, "falling")
-    add_convergence(Table("", record), np.array([9, 3, 1] + [1.01] * 17), [0] * 4, "steady")
+    record = RunRecord()
+    add_convergence(RecordTable("", record), 0.5 ** np.arange(20), [0] * 4, "falling")
+    add_convergence(RecordTable("", record), np.array([9, 3, 1] + [1.01] * 17), [0] * 4, "steady")
     assert [own.value for own in record.measures] == [None, None, 0.5**19, None, 7, 3, 1, 3]
 
 

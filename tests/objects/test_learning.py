@@ -131,7 +131,7 @@ def test_flows_turn_with_their_crops():
 
     for symmetry in augment.ALL_SYMMETRIES:
         check(augment.turned(Batch(*[target.to_planes(truth)] * 3), symmetry, target).truth)
-    view = augment.View(np.s_[0:65, 0:65], labels.shape, 65, 1.2, 1.0)
+    view = augment.CropView(np.s_[0:65, 0:65], labels.shape, 65, 1.2, 1.0)
     check(target.with_turned_vectors(target.warp(truth, view.resample), view.turn))
 
 

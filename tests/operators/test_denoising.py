@@ -208,7 +208,7 @@ def test_a_few_photons_give_floats_in_the_same_units(ommatid_command):
 def test_the_noise_can_be_stated(ommatid_command):
     textured = as_bytes(CLEAN + 0.05 * noise_of("correlated") + 0.01 * noise_of("white", 1))
     model = ommatid.train_denoiser(textured, effort="instant", noise=("white", 2.5))
-    assert model.summary.noise == "white noise with a deviation of 2.5"
+    assert model.summary.noise == "white noise with a standard deviation of 2.5"
     assert np.std(model.apply(textured) - textured.astype(float)) < 3.5
     assert Noise.of([np.float32([CLEAN + 0.05 * noise_of("white")])], "correlated").correlations[0]
     tifffile.imwrite("in.tif", textured)

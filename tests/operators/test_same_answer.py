@@ -11,7 +11,7 @@ from scipy import ndimage
 import ommatid
 from ommatid.images.calibration import Calibration
 from ommatid.images.frame import frame_of_array
-from ommatid.intensity.background import Parts, part_places
+from ommatid.intensity.background import BackgroundParts, part_places
 from ommatid.io import Image
 
 KINDS = {"strokes": "scribbles", "classes": "classes", "mask": "mask", "objects": "objects"}
@@ -126,7 +126,7 @@ def test_a_glow_is_taken_off_in_any_tiles(model, shape):
 def test_the_parts_against_plain_loops(shape):
     planes = np.random.default_rng(0).random((2, *shape), np.float32)
     rows, columns = (part_places(length).reshape(-1, 64) for length in shape)
-    parts = Parts.of(planes[:, rows.ravel()][:, :, columns.ravel()])
+    parts = BackgroundParts.of(planes[:, rows.ravel()][:, :, columns.ravel()])
     for number, (row, column) in enumerate(np.ndindex(len(rows), len(columns))):
         part = planes[:, rows[row]][:, :, columns[column]]
         blocks = [part[:, 8 * y : 8 * y + 8, 8 * x : 8 * x + 8] for y, x in np.ndindex(8, 8)]

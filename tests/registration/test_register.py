@@ -8,7 +8,7 @@ import ommatid
 from ommatid.compiled import imaging
 from ommatid.registration import Registration
 from ommatid.registration.pairs import fit, votes
-from ommatid.registration.pairs.comparison import Views, gradients
+from ommatid.registration.pairs.comparison import ViewPairs, gradients
 
 SCENE = sum(clouds(size, (700, 700), size) * size**0.5 for size in (1, 3, 9)) / 5.7
 
@@ -132,7 +132,7 @@ def test_stacks_step_over_a_bad_frame(reference):
 
 def test_vote_kernels_against_numpy():
     rng = np.random.default_rng(0)
-    own = Views.of(*rng.random((2, 2, 12, 15), np.float32), np.ones((2, 12, 15), bool))
+    own = ViewPairs.of(*rng.random((2, 2, 12, 15), np.float32), np.ones((2, 12, 15), bool))
     sign = np.sign(own.correlation)
     (x, y), e = (gradients(own.a) + sign * gradients(own.b)) / 2, own.a - sign * own.b
     products = np.abs(own.correlation) * np.array([x * x, x * y, y * y, x * e, y * e, e * e])

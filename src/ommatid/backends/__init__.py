@@ -23,4 +23,4 @@ class Runner(Protocol):
         """The sides of its inputs must be multiples of this many pixels."""
 
     def __call__(self, planes: np.ndarray, wanted: Tile) -> np.ndarray:
-        """From float32 (inputs, rows, columns) to float32 (outputs, rows, columns) of the part that is ``wanted``."""
+        """Map float32 (inputs, rows, columns) to float32 (outputs, rows, columns) of the part that is ``wanted``."""

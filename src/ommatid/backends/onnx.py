@@ -37,11 +37,11 @@ class OnnxGraph:
         return name
 
     def mix(self, planes: str, matrix: np.ndarray, *bias: np.ndarray) -> str:
-        """A matrix times each pixel's planes, plus any bias."""
+        """Multiply each pixel's planes by a matrix, and add any bias."""
         return self.add("Conv", planes, matrix[..., None, None], *bias)
 
     def scale(self, planes: str, gains: np.ndarray) -> str:
-        """Each plane times its gain. As a convolution, it lets runtimes keep their fast memory layout."""
+        """Multiply each plane by its gain. As a convolution, that lets runtimes keep their fast memory layout."""
         return self.add("Conv", planes, gains[:, None, None, None], group=len(gains))
 
     def halve(self, planes: str) -> str:
@@ -56,7 +56,10 @@ class OnnxGraph:
         return self.add("Resize", planes, "", factors, **how)
 
     def to_bytes(self, inputs: dict[str, int], outputs: dict[str, int], description: str) -> bytes:
-        """The file. ``inputs`` and ``outputs`` give the planes of the float32 tensors that it takes and gives."""
+        """Return the file.
+
+        ``inputs`` and ``outputs`` give the planes of the float32 tensors that it takes and gives.
+        """
         helper = self._onnx.helper
 
         def declare(tensors: dict[str, int]) -> list[Any]:

@@ -23,7 +23,7 @@ class Tensor:
     name: str
 
     def node(self, operator: str, *inputs: Any, **attributes: Any) -> "Tensor":
-        """Any operator, with this as its first input."""
+        """Apply any operator, with this as its first input."""
         names = [value.name if isinstance(value, Tensor) else value for value in inputs]
         return Tensor(self.graph, self.graph.add(operator, self.name, *names, **attributes))
 
@@ -57,23 +57,23 @@ class Tensor:
         return self.node("Abs")
 
     def as_float(self) -> "Tensor":
-        """From booleans or integers."""
+        """Convert booleans or integers to floats."""
         return self.node("Cast", to=_FLOAT32)
 
     def sqrt(self) -> "Tensor":
-        """The square root."""
+        """Return the square root."""
         return self.node("Sqrt")
 
     def at_least(self, other: Any) -> "Tensor":
-        """The greater of the two, element by element."""
+        """Return the greater of the two, element by element."""
         return self._with("Max", other)
 
     def at_most(self, other: Any) -> "Tensor":
-        """The lesser of the two, element by element."""
+        """Return the lesser of the two, element by element."""
         return self._with("Min", other)
 
     def choose(self, if_true: Any, if_false: Any) -> "Tensor":
-        """Like `numpy.where`. Both must be finite everywhere."""
+        """Choose as `numpy.where` does. Both must be finite everywhere."""
         return self * if_true + ~self * if_false
 
     def sum(self, *axes: int) -> "Tensor":
@@ -84,11 +84,11 @@ class Tensor:
         return total
 
     def max(self, *axes: int) -> "Tensor":
-        """The largest along these axes. Of truth values, whether any is true."""
+        """Return the largest along these axes. Of truth values, whether any is true."""
         return self.node("ReduceMax", axes=list(axes))
 
     def min(self, *axes: int) -> "Tensor":
-        """The least along these axes."""
+        """Return the least along these axes."""
         return self.node("ReduceMin", axes=list(axes))
 
     def length(self, axis: int) -> "Tensor":
@@ -96,5 +96,5 @@ class Tensor:
         return self.node("Shape").node("Gather", axis)
 
     def count_up(self) -> "Tensor":
-        """The integers from 0 to below this one."""
+        """Return the integers from 0 to below this one."""
         return Tensor(self.graph, self.graph.add("Range", 0, self.name, 1))

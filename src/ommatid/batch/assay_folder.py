@@ -18,7 +18,7 @@ from ommatid.assays.report.page import Report, render
 from ommatid.assays.summary import RunTables, summary_table
 from ommatid.batch.findings import FoundObjects
 from ommatid.batch.spool import TableSpool
-from ommatid.io.outputs.atomic import Result, replacing
+from ommatid.io.outputs.atomic import ClaimedFile, replacing
 from ommatid.io.sources import Source
 from ommatid.io.tables.writing import write_table
 from ommatid.objects.table import CLASS_JOINER
@@ -48,7 +48,7 @@ class Description(NamedTuple):
 
 
 class AssayFolder:
-    """The `Summary` that writes a run's ``files``, by their names. ``overlays`` has each image's picture.
+    """The `BatchSummary` that writes a run's ``files``, by their names. ``overlays`` has each image's picture.
 
     Attributes
     ----------
@@ -62,7 +62,7 @@ class AssayFolder:
 
     def __init__(
         self,
-        files: Mapping[str, Result],
+        files: Mapping[str, ClaimedFile],
         overlays: Mapping[Source, Path],
         plate: Plate,
         by: Sequence[str],

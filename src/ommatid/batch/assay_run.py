@@ -14,7 +14,7 @@ from ommatid.batch.assay_job import check_suits_images, describe_spot_rules, pre
 from ommatid.batch.object_sources import ObjectSource
 from ommatid.batch.object_tables import ObjectTables
 from ommatid.batch.plan import LABELS_FORM, Destination, Task, outline_destinations, plan_tasks
-from ommatid.batch.run import Done, Job, Outcome, Summary, run_batch
+from ommatid.batch.run import BatchOutcome, BatchSummary, Done, Job, run_batch
 from ommatid.errors import InputError
 from ommatid.io.listing import Listing, find_files
 from ommatid.io.naming import ResultForm
@@ -181,7 +181,7 @@ def run_into_table(
     assay: Assay,
     options: RunOptions,
     progress: Progress | None = None,
-) -> tuple[ObjectTables, Outcome]:
+) -> tuple[ObjectTables, BatchOutcome]:
     """Take all inputs through an assay, and write only the table of objects and any counts, to these ``paths``."""
     for_a_folder = {
         "--by": options.by,
@@ -245,10 +245,10 @@ def _run(
     job: Job,
     tasks: Sequence[Task],
     inputs: AssayInputs,
-    summary: Summary,
+    summary: BatchSummary,
     options: RunOptions,
     progress: Progress | None,
-) -> tuple[Outcome, list[str]]:
+) -> tuple[BatchOutcome, list[str]]:
     failures = []
 
     def on_task(done: Done | InputError) -> None:

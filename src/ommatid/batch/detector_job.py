@@ -65,7 +65,7 @@ class DetectorJob:
 
 
 class FindTables:
-    """The `Summary` of a detector's finds: their table, their counts, and the same boxes as COCO.
+    """The `BatchSummary` of a detector's finds: their table, their counts, and the same boxes as COCO.
 
     Attributes
     ----------

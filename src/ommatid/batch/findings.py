@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from ommatid.images.calibration import describe_size
-from ommatid.io.outputs.atomic import Result
+from ommatid.io.outputs.atomic import ClaimedFile
 from ommatid.io.outputs.locks import hidden_name
 from ommatid.objects.intensities import Columns
 from ommatid.objects.objects import Objects, counted_pixels
@@ -82,7 +82,7 @@ class FoundObjects(msgspec.Struct, frozen=True):
             {cause: count for cause, count in left_out.items() if count},
         )
 
-    def keep(self, labels: Result, variant: str = "") -> None:
+    def keep(self, labels: ClaimedFile, variant: str = "") -> None:
         """Keep all of it for a resumed run, in a hidden folder beside the image's labels.
 
         That is only a cache, so it is neither locked nor synced. Its checksum covers the labels' fingerprint and any
@@ -95,7 +95,7 @@ class FoundObjects(msgspec.Struct, frozen=True):
             path.write_bytes(_checksum(content, labels, variant) + content)
 
     @classmethod
-    def kept(cls, labels: Result, variant: str = "") -> "FoundObjects | None":
+    def kept(cls, labels: ClaimedFile, variant: str = "") -> "FoundObjects | None":
         """Return what `keep` has kept for labels that were made in just this way, or None."""
         try:
             stored = _cache_path(labels).read_bytes()
@@ -107,11 +107,11 @@ class FoundObjects(msgspec.Struct, frozen=True):
         return msgspec.msgpack.decode(content, type=cls, dec_hook=_decode_array)
 
 
-def _cache_path(labels: Result) -> Path:
+def _cache_path(labels: ClaimedFile) -> Path:
     return labels.path.parent / _CACHE_FOLDER / hidden_name(labels.path, "msgpack").name
 
 
-def _checksum(content: bytes, labels: Result, variant: str) -> bytes:
+def _checksum(content: bytes, labels: ClaimedFile, variant: str) -> bytes:
     digest = hashlib.sha256(repr((labels.path.name, labels.fingerprint, variant)).encode())
     digest.update(content)
     return digest.digest()

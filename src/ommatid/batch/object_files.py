@@ -12,7 +12,7 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.images.stack import Stack
 from ommatid.io.open import open_stack
-from ommatid.io.outputs.atomic import InputChangedError, Result, remove
+from ommatid.io.outputs.atomic import ClaimedFile, InputChangedError, remove
 from ommatid.io.outputs.locks import hidden_name, locked
 from ommatid.io.paths import suffix_of
 from ommatid.io.write import holds, write
@@ -23,7 +23,13 @@ from ommatid.threads import Progress, Workers
 
 
 def find_and_write(
-    predictor: Predictor, stack: Stack, result: Result, workers: Workers, progress: Progress | None, *, resume: bool
+    predictor: Predictor,
+    stack: Stack,
+    result: ClaimedFile,
+    workers: Workers,
+    progress: Progress | None,
+    *,
+    resume: bool,
 ) -> Objects:
     """Find a stack's objects, and write their labels. All come first, since the labels' type depends on the counts."""
     with checkpoint_folder(result, resume) as folder:
@@ -32,7 +38,7 @@ def find_and_write(
     return objects
 
 
-def write_labels(objects: Objects, result: Result, workers: Workers, *, resume: bool) -> None:
+def write_labels(objects: Objects, result: ClaimedFile, workers: Workers, *, resume: bool) -> None:
     """Write a label image. Refuse a format that cannot hold it."""
     suffix = suffix_of(result.path)
     first = next(label_frames(objects))
@@ -44,7 +50,7 @@ def write_labels(objects: Objects, result: Result, workers: Workers, *, resume: 
     write(result, label_frames(objects), workers, resume=resume)
 
 
-def reread(predictor: Predictor, stack: Stack, result: Result, workers: Workers) -> Objects:
+def reread(predictor: Predictor, stack: Stack, result: ClaimedFile, workers: Workers) -> Objects:
     """Return what `find_and_write` returned, from the label image that it wrote."""
     assert result.earlier is not None
     frames = reread_labels(open_stack(result.path, values="labels"), stack, workers.local)
@@ -65,7 +71,7 @@ def _note_classes(predictor: Predictor, objects: Objects) -> str:
 
 
 @contextmanager
-def checkpoint_folder(result: Result | None, resume: bool) -> Iterator[Path | None]:
+def checkpoint_folder(result: ClaimedFile | None, resume: bool) -> Iterator[Path | None]:
     """Yield a hidden folder beside a Zarr for its finished tiles. It stays after a failure, for a resumed run."""
     if result is None or suffix_of(result.path) != ".zarr":
         yield None

@@ -15,7 +15,7 @@ from ommatid.objects.table import has_class
 
 
 class ObjectTables:
-    """The `Summary` of objects of these ``classes``. Their rows wait in a spool, as the header needs all columns.
+    """The `BatchSummary` of objects of these ``classes``. Their rows wait in a spool, as the header needs all columns.
 
     Attributes
     ----------

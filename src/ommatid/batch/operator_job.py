@@ -19,7 +19,7 @@ from ommatid.images.tiles import Tile
 from ommatid.io.listing import Listing
 from ommatid.io.naming import ResultForm
 from ommatid.io.open import AxisOptions, open_stack
-from ommatid.io.outputs.atomic import Result
+from ommatid.io.outputs.atomic import ClaimedFile
 from ommatid.io.outputs.claims import Outputs
 from ommatid.io.sources import Source
 from ommatid.io.write import write
@@ -145,7 +145,7 @@ class OperatorJob:
         return Done(is_new=True)
 
     def _run_on_objects(
-        self, task: Task, wanted: dict[str, Result], workers: Workers, progress: Progress | None
+        self, task: Task, wanted: dict[str, ClaimedFile], workers: Workers, progress: Progress | None
     ) -> Done:
         from ommatid.batch.findings import FoundObjects
         from ommatid.batch.object_files import find_and_write, reread

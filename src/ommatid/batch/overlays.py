@@ -9,7 +9,7 @@ import numpy as np
 from ommatid.images.frame import Frame
 from ommatid.images.stack import Stack
 from ommatid.images.tiles import Tile, tile_around
-from ommatid.io.outputs.atomic import Result
+from ommatid.io.outputs.atomic import ClaimedFile
 from ommatid.io.write import write_image
 from ommatid.operators.targets import Target
 
@@ -26,7 +26,7 @@ def shown_planes(stack: Stack) -> Iterator[tuple[int, Frame]]:
 
 
 def draw_overlay(
-    picture: Result, stack: Stack, result_on: Callable[[int, Frame, Tile], np.ndarray], target: Target
+    picture: ClaimedFile, stack: Stack, result_on: Callable[[int, Frame, Tile], np.ndarray], target: Target
 ) -> None:
     """Write one picture. ``result_on`` takes a plane's number, the plane and a window, and gives the result there."""
     planes = list(shown_planes(stack))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ommatid.io.listing import Listing
 from ommatid.io.naming import ResultForm, claim_results
-from ommatid.io.outputs.atomic import Result
+from ommatid.io.outputs.atomic import ClaimedFile
 from ommatid.io.outputs.claims import Outputs
 from ommatid.io.sources import Source
 
@@ -22,7 +22,7 @@ class Task(NamedTuple):
     ----------
     source : Source
         The input.
-    results : mapping of Result
+    results : mapping of ClaimedFile
         The files that are written for it, by their roles.
     image : Source or None
         If the input is a label image, the image that it labels.
@@ -33,7 +33,7 @@ class Task(NamedTuple):
     """
 
     source: Source
-    results: Mapping[str, Result]
+    results: Mapping[str, ClaimedFile]
     image: Source | None = None
     region: Source | None = None
     parents: Source | None = None

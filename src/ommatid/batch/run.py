@@ -38,7 +38,7 @@ class Job(Protocol):
         """Write one task's results."""
 
 
-class Summary(Protocol):
+class BatchSummary(Protocol):
     """The files that sum up a whole run, such as its table of objects and its counts."""
 
     @property
@@ -55,7 +55,7 @@ class Summary(Protocol):
         """Write the files. If no input has a result, only the counts are written, which say so."""
 
 
-class Outcome(NamedTuple):
+class BatchOutcome(NamedTuple):
     """How many of a run's tasks were ``written``, were ``skipped`` as finished, or ``failed``."""
 
     written: int
@@ -68,11 +68,11 @@ def run_batch(
     tasks: Sequence[Task],
     on_task: Callable[[Done | InputError], None],
     *,
-    summary: Summary | None = None,
+    summary: BatchSummary | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
-) -> Outcome:
+) -> BatchOutcome:
     """Run a job on all tasks, and then write the summary. ``on_task`` hears of each task's end.
 
     A bad input fails by itself, and its earlier results are set aside. So are the earlier files of the summary,
@@ -95,7 +95,7 @@ def run_batch(
             summary.write()
         if failed < len(tasks):
             earlier.discard()
-    return Outcome(written, skipped, failed)
+    return BatchOutcome(written, skipped, failed)
 
 
 def _run_tasks(

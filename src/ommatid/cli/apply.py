@@ -68,7 +68,9 @@ def apply(
     dpi: Dpi = None,
     names: Names = None,
     threads: Threads = None,
-    device: Annotated[str, typer.Option(help="Or cuda, mps or any other of PyTorch's; needs the extra gpu.")] = "cpu",
+    device: Annotated[
+        str, typer.Option(help="A device of PyTorch's, such as cuda or mps. It needs the extra gpu.")
+    ] = "cpu",
     resume: Resume = False,
     overwrite: Overwrite = False,
     scheduler: Scheduler = None,

@@ -59,7 +59,7 @@ Region = Annotated[
     ),
 ]
 Separate = Annotated[
-    Literal["auto", "none"], _selecting(help="With none, each connected piece is one object.", case_sensitive=False)
+    Literal["auto", "none"], _selecting(help='With "none", touching objects are not separated.', case_sensitive=False)
 ]
 Ring = Annotated[
     str | None,
@@ -101,7 +101,7 @@ Within = Annotated[
     ),
 ]
 Track = Annotated[bool, _tracking("--track", help="Follow the objects through each movie, and write tracks.csv.")]
-NoDivisions = Annotated[bool, _tracking("--no-divisions", help="Nothing divides.")]
+NoDivisions = Annotated[bool, _tracking("--no-divisions", help="Look for no divisions, as for beads or animals.")]
 MaxStep = Annotated[
     str | None,
     _tracking(

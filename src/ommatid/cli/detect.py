@@ -40,8 +40,15 @@ def train(
     images: Images,
     boxes: Marks,
     output: ModelOutput,
-    all_marked: Annotated[bool, typer.Option("--all-marked", help="No object in IMAGES is left unmarked.")] = False,
-    rotate: Annotated[bool, typer.Option("--rotate", help="Objects lie at any angle. This is slower.")] = False,
+    all_marked: Annotated[
+        bool,
+        typer.Option(
+            "--all-marked", help="Say that BOXES marks every object, so that all else is learned as background."
+        ),
+    ] = False,
+    rotate: Annotated[
+        bool, typer.Option("--rotate", help="Seek the objects at any angle. This is far slower.")
+    ] = False,
     channel: Channel = None,
     axes: Axes = None,
     spacing: Spacing = None,
@@ -50,11 +57,15 @@ def train(
     threads: Threads = None,
     method: Annotated[
         Literal["trained", "paper"],
-        typer.Option(help="The paper's own network.", rich_help_panel=RESEARCH, case_sensitive=False),
+        typer.Option(
+            help='With "paper", use the fuzzy neocognitron of Doudkin and Vatkin.',
+            rich_help_panel=RESEARCH,
+            case_sensitive=False,
+        ),
     ] = "trained",
     clustering: Annotated[
         Literal["forel", "peaks", "c-means"],
-        typer.Option(help="The clustering of --method paper.", rich_help_panel=RESEARCH),
+        typer.Option(help="How --method paper clusters its examples.", rich_help_panel=RESEARCH),
     ] = "forel",
 ) -> None:
     """Learn the objects that BOXES marks in IMAGES. A box labelled 'background' marks a false alarm."""

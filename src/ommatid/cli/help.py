@@ -10,7 +10,7 @@ RESEARCH = "Research options"
 
 
 def _write_sections(formatter: Any, entries: Iterable[tuple[str, tuple[str, str]]]) -> None:
-    """Each entry is a heading, and a name with its explanation."""
+    """Write the entries, each of which is a heading and a name with its explanation."""
     sections = defaultdict(list)
     for heading, row in entries:
         sections[heading].append(row)

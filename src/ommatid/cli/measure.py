@@ -19,7 +19,10 @@ Labels = Annotated[
     list[Path], typer.Argument(help="Label images or masks, folders of them, or globs.", metavar="LABELS...")
 ]
 Images = Annotated[
-    Path | None, typer.Option(help="Their images, under the same names, for intensities.", metavar="IMAGES")
+    Path | None,
+    typer.Option(
+        help="The images that the labels belong to, under the same names. They give the intensities.", metavar="IMAGES"
+    ),
 ]
 Relabel = Annotated[
     bool | None,

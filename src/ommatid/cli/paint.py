@@ -19,7 +19,10 @@ def paint(
         Path | None,
         typer.Option("--from", help="A model to start from, or nuclei. Its objects show at once.", metavar="MODEL"),
     ] = None,
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help="By default any free one.", metavar="N")] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="The port for the page. By default any free one serves.", metavar="N"),
+    ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the page's address.")] = False,
     channel: Channel = None,
     axes: Axes = None,

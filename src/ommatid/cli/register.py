@@ -34,7 +34,7 @@ def register(
         Motion | None,
         typer.Option(
             case_sensitive=False,
-            help="What may change. By default a similarity for a pair, and for a stack the simplest that it bears out.",
+            help="What may change. By default a similarity for a pair, and for a stack the simplest that fits.",
         ),
     ] = None,
     reference: Annotated[
@@ -60,7 +60,8 @@ def register(
     ] = None,
     nearest: Annotated[bool, typer.Option("--nearest", help="Do not interpolate: for labels and masks.")] = False,
     votes: Annotated[
-        Literal["lucas-kanade", "cell"], typer.Option(help="What gives the coarse matches.", rich_help_panel=RESEARCH)
+        Literal["lucas-kanade", "cell"],
+        typer.Option(help="The method that matches the images at the coarse levels.", rich_help_panel=RESEARCH),
     ] = "lucas-kanade",
     axes: Axes = None,
     spacing: Spacing = None,

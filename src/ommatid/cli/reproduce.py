@@ -71,7 +71,7 @@ def reproduce(
 
 
 def _with_groups_above(rows: list[list[str]]) -> list[list[str]]:
-    """A heading such as "J_ACC: paper" takes two lines, so that the table fits a terminal."""
+    """Put a heading such as "J_ACC: paper" on two lines, so that the table fits a terminal."""
     headings, *body = rows
     groups, _, columns = map(list, zip(*(heading.rpartition(": ") for heading in headings), strict=True))
     if not any(groups):

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from ommatid.io.open import AxisOptions
 
 Inputs = Annotated[list[Path], typer.Argument(help="Images, folders of images, or globs.", metavar="INPUTS...")]
-Targets = Annotated[Path, typer.Argument(help="What they should become, under the same names.", metavar="TARGETS")]
+Targets = Annotated[
+    Path, typer.Argument(help="What the inputs should become, in files of the same names.", metavar="TARGETS")
+]
 Model = Annotated[Path, typer.Argument(help="A model file that training wrote.", metavar="MODEL")]
 ModelOrName = Annotated[Path, typer.Argument(help="A model file, or nuclei for the ready-made model.", metavar="MODEL")]
 ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.", metavar="MODEL")]
@@ -31,15 +33,22 @@ Outlines = Annotated[
 Pictures = Annotated[Path | None, typer.Option(help="Draw each result over its image, here.", metavar="FOLDER")]
 Effort = Annotated[
     Literal["instant", "quick", "standard", "thorough"],
-    typer.Option(help="About 2, 10, 50 or 300 CPU-seconds, and less for strokes.", case_sensitive=False),
+    typer.Option(
+        help="How long to train: about 2, 10, 50 or 300 CPU-seconds, and less for strokes.", case_sensitive=False
+    ),
 ]
-Seed = Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")]
-Threads = Annotated[int | None, typer.Option(min=1, help="All cores by default. It never changes the result.")]
+Seed = Annotated[
+    int, typer.Option(min=0, help="The seed of the random numbers. The same data and seed give the same model.")
+]
+Threads = Annotated[
+    int | None, typer.Option(min=1, help="How many cores to use; by default all. It never changes the result.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Brightness = Annotated[
     Literal["auto", "fixed", "matched", "relative"],
     typer.Option(
-        help="Which images get the training's offset and gain: all, those with a like background, or none.",
+        help="Which images get the training's offset and gain: all (fixed), those with a similar background "
+        "(matched), or none (relative).",
         case_sensitive=False,
     ),
 ]
@@ -55,7 +64,7 @@ Spacing = Annotated[
     str | None,
     typer.Option(
         help="A voxel's depth, height and width in micrometres, as 2,0.5,0.5. It makes a stack a volume, "
-        "and goes before what the files state.",
+        "and overrules what the files state.",
         metavar="Z,Y,X",
     ),
 ]
@@ -63,7 +72,7 @@ PixelSize = Annotated[
     str | None,
     typer.Option(
         help="A pixel's side, as 0.65um or 1.4nm, or a voxel's three sides as for --spacing. "
-        "It goes before what the files state.",
+        "It overrules what the files state.",
         metavar="SIZE",
     ),
 ]
@@ -101,7 +110,7 @@ _MOST_SIZES = 10
 
 
 def picture_option(shows: str) -> Any:
-    """The option ``--picture``, for a command whose picture ``shows`` this."""
+    """Return the option ``--picture``, for a command whose picture ``shows`` this."""
     return typer.Option(help=f"Draw {shows} here.", metavar="FILE.png")
 
 
@@ -148,7 +157,7 @@ def class_value(text: str | None) -> list[float] | None:
 
 
 def count(number: int, noun: str) -> str:
-    """A number with its noun.
+    """Return a number with its noun.
 
     Examples
     --------

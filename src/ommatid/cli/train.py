@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 Kind = Annotated[
     Literal["auto", "mask", "classes", "objects", "image"],
-    typer.Option(help="What the targets are.", case_sensitive=False),
+    typer.Option(help="The kind of the targets. By default their values tell.", case_sensitive=False),
 ]
 
 
@@ -47,7 +47,7 @@ def train(
     effort: Effort = "standard",
     kind: Kind = "auto",
     scribbles: Annotated[
-        bool, typer.Option("--scribbles", help="The targets are brush strokes; 0 is unlabelled.")
+        bool, typer.Option("--scribbles", help="The targets are brush strokes, in which 0 means unlabelled.")
     ] = False,
     partial: Annotated[bool, typer.Option("--partial", help="The targets number only some of the objects.")] = False,
     start: Annotated[

@@ -38,7 +38,7 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A `helper` whose arguments would take longer to pass than its work does."""
+    """Compile a `helper` inline, if its arguments would take longer to pass than its work does."""
     return numba.njit(forceinline=True, **_HELPER_OPTIONS)(function)
 
 

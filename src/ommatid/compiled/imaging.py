@@ -21,7 +21,7 @@ def _gaussian(sigma: float) -> Array:
 
 
 def blur(images: Array, sigma: float) -> Array:
-    """A Gaussian, cut at 2.5 sigma, over the last two axes. Beyond the border are zeros."""
+    """Blur the last two axes with a Gaussian that is cut at 2.5 sigma. Beyond the border are zeros."""
     planes = np.require(images, np.float32, ["C", "W"]).reshape(-1, *images.shape[-2:])
     result = np.empty_like(planes)
     _blur(planes, _gaussian(sigma), result)
@@ -40,7 +40,7 @@ def _filter(source: Array, step: int, taps: Array, target: Array, start: int, co
 
 @kernel
 def _blur(planes: Array, taps: Array, result: Array) -> None:
-    """Rows lie end to end with zeros between them, so each direction is one long run of vectors."""
+    """Blur the planes. Rows lie end to end with zeros between them, so each direction is one long run of vectors."""
     _, height, width = planes.shape
     reach = len(taps) // 2
     pitch = width + reach
@@ -81,7 +81,7 @@ def halve(image: Array) -> Array:
 
 
 def resize(planes: Array, shape: Sequence[int] | Array) -> Array:
-    """Planes (planes, rows, columns) at another size: linear interpolation, widened to average where it shrinks."""
+    """Resize (planes, rows, columns) by linear interpolation, which is widened to average where it shrinks."""
     result = np.empty((len(planes), *shape), np.float32)
     down, across = (_triangles(int(old), int(new)) for old, new in zip(planes.shape[1:], shape, strict=True))
     _resize(np.require(planes, np.float32, ["C", "W"]), *down, *across, result)
@@ -90,7 +90,7 @@ def resize(planes: Array, shape: Sequence[int] | Array) -> Array:
 
 @lru_cache(maxsize=64)
 def _triangles(old: int, new: int) -> tuple[Array, Array]:
-    """The old pixels that make each new one, and their weights, as (taps, new)."""
+    """Return the old pixels that make each new one, and their weights, as (taps, new)."""
     centres, reach = (np.arange(new) + 0.5) * old / new - 0.5, max(1.0, old / new)
     places = np.floor(centres - reach) + 1 + np.arange(np.ceil(2 * reach))[:, None]
     weights = (1 - np.abs(places - centres) / reach).clip(0) * ((places >= 0) & (places < old))
@@ -150,7 +150,7 @@ def warp(image: Array, matrices: Array, shape: tuple[int, ...], order: int, marg
 
 
 def remap(image: Array, x: Array, y: Array, order: int, margin: float = 0.0) -> tuple[Array, Array]:
-    """Like `warp`, but at the points (``x``, ``y``), which are arrays of one shape."""
+    """Do as `warp` does, but at the points (``x``, ``y``), which are arrays of one shape."""
     samples = np.empty(x.shape, np.float32)
     inside = np.empty(x.shape, np.bool_)
     _remap(
@@ -225,7 +225,7 @@ def _remap(image: Array, x: Array, y: Array, order: int, margin: float, samples:
 
 
 def similarity(scale: float, angle: float, centre: Array, target: Array) -> Array:
-    """The matrix that scales and turns about the point ``centre``, and puts that at ``target``."""
+    """Return the matrix that scales and turns about the point ``centre``, and puts that at ``target``."""
     cos, sin = scale * np.cos(angle), scale * np.sin(angle)
     matrix = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
     matrix[:2, 2] = target - matrix[:2, :2] @ centre
@@ -233,5 +233,5 @@ def similarity(scale: float, angle: float, centre: Array, target: Array) -> Arra
 
 
 def centre_of(shape: tuple[int, ...]) -> Array:
-    """The (x, y) of an image's middle."""
+    """Return the (x, y) of an image's middle."""
     return (np.array(shape[1::-1]) - 1) / 2

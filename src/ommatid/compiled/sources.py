@@ -13,7 +13,7 @@ _PACKAGE = Path(__file__).parents[1]
 
 @cache
 def source_digest(path: Path) -> str:
-    """A short hash of a source file, and of all the package's files that it imports, directly or not."""
+    """Return a short hash of a source file, and of all the package's files that it imports, directly or not."""
     texts: dict[Path, str] = {}
     waiting = [path]
     while waiting:
@@ -25,7 +25,7 @@ def source_digest(path: Path) -> str:
 
 
 def _imported_files(text: str) -> Iterator[Path]:
-    """The files that the imports in ``text`` may mean. Not all of them exist."""
+    """Yield the files that the imports in ``text`` may mean. Not all of them exist."""
     for module, names in _IMPORT.findall(text):
         place = _PACKAGE.joinpath(*module.split("."))
         yield place.with_suffix(".py")

@@ -95,7 +95,7 @@ _FLOATS = types.float32[::1]
 
 @intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
-    """The vector at ``array[at]``."""
+    """Return the vector at ``array[at]``."""
     return _emit(_vector(_FLOATS, types.int64), _Emitter.load)
 
 
@@ -107,19 +107,19 @@ def store(_: Any, array: Any, at: Any, value: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """One number in every lane."""
+    """Return one number in every lane."""
     return _emit(_vector(types.float32), _Emitter.splat)
 
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """``a * b + c``."""
+    """Return ``a * b + c``."""
     return _emit(_vector(_vector, _vector, _vector), _Emitter.multiply_add)
 
 
 @intrinsic
 def where_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    """``then if a > b else otherwise``, lane by lane."""
+    """Return ``then if a > b else otherwise``, lane by lane."""
 
     def write(emit: _Emitter, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return emit.builder.select(emit.builder.fcmp_ordered(">", a, b), then, otherwise)
@@ -129,13 +129,13 @@ def where_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def absolute(_: Any, value: Any) -> Any:
-    """Each lane's size."""
+    """Return each lane's size."""
     return _emit(_vector(_vector), lambda emit, value: emit.call("fabs", _VECTOR, value))
 
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
-    """The sum of the lanes."""
+    """Return the sum of the lanes."""
 
     def write(emit: _Emitter, value: Any) -> Any:
         return emit.call("vector.reduce.fadd", ir.FloatType(), ir.FloatType()(-0.0), value, flags=("reassoc",))
@@ -158,7 +158,7 @@ _define_operator(operator.truediv, "fdiv")
 
 
 def _loader(count: int) -> Any:
-    """An intrinsic that loads ``count`` vectors, ``step`` floats apart, as running sums."""
+    """Return an intrinsic that loads ``count`` vectors, ``step`` floats apart, as running sums."""
 
     @intrinsic
     def load_vectors(_: Any, array: Any, at: Any, step: Any) -> Any:
@@ -178,7 +178,7 @@ load_pixel_taps = _loader(3 * 3)
 
 @intrinsic
 def zero_sums(_: Any) -> Any:
-    """`SUMS` running sums that start at zero."""
+    """Return `SUMS` running sums that start at zero."""
     return _emit(types.UniTuple(_vector, SUMS)(), lambda emit: cgutils.pack_array(emit.builder, [_VECTOR(None)] * SUMS))
 
 
@@ -195,11 +195,14 @@ def store_sums(_: Any, array: Any, at: Any, step: Any, sums: Any) -> Any:
 
 @intrinsic
 def add_products(_: Any, sums: Any, source: Any, at: Any, step: Any, vector: Any) -> Any:
-    """``sums[i] += source[at + i * step] * vector``."""
+    """Compute ``sums[i] += source[at + i * step] * vector``."""
 
     def write(emit: _Emitter, sums: Any, source: Any, at: Any, step: Any, vector: Any) -> Any:
         each = enumerate(cgutils.unpack_tuple(emit.builder, sums))
-        added = [emit.multiply_add(emit.load_splat(source, emit.shifted(at, step, i)), vector, own) for i, own in each]
+        added = [
+            emit.multiply_add(emit.load_splat(source, emit.shifted(at, step, i)), vector, running)
+            for i, running in each
+        ]
         return cgutils.pack_array(emit.builder, added)
 
     return _emit(sums(sums, _FLOATS, types.int64, types.int64, _vector), write)
@@ -207,7 +210,7 @@ def add_products(_: Any, sums: Any, source: Any, at: Any, step: Any, vector: Any
 
 @intrinsic
 def add_dot_products(_: Any, target: Any, at: Any, weight: Any, source: Any, source_at: Any) -> Any:
-    """``target[at + i] += total(weight * source's vector i)`` for four vectors, whose lanes are summed together."""
+    """Compute ``target[at + i] += total(weight * source's vector i)`` for four vectors together."""
 
     def write(emit: _Emitter, target: Any, at: Any, weight: Any, source: Any, source_at: Any) -> None:
         builder = emit.builder
@@ -216,7 +219,7 @@ def add_dot_products(_: Any, target: Any, at: Any, weight: Any, source: Any, sou
             return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
 
         def halved(a: Any, b: Any, width: int) -> Any:
-            """Each run of ``width`` lanes of ``a``, then of ``b``, with its halves added."""
+            """Return each run of ``width`` lanes of ``a``, then of ``b``, with its halves added."""
             lanes = [lane for lane in range(a.type.count * (1 if a is b else 2)) if lane % width < width // 2]
             return builder.fadd(pick(a, b, lanes), pick(a, b, [lane + width // 2 for lane in lanes]))
 
@@ -232,12 +235,13 @@ def add_dot_products(_: Any, target: Any, at: Any, weight: Any, source: Any, sou
 
 @intrinsic
 def add_scaled(_: Any, sums: Any, source: Any, at: Any, step: Any, scale: Any) -> Any:
-    """``sums[i] += scale * load(source, at + i * step)``."""
+    """Compute ``sums[i] += scale * load(source, at + i * step)``."""
 
     def write(emit: _Emitter, sums: Any, source: Any, at: Any, step: Any, scale: Any) -> Any:
         each = enumerate(cgutils.unpack_tuple(emit.builder, sums))
         added = [
-            emit.multiply_add(emit.splat(scale), emit.load(source, emit.shifted(at, step, i)), own) for i, own in each
+            emit.multiply_add(emit.splat(scale), emit.load(source, emit.shifted(at, step, i)), running)
+            for i, running in each
         ]
         return cgutils.pack_array(emit.builder, added)
 
@@ -246,7 +250,7 @@ def add_scaled(_: Any, sums: Any, source: Any, at: Any, step: Any, scale: Any) -
 
 @intrinsic
 def convolve(_: Any, sums: Any, source: Any, at: Any, step: Any, taps: Any, taps_at: Any) -> Any:
-    """``sums[i] += source[at + (i + k) * step] * tap[k]`` for three tap vectors side by side.
+    """Compute ``sums[i] += source[at + (i + k) * step] * tap[k]`` for three tap vectors side by side.
 
     Each source value is loaded once and used three times, which keeps the multipliers busy.
     """
@@ -266,7 +270,7 @@ def convolve(_: Any, sums: Any, source: Any, at: Any, step: Any, taps: Any, taps
 
 @intrinsic
 def correlate(_: Any, sums: Any, source: Any, at: Any, step: Any, deltas: Any, deltas_at: Any) -> Any:
-    """``sums[3 * i + k] += source[at + i * step] * delta[2 - k]``: the gradient of `convolve`'s taps."""
+    """Compute ``sums[3 * i + k] += source[at + i * step] * delta[2 - k]``, the gradient of `convolve`'s taps."""
 
     def write(emit: _Emitter, sums: Any, source: Any, at: Any, step: Any, deltas: Any, deltas_at: Any) -> Any:
         sums = cgutils.unpack_tuple(emit.builder, sums)
@@ -282,7 +286,7 @@ def correlate(_: Any, sums: Any, source: Any, at: Any, step: Any, deltas: Any, d
 
 @intrinsic
 def count_outside(_: Any, values: Any, at: Any, low: Any, high: Any, bounds_at: Any, skipped: Any) -> Any:
-    """How many of a vector's worth of bytes, after the first ``skipped``, lie outside their bounds."""
+    """Return how many of a vector's worth of bytes, after the first ``skipped``, lie outside their bounds."""
     row, vector = types.uint8[::1], ir.VectorType(ir.IntType(8), BYTES)
 
     def write(emit: _Emitter, values: Any, at: Any, low: Any, high: Any, bounds_at: Any, skipped: Any) -> Any:
@@ -303,7 +307,7 @@ def count_outside(_: Any, values: Any, at: Any, low: Any, high: Any, bounds_at: 
 
 @helper
 def tanh(x: Any) -> Any:
-    """Lambert's continued fraction to seven terms, clamped where it reaches 1: within 1e-4 of tanh."""
+    """Return tanh to within 1e-4, by Lambert's continued fraction to seven terms, clamped where it reaches 1."""
     limit, lower = splat(4.97), splat(-4.97)
     x = where_greater(x, limit, limit, where_greater(lower, x, lower, x))
     square = x * x
@@ -327,7 +331,7 @@ def aligned_zeros(size: int) -> np.ndarray:
 
 
 def aligned(values: np.ndarray) -> np.ndarray:
-    """A float32 copy that starts on a cache line."""
+    """Return a float32 copy that starts on a cache line."""
     copy = aligned_zeros(len(values))
     copy[:] = values
     return copy

@@ -29,7 +29,7 @@ _SENTENCES = (
 
 
 def book_files() -> Files:
-    """Its pages in one file, and strokes on the first."""
+    """Return a book's pages in one file, and strokes on the first."""
     rng = np.random.default_rng(3)
     inks = [_print(rng) for _ in range(_PAGES)]
     pages = [_scanned(ink, inks[number ^ 1][:, ::-1], rng) for number, ink in enumerate(inks)]
@@ -40,7 +40,7 @@ def book_files() -> Files:
 
 
 def _print(rng: np.random.Generator) -> np.ndarray:
-    """How much of each pixel is covered."""
+    """Return how much of each pixel is covered."""
     font = PIL.ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSerif.ttf"), 22)
     lines = textwrap.wrap(" ".join([*rng.permutation(_SENTENCES), *_SENTENCES]), 39)[:20]
     page = PIL.Image.new("L", _PAGE[::-1])

@@ -18,7 +18,7 @@ def mottle(shape: tuple[int, ...], size: float, rng: np.random.Generator) -> np.
 
 
 def scatter(count: int, shape: tuple[int, int], apart: float, margin: float, rng: np.random.Generator) -> np.ndarray:
-    """Rows of (row, column) that lie so far apart, and so far from the border."""
+    """Return rows of (row, column) that lie so far apart, and so far from the border."""
     places = np.zeros((0, 2))
     while len(places) < count:
         place = rng.uniform(margin, np.subtract(shape, margin))
@@ -28,6 +28,6 @@ def scatter(count: int, shape: tuple[int, int], apart: float, margin: float, rng
 
 
 def turned_about(shape: tuple[int, int], centre: np.ndarray, angle: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's place along and across an axis through the centre."""
+    """Return each pixel's place along and across an axis through the centre."""
     down, right = np.arange(shape[0])[:, None] - centre[0], np.arange(shape[1]) - centre[1]
     return right * np.cos(angle) + down * np.sin(angle), down * np.cos(angle) - right * np.sin(angle)

@@ -9,7 +9,7 @@ from ommatid.operators.pairs import Pair
 
 
 def demo_pairs() -> tuple[list[Pair], Pair]:
-    """Pairs to train on, and one of another picture to score on."""
+    """Return pairs to train on, and one of another picture to score on."""
     rng = np.random.default_rng(0)
     training = [_make_pair(name, rng) for name in ("camera", "coins", "chelsea", "coffee")]
     return training, _make_pair("astronaut", rng)

@@ -29,7 +29,7 @@ def nuclei_files() -> Files:
 
 
 def _nuclei(shape: tuple[int, int], count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Their light, of about 1, and their mask. Some touch."""
+    """Return the light of some nuclei, which is about 1, and their mask. Some touch."""
     brightness = np.zeros(shape)
     for centre in scatter(count, shape, 22, 12, rng):
         along, across = turned_about(shape, centre, rng.uniform(0, np.pi))

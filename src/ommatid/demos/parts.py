@@ -13,7 +13,7 @@ _MARKS = 5
 
 
 def parts_files() -> Files:
-    """One tray with five marked nuts, four other trays, and all nuts of those."""
+    """Return one tray with five marked nuts, four other trays, and all nuts of those."""
     rng = np.random.default_rng(4)
     header = ("image", "label", "x", "y", "width", "height")
     image, nuts = _tray(rng)
@@ -30,7 +30,7 @@ def parts_files() -> Files:
 
 
 def _tray(rng: np.random.Generator) -> tuple[Image, list[tuple[int, int, int, int]]]:
-    """The picture, and its nuts' boxes."""
+    """Return the picture, and its nuts' boxes."""
     height = np.zeros(_TRAY)
     nuts = []
     for centre in scatter(_PARTS, _TRAY, 2.7 * _RADIUS, 1.5 * _RADIUS, rng):

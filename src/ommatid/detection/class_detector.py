@@ -27,7 +27,7 @@ class Features(Protocol):
     def field(self) -> int: ...
 
     def __call__(self, views: np.ndarray) -> np.ndarray:
-        """From (views, planes, rows, columns) to (views, rows of cells, columns of cells, features)."""
+        """Map (views, planes, rows, columns) to (views, rows of cells, columns of cells, features)."""
 
 
 class Output(Protocol):
@@ -46,10 +46,10 @@ class Output(Protocol):
         """Scores below this are not worth a look."""
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """The score of each window on one view's features."""
+        """Return the score of each window on one view's features."""
 
     def corrections(self, windows: np.ndarray) -> np.ndarray:
-        """For each window, the object's offset over its side and the logs of its relative width and height."""
+        """Return, for each window, the object's offset over its side and the logs of its relative width and height."""
 
 
 class Level(NamedTuple):
@@ -83,12 +83,12 @@ def join(parts: Sequence[Detections]) -> Detections:
 
 
 def window_shape(features: Features, cells: Sequence[int]) -> tuple[int, ...]:
-    """The pixels under a window of cells."""
+    """Return the rows and columns of pixels under a window of cells."""
     return tuple(features.cell * (count - 1) + features.field for count in cells)
 
 
 def levels(scene: PreparedTile, geometry: Geometry, features: Features, cells: Sequence[int]) -> Iterator[Level]:
-    """Each view reaches far enough past the scene for a window to sit on an object that touches its edge."""
+    """Yield the scene at each size and angle, with a margin for the windows on objects that touch its edge."""
     margin = 2 * np.array(
         [
             max(0, int(window - size) // 2 + 4)
@@ -136,19 +136,22 @@ class ClassDetector:
         return isinstance(self.features, FuzzyFeatures)
 
     def merged(self, finds: Detections) -> Detections:
-        """Without doubles. Boxes that were voted on are more exact, so their objects may overlap more."""
+        """Return the finds without doubles.
+
+        Boxes that were voted on are more exact, so their objects may overlap more.
+        """
         of_union, of_smaller = (0.4, 0.8) if self.votes else (0.3, 0.7)
         return finds.take(suppress(finds.boxes, finds.scores, of_union, of_smaller))
 
     def finds(self, peaks: Detections, *, weak: bool) -> Detections:
-        """The objects that the `peaks` of all levels show, best first."""
+        """Return the objects that the `peaks` of all levels show, best first."""
         finds = self.merged(peaks)
         if self.votes and len(finds.scores):
             finds = _voted(finds, peaks)
         return finds if weak else finds.take(finds.scores >= 0)
 
     def peaks(self, scene: PreparedTile, level: Level, weak: bool) -> Detections:
-        """The local maxima above the threshold, from which their scores count. ``weak`` adds some below it."""
+        """Return the local maxima above the threshold, from which their scores count. ``weak`` adds some below it."""
         scores, output = self.output(level.features), self.output
         least = min(output.least, self.threshold) if weak or self.votes else self.threshold
         rows, columns = np.nonzero((scores >= least) & (scores == ndimage.maximum_filter(scores, 3, mode="nearest")))
@@ -169,15 +172,15 @@ class ClassDetector:
 def scan(
     finders: Sequence[ClassDetector], scene: PreparedTile, seen: Iterable[Level], *, weak: bool
 ) -> list[Detections]:
-    """Each finder's finds in a scene's own part, best first. The finders differ only in their last layer."""
+    """Return each finder's finds in a scene's own part, best first. The finders differ only in their last layer."""
     peaks = [[finder.peaks(scene, level, weak) for finder in finders] for level in seen]
     of_finders = map(join, zip(*peaks, strict=True))
-    each = [finder.finds(own, weak=weak) for finder, own in zip(finders, of_finders, strict=True)]
-    return [finds.take(holds(scene.own, centres(finds.boxes))) for finds in each]
+    each = [finder.finds(peaks, weak=weak) for finder, peaks in zip(finders, of_finders, strict=True)]
+    return [finds.take(holds(scene.tile, centres(finds.boxes))) for finds in each]
 
 
 def _voted(finds: Detections, peaks: Detections) -> Detections:
-    """Each box becomes the weighted mean of its voters', and each score their soft maximum."""
+    """Replace each box by the weighted mean of its voters', and each score by their soft maximum."""
     find, peak, overlap, _ = touching(finds.boxes, peaks.boxes)
     find, peak = find[overlap > _VOTING_OVERLAP], peak[overlap > _VOTING_OVERLAP]
     # A better peak that another find has suppressed counts no more than the find itself.
@@ -189,6 +192,6 @@ def _voted(finds: Detections, peaks: Detections) -> Detections:
 
 
 def turned_sizes(spread: np.ndarray, poses: np.ndarray) -> np.ndarray:
-    """The width and height, over their root mean square, of an ellipse with this ``spread`` at each pose."""
+    """Return the width and height, over their root mean square, of an ellipse with this ``spread`` at each pose."""
     variances = np.einsum("nij,jk,nik->ni", poses[:, :2, :2], spread, poses[:, :2, :2])
     return np.sqrt(variances / variances.mean(axis=1, keepdims=True))

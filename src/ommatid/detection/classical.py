@@ -32,7 +32,7 @@ class ClassicalLayer:
         return self._respond(inputs, step, 0.0, np.float32)
 
     def rounded(self, inputs: Array) -> Array:
-        """Its outputs as bytes, which the next layer takes."""
+        """Return its outputs as bytes, which the next layer takes."""
         return self._respond(inputs, 1, 0.5, np.uint8)
 
     def _respond(self, inputs: Array, step: int, offset: float, dtype: type) -> Array:
@@ -59,7 +59,7 @@ def cosines(inputs: Array, weights: Array) -> Array:
 
 @kernel
 def _cosines(inputs: Array, weights: Array, gains: Array, planes: int, result: Array) -> None:
-    """As for the fuzzy neuron, long lines are vectorised along the line, and short ones across the neurons."""
+    """Compute the cosines. Long lines are vectorised along the line, and short ones across the neurons."""
     neurons, lines, length = weights.shape
     across = np.ascontiguousarray(weights.transpose(1, 2, 0)).astype(np.float32)
     for view, row, column in np.ndindex(result.shape[0], result.shape[1], result.shape[2]):
@@ -71,10 +71,10 @@ def _cosines(inputs: Array, weights: Array, gains: Array, planes: int, result: A
             if length < BYTES:
                 for at in range(length):
                     value = np.float32(seen[at])
-                    own = across[line, at]
+                    of_neurons = across[line, at]
                     squares += value * value
                     for neuron in range(neurons):
-                        sums[neuron] += value * own[neuron]
+                        sums[neuron] += value * of_neurons[neuron]
                 continue
             squares += np.float32(_dot(seen, seen))
             for neuron in range(neurons):

@@ -27,7 +27,7 @@ class _Examples:
         return dynamic_average(self.all[members[:_MOST_MEMBERS]], self.radius)
 
     def neighbour_distance(self) -> float:
-        """The median distance from an example to the nearest other one."""
+        """Return the median distance from an example to the nearest other one."""
         among = self.distances(self.cores[:200])
         among[np.arange(among.shape[1]), np.arange(among.shape[1])] = 100
         return float(np.median(among.min(axis=0)))
@@ -69,7 +69,7 @@ def peak_grouping(examples: Array, radius: int, brightness: float, most: int) ->
 
 
 def fuzzy_c_means(examples: Array, radius: int, brightness: float, most: int, count: int | None = None) -> Array:
-    """Bezdek's algorithm, with its own Euclidean distance and weighted means, and a fuzziness of 1.3.
+    """Cluster by Bezdek's algorithm, with its own Euclidean distance and weighted means, and a fuzziness of 1.3.
 
     Without a ``count`` of clusters, there is one for every two examples, up to ``most``.
     """

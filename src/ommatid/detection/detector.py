@@ -26,7 +26,7 @@ from ommatid.intensity.standardisation import Standardisation
 from ommatid.io import Boxes
 from ommatid.io.arrays import Images, is_list
 from ommatid.io.marks.mark import Mark
-from ommatid.io.marks.placing import MarkedImage, in_pixels
+from ommatid.io.marks.placing import ImageGeometry, in_pixels
 from ommatid.io.model_file import ModelFile
 from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.paths import PathLike
@@ -60,11 +60,11 @@ def _checked_boxes(given: Any, plane: Frame) -> Boxes:
         Mark(None, label, tuple(box), f"{plane.name}, box {number}")
         for number, (box, label) in enumerate(zip(boxes.boxes, boxes.labels, strict=True))
     ]
-    return Boxes(in_pixels(marks, MarkedImage(plane.size[::-1])), boxes.labels, optional=boxes.optional)
+    return Boxes(in_pixels(marks, ImageGeometry(plane.size[::-1])), boxes.labels, optional=boxes.optional)
 
 
 def with_crowds(boxes: Boxes) -> Boxes:
-    """The boxes, and their crowds as optional ones."""
+    """Return the boxes, and their crowds as optional ones."""
     if not boxes.crowds:
         return boxes
     return Boxes(
@@ -279,7 +279,7 @@ class Detector:
 
 
 def _shared_part(finder: ClassDetector) -> object:
-    """Equal for finders whose layers below the last compute the same, for windows of one size."""
+    """Return a key that is equal for finders whose lower layers compute the same, for windows of one size."""
     if isinstance(finder.features, SoftFeatures):
         return finder.features.prototypes.tobytes()
     hidden = tuple((layer.weights.tobytes(), str(layer)) for layer in fuzzy_layers(finder)[:-1])
@@ -287,7 +287,7 @@ def _shared_part(finder: ClassDetector) -> object:
 
 
 def detector_from_file(file: ModelFile) -> Detector:
-    """The inverse of `Detector.save`."""
+    """Make a detector from the file that `Detector.save` has written."""
     standardisation = Standardisation.from_settings(file.settings["standardisation"])
     finders = []
     for number, settings in enumerate(file.settings["finders"]):
@@ -310,25 +310,27 @@ def find_in_stack(
 
 
 def classes_of(marks: Sequence[Boxes]) -> list[str]:
-    """The labels that have a box to be found, in alphabetical order."""
-    wanted = (label for own in marks for label, optional in zip(own.labels, own.optional, strict=True) if not optional)
+    """Return the labels that have a box to be found, in alphabetical order."""
+    wanted = (
+        label for boxes in marks for label, optional in zip(boxes.labels, boxes.optional, strict=True) if not optional
+    )
     return sorted({label for label in wanted if label.casefold() != BACKGROUND})
 
 
 def score_finds(
     found: Sequence[Boxes], marks: Sequence[Boxes], shapes: Sequence[tuple[int, ...]], labels: Sequence[str]
 ) -> dict[str, Any]:
-    """`Detector.score`, from finds whose scores count from the threshold."""
+    """Do as `Detector.score` does, for finds whose scores count from the threshold."""
     marks = list(map(with_crowds, marks))
     if unknown := sorted(set(classes_of(marks)) - set(labels)):
         raise InputError(f"the boxes have the label {unknown[0]!r}, but the model knows {', '.join(labels)}; use those")
     classes = {}
     for label in labels:
         scores, verdicts, count = [], [], 0
-        for finds, own, shape in zip(found, marks, shapes, strict=True):
-            true, mine = own.boxes[own.of(label)], finds.of(label)
+        for finds, marked, shape in zip(found, marks, shapes, strict=True):
+            true, mine = marked.boxes[marked.of(label)], finds.of(label)
             scores.append(np.asarray(finds.scores)[mine])
-            optional = is_cut(true, shape) | own.optional[own.of(label)]
+            optional = is_cut(true, shape) | marked.optional[marked.of(label)]
             verdicts.append(scoring.judge(finds.boxes[mine], scores[-1], true, optional))
             count += int(np.count_nonzero(~optional))
         if count:
@@ -336,5 +338,6 @@ def score_finds(
     if not classes:
         raise InputError("there is no box clear of its image's edge to score against; mark some objects")
     return {
-        measure: float(np.mean([own[measure] for own in classes.values()])) for measure in next(iter(classes.values()))
+        measure: float(np.mean([of_class[measure] for of_class in classes.values()]))
+        for measure in next(iter(classes.values()))
     } | {"classes": classes}

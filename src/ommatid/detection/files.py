@@ -15,7 +15,7 @@ from ommatid.io.listing import Listing
 from ommatid.io.marks.box_files import marks_by_image
 from ommatid.io.marks.boxes import placed
 from ommatid.io.marks.mark import Mark
-from ommatid.io.marks.placing import MarkedImage
+from ommatid.io.marks.placing import ImageGeometry
 from ommatid.io.open import AxisOptions, open_stack
 from ommatid.io.outputs.atomic import replacing
 from ommatid.io.paths import PathLike
@@ -39,7 +39,10 @@ def marked_planes(stack: Stack, marks: Sequence[Mark]) -> Iterator[tuple[Frame, 
     count = 0
     for count, plane in enumerate(stack.frames(volumes=False), 1):
         is_alone = plane.info.plane_count == plane.info.page_count == 1
-        yield plane, placed([mark for mark in marks if is_alone or mark.plane == count - 1], MarkedImage.of(plane.info))
+        yield (
+            plane,
+            placed([mark for mark in marks if is_alone or mark.plane == count - 1], ImageGeometry.of(plane.info)),
+        )
     for mark in marks if count > 1 else ():
         if mark.plane is None or not 0 <= mark.plane < count:
             raise InputError(

@@ -29,7 +29,10 @@ def shift_range(examples: Array, brightness: float) -> int:
 
 
 def envelope(inputs: Array, radius: int, brightness: float) -> Array:
-    """The lowest and highest weights that equation (4) accepts at each place. Each side loses ``radius`` pixels."""
+    """Return the lowest and highest weights that equation (4) accepts at each place.
+
+    Each side loses ``radius`` pixels.
+    """
     count, rows, columns, planes = inputs.shape
     bounds = np.empty((2, count, rows - 2 * radius, (columns - 2 * radius) * planes), np.uint8)
     near = min(255, max(0, int(np.ceil(brightness)) - 1))
@@ -42,9 +45,9 @@ def _envelope(inputs: Array, radius: int, planes: int, near: int, bounds: Array)
     for view, row in np.ndindex(bounds.shape[1], bounds.shape[2]):
         low = bounds[0, view, row]
         high = bounds[1, view, row]
-        own = inputs[view, row + radius, radius * planes :]
+        centre = inputs[view, row + radius, radius * planes :]
         for at in range(len(low)):
-            low[at], high[at] = max(own[at] - near, 0), min(own[at] + near, 255)
+            low[at], high[at] = max(centre[at] - near, 0), min(centre[at] + near, 255)
         for dy, dx in np.ndindex(2 * radius + 1, 2 * radius + 1):
             shifted = inputs[view, row + dy, dx * planes :]
             for at in range(len(low)):
@@ -52,12 +55,12 @@ def _envelope(inputs: Array, radius: int, planes: int, near: int, bounds: Array)
 
 
 def differences(bounds: Array, weights: Array, step: int = 1) -> Array:
-    """The fd (5) of each weight matrix at each place of each `envelope`: (inputs, rows, columns, weights)."""
+    """Return the fd (5) of each weight matrix at each place of each `envelope`: (inputs, rows, columns, weights)."""
     return _scaled_counts(bounds, weights, step, 0.0, 100.0, np.float32)
 
 
 def _scaled_counts(bounds: Array, weights: Array, step: int, offset: float, gain: float, dtype: type) -> Array:
-    """``offset + gain * the share of the weights that lie outside the bounds``."""
+    """Return ``offset + gain * the share of the weights that lie outside the bounds``."""
     low, high = np.ascontiguousarray(bounds).reshape(*bounds.shape[:3], -1)
     places = (np.subtract(bounds.shape[2:4], weights.shape[1:3]) // step) + 1
     result: Array = np.empty((len(low), *places, len(weights)), dtype)
@@ -84,15 +87,15 @@ def _count_outside(
                     for at in range(length):
                         least = below[start + at]
                         most = above[start + at]
-                        own = across[line, at]
+                        of_neurons = across[line, at]
                         for neuron in range(neurons):
-                            counts[neuron] += (own[neuron] < least) | (own[neuron] > most)
+                            counts[neuron] += (of_neurons[neuron] < least) | (of_neurons[neuron] > most)
                     continue
                 for neuron in range(neurons):
-                    own, last = weights[neuron, line], length - BYTES
-                    outside = count_outside(own, last, below, above, start + last, -length % BYTES)
+                    of_neurons, last = weights[neuron, line], length - BYTES
+                    outside = count_outside(of_neurons, last, below, above, start + last, -length % BYTES)
                     for at in range(0, last, BYTES):
-                        outside += count_outside(own, at, below, above, start + at, 0)
+                        outside += count_outside(of_neurons, at, below, above, start + at, 0)
                     counts[neuron] += outside
         flat, target = tally.ravel(), result[view, row].ravel()
         for at in range(len(flat)):
@@ -134,7 +137,7 @@ class FuzzyLayer:
         return 100 - differences(envelope(inputs, self.radius, self.brightness), self.weights, step)
 
     def rounded(self, inputs: Array) -> Array:
-        """Its outputs as bytes, which the next layer takes."""
+        """Return its outputs as bytes, which the next layer takes."""
         return _scaled_counts(envelope(inputs, self.radius, self.brightness), self.weights, 1, 100.5, -100.0, np.uint8)
 
 

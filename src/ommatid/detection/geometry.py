@@ -9,7 +9,7 @@ _ANGLES = 24
 
 
 def mean_sides(boxes: np.ndarray, rotate: bool = False) -> np.ndarray:
-    """A box's size. Of one that turns, its diagonal changes less than its area does."""
+    """Return each box's size. If boxes may rotate, it comes from the diagonal, which changes less than the area."""
     return np.sqrt((boxes[:, 2:] ** 2).mean(axis=1) if rotate else boxes[:, 2:].prod(axis=1))
 
 
@@ -40,7 +40,7 @@ class Geometry:
         return cls(float(scale), (size * scale).tolist(), zooms.tolist(), rotate)
 
     def serves(self, other: "Geometry") -> bool:
-        """Whether this one seeks what ``other`` does, within a tenth in width and height."""
+        """Say whether this one seeks what ``other`` does, within a tenth in width and height."""
         ratios = np.divide(self.size, other.size) * other.scale / self.scale
         return bool(np.abs(np.log(ratios)).max() < 0.1) and set(other.zooms) <= set(self.zooms)
 
@@ -60,13 +60,13 @@ class Geometry:
         return poses
 
     def boxes(self, poses: np.ndarray) -> np.ndarray:
-        """The typical box at each pose."""
+        """Return the typical box at each pose."""
         sizes = np.sqrt(np.abs(np.linalg.det(poses)))[:, None] * self.size
         return np.hstack([poses[:, :2, 2] + 0.5 - sizes / 2, sizes])
 
 
 def moves(shifts: np.ndarray, zooms: np.ndarray | float = 1.0, angles: np.ndarray | float = 0.0) -> np.ndarray:
-    """Changes of pose, one for each row of ``shifts``."""
+    """Return a change of pose for each row of ``shifts``."""
     result = np.tile(np.eye(3), (len(shifts), 1, 1))
     result[:, 0, 0] = result[:, 1, 1] = zooms * np.cos(angles)
     result[:, 1, 0], result[:, :2, 2] = zooms * np.sin(angles), shifts

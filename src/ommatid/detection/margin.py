@@ -6,7 +6,7 @@ from scipy import linalg
 _COST, _POSITIVE_MASS = 1.0, 160
 
 
-class Examples:
+class MarginExamples:
     """Windows that are objects (+1) or not (-1), each in a fold. They are centred and scaled as the first ones were."""
 
     def __init__(self, first: np.ndarray) -> None:
@@ -21,7 +21,7 @@ class Examples:
         return (windows.reshape(-1, self._mean.size) - self._mean) / np.float32(self._length)
 
     def add(self, windows: np.ndarray, sign: int, folds: np.ndarray) -> np.ndarray:
-        """Returns the new examples' numbers."""
+        """Add windows of one sign, and return the new examples' numbers."""
         new, old = self.scaled(windows), len(self.vectors)
         self.vectors = np.vstack([self.vectors, new])
         products = new @ self.vectors.T + 1

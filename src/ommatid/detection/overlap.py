@@ -11,7 +11,7 @@ def centres(boxes: np.ndarray) -> np.ndarray:
 
 
 def overlaps(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The intersection over the union, and over the smaller box. The two broadcast.
+    """Return the intersection over the union, and over the smaller box. The two broadcast.
 
     >>> [round(float(share), 2) for share in overlaps(np.array([0, 0, 4, 4]), np.array([2, 0, 2, 2]))]
     [0.25, 1.0]
@@ -26,7 +26,7 @@ def overlaps(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def touching(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The pairs (i, j) of boxes that may meet, and their `overlaps`, without comparing all with all."""
+    """Return the pairs (i, j) of boxes that may meet, and their `overlaps`, without comparing all with all."""
     if not len(a) or not len(b):
         return np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0)
     reach = (a[:, 2:].max(axis=0) + b[:, 2:].max(axis=0)) / 2
@@ -37,7 +37,7 @@ def touching(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def most_overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """For each box of ``a``, its largest `overlaps` with any of ``b``, as two rows."""
+    """Return for each box of ``a``, its largest `overlaps` with any of ``b``, as two rows."""
     i, _, *shares = touching(a, b)
     most = np.zeros((2, len(a)))
     for row, share in zip(most, shares, strict=True):
@@ -46,7 +46,7 @@ def most_overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def suppress(boxes: np.ndarray, scores: np.ndarray, union: float, smaller: float = 1.1) -> np.ndarray:
-    """The indices, best first, of boxes that overlap no better kept one by these shares."""
+    """Return the indices, best first, of boxes that overlap no better kept one by these shares."""
     order = np.argsort(-scores, kind="stable")
     i, j, of_union, of_smaller = touching(boxes[order], boxes[order])
     rivals = (i < j) & ((of_union > union) | (of_smaller > smaller))
@@ -57,14 +57,14 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, union: float, smaller: float
 
 
 def clipped(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The boxes' parts within an image."""
+    """Return the boxes' parts within an image."""
     low = boxes[:, :2].clip(0, shape[1::-1])
     high = (boxes[:, :2] + boxes[:, 2:]).clip(0, shape[1::-1])
     return np.hstack([low, high - low])
 
 
 def is_cut(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Which boxes come within two pixels of the image's edge, so that their object may be cut."""
+    """Say which boxes come within two pixels of the image's edge, so that their object may be cut."""
     return (boxes[:, :2] <= _EDGE).any(axis=1) | (boxes[:, :2] + boxes[:, 2:] >= np.array(shape[1::-1]) - _EDGE).any(
         axis=1
     )

@@ -84,13 +84,13 @@ class PaperSettings:
 
 
 def informative_patches(examples: np.ndarray, side: int, brightness: float, rng: np.random.Generator) -> np.ndarray:
-    """A layer's training set: of all windows (9), a sample of those whose F differs from their example's (10)."""
+    """Return a layer's training set: a sample of the windows (9) whose F differs from their example's (10)."""
     windows = np.moveaxis(np.lib.stride_tricks.sliding_window_view(examples, (side, side), axis=(1, 2)), 3, 5)
     places = np.unravel_index(rng.permutation(np.prod(windows.shape[:3]))[:_PATCHES], windows.shape[:3])
     patches = windows[places]
     whole = fuzzy.jump_frequency(examples, brightness)[places[0]]
-    own = fuzzy.jump_frequency(patches, brightness)
-    informative = (whole <= 0.8 * own) | (own <= 0.8 * whole)
+    of_patches = fuzzy.jump_frequency(patches, brightness)
+    informative = (whole <= 0.8 * of_patches) | (of_patches <= 0.8 * whole)
     return patches[informative] if informative.any() else patches
 
 
@@ -111,12 +111,17 @@ class _Training:
         self._find_ranges()
 
     def _marks(self, margin: int) -> np.ndarray:
-        """All marks, as the layers so far see them."""
+        """Return all marks, as the layers so far see them."""
         shape = window_shape(self.features, (self.cells + 2 * margin).tolist())
-        return np.concatenate([self.features(own.views(own.at, own.poses, shape)) for own in self.sets])
+        return np.concatenate(
+            [
+                self.features(training_set.views(training_set.at, training_set.poses, shape))
+                for training_set in self.sets
+            ]
+        )
 
     def _find_ranges(self) -> None:
-        """The next layer's B and R, and its examples with the margin that R needs."""
+        """Set the next layer's B and R, and its examples with the margin that R needs."""
         settings = self.settings
         depth = len(self.features.layers)
         marks = self._marks(0)
@@ -135,16 +140,19 @@ class _Training:
         return CLUSTERINGS[self.settings.clustering](examples, self.radius, self.brightness, most)
 
     def _layer(self, weights: np.ndarray, patches: np.ndarray | None = None) -> Layer:
-        """A hidden layer is given its training ``patches``. The last has no selectivity, but a threshold."""
+        """Make a layer.
+
+        A hidden one is given its training ``patches``, and the last has a threshold for a selectivity.
+        """
         if self.settings.neuron == "fuzzy":
             return FuzzyLayer(weights, self.radius, self.brightness)
         selectivity = 0.0 if patches is None else float(np.quantile(cosines(patches, weights), 1 - _FIRING))
         return ClassicalLayer(weights, self.radius, min(selectivity, 0.9999))
 
     def outputs(self, without: int | None = None) -> list[FuzzyOutput]:
-        """Each class's groups of the last layer, from the marks of all but one fold."""
-        classes = np.repeat(np.arange(len(self.sets)), [len(own.at) for own in self.sets])
-        seen = np.concatenate([own.folds for own in self.sets]) != without
+        """Return each class's groups of the last layer, from the marks of all but one fold."""
+        classes = np.repeat(np.arange(len(self.sets)), [len(training_set.at) for training_set in self.sets])
+        seen = np.concatenate([training_set.folds for training_set in self.sets]) != without
         examples, classes = self.examples[seen], classes[seen]
         weights = self._groups(examples, self.settings.output_groups)
 
@@ -155,12 +163,12 @@ class _Training:
         for number in range(len(self.sets)):
             is_own = (members.argmax(axis=1) == number) & (members.any(axis=1) | (len(self.sets) == 1))
             # A class that has the most members in no group still needs one.
-            own = (
+            of_class = (
                 weights[is_own]
                 if is_own.any()
                 else fuzzy.dynamic_average(examples[classes == number], self.radius)[None]
             )
-            outputs.append(FuzzyOutput(self._layer(own)))
+            outputs.append(FuzzyOutput(self._layer(of_class)))
         return outputs
 
 
@@ -171,17 +179,17 @@ def train_paper(
     all_marked: bool,
     rng: np.random.Generator,
 ) -> list[ClassDetector]:
-    """One network for these classes, as a finder for each."""
+    """Train one network for these classes, and return it as a finder for each."""
     training = _Training(sets, settings, rng)
-    by_fold = [training.outputs(fold) for fold in range(max(own.fold_count for own in sets))]
+    by_fold = [training.outputs(fold) for fold in range(max(training_set.fold_count for training_set in sets))]
     finders = []
-    for number, (label, own, output) in enumerate(zip(labels, sets, training.outputs(), strict=True)):
-        finder = ClassDetector(label, own.geometry, own.floor, training.features, output)
-        own.use(training.features, output.cells)
-        rivals = [replace(finder, output=outputs[number]) for outputs in by_fold[: own.fold_count]]
-        scores, verdicts, marks = own.held_out_finds(rivals)
+    for number, (label, training_set, output) in enumerate(zip(labels, sets, training.outputs(), strict=True)):
+        finder = ClassDetector(label, training_set.geometry, training_set.floor, training.features, output)
+        training_set.use(training.features, output.cells)
+        rivals = [replace(finder, output=outputs[number]) for outputs in by_fold[: training_set.fold_count]]
+        scores, verdicts, marks = training_set.held_out_finds(rivals)
         threshold = _threshold(scores, verdicts, marks, all_marked)
-        held_out = None if own.alone else scoring.tally(scores - threshold, verdicts, marks)
+        held_out = None if training_set.alone else scoring.tally(scores - threshold, verdicts, marks)
         finders.append(replace(finder, threshold=threshold, held_out=held_out))
     return finders
 

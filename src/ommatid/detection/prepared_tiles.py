@@ -19,12 +19,12 @@ _SIGMA = 16
 
 @dataclass(frozen=True)
 class PreparedTile:
-    """A piece's ``planes``: grey, then any two colour differences. It answers for the part ``own`` of its image."""
+    """A piece's ``planes``: grey, then any two colour differences. It answers for one ``tile`` of its image."""
 
     planes: np.ndarray
     origin: np.ndarray
     scale: np.ndarray
-    own: Tile
+    tile: Tile
 
     def from_image(self, boxes: np.ndarray) -> np.ndarray:
         return np.hstack([(boxes[:, :2] - self.origin) * self.scale, boxes[:, 2:] * self.scale])
@@ -33,7 +33,7 @@ class PreparedTile:
         return np.hstack([boxes[:, :2] / self.scale + self.origin, boxes[:, 2:] / self.scale])
 
     def windows(self, poses: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        """Views (poses, planes, rows, columns), with the border repeated."""
+        """Return views (poses, planes, rows, columns), with the border repeated."""
         from_corner = imaging.similarity(1, 0, imaging.centre_of(shape), np.zeros(2))
         return np.stack(
             [imaging.warp(plane, poses @ from_corner, shape, imaging.LINEAR)[0] for plane in self.planes], axis=1
@@ -41,23 +41,26 @@ class PreparedTile:
 
 
 def holds(tile: Tile, points: np.ndarray) -> np.ndarray:
-    """Which (x, y) points lie in a tile."""
+    """Say which (x, y) points lie in a tile."""
     return np.all((points >= (tile[1].start, tile[0].start)) & (points < (tile[1].stop, tile[0].stop)), axis=1)
 
 
 def pieces(shape: tuple[int, ...], geometry: Geometry, raw: bool) -> Iterator[Tile]:
-    """The paper's layers, which take ``raw`` scenes, need more memory and get smaller pieces."""
+    """Yield the tiles of an image.
+
+    The paper's layers, which take ``raw`` scenes, need more memory and get smaller ones.
+    """
     side = int(min(_WORKING_SIDE / (1 + raw) / geometry.scale, max(_INPUT_SIDE, 200 / geometry.scale)))
     rows, columns = (even_side(length, side) for length in shape[:2])
     return tiles(shape, (rows, columns))
 
 
 def prepare_tile(
-    image: PlaneLike, exposure: Exposure, own: Tile, geometry: Geometry, floor: float, raw: bool
+    image: PlaneLike, exposure: Exposure, tile: Tile, geometry: Geometry, floor: float, raw: bool
 ) -> PreparedTile:
     """Take out the local mean, and even out contrast above ``floor``. If ``raw``, only divide by that."""
     halo = int((0.8 * max(geometry.size) * max(geometry.zooms) + 1.5 * _SIGMA) / geometry.scale)
-    outer, _ = with_halo(own, halo, image.shape)
+    outer, _ = with_halo(tile, halo, image.shape)
     channels = len(exposure.statistics.offset)
     planes = to_planes(image[outer], channels)
     if not raw:
@@ -73,11 +76,11 @@ def prepare_tile(
     else:
         resized -= _local_mean(resized)
         resized /= np.sqrt(_local_mean(resized[:1] ** 2) + np.float32(floor**2))
-    return PreparedTile(resized, np.array([outer[1].start, outer[0].start]), size / planes.shape[:0:-1], own)
+    return PreparedTile(resized, np.array([outer[1].start, outer[0].start]), size / planes.shape[:0:-1], tile)
 
 
 def _local_mean(planes: np.ndarray) -> np.ndarray:
-    """A wide Gaussian, computed at a quarter of the size."""
+    """Return a wide Gaussian blur, which is computed at a quarter of the size."""
     small = imaging.resize(planes, [math.ceil(side / 4) for side in planes.shape[1:]])
     blurred = imaging.blur(np.concatenate([small, np.ones_like(small[:1])]), _SIGMA / 4)
     return imaging.resize(blurred[:-1] / blurred[-1], planes.shape[1:])

@@ -17,7 +17,10 @@ from ommatid.io.figures import write_figure
 
 
 def draw_boxes(image: np.ndarray, found: Boxes, labels: Sequence[str]) -> np.ndarray:
-    """The image in 8-bit RGB at full contrast, with each class's boxes in one colour. Several classes are named."""
+    """Return the image in 8-bit RGB at full contrast, with each class's boxes in one colour.
+
+    Several classes are named.
+    """
     picture = PIL.Image.fromarray(np.rint(255 * viewable(image)).astype(np.uint8))
     pen, line = PIL.ImageDraw.Draw(picture), 1 + max(picture.size) // 1000
     for (x, y, width, height), label in zip(found.boxes, found.labels, strict=True):
@@ -29,7 +32,7 @@ def draw_boxes(image: np.ndarray, found: Boxes, labels: Sequence[str]) -> np.nda
 
 
 def _views(finder: ClassDetector) -> tuple[np.ndarray, np.ndarray]:
-    """The first layer's prototypes, and one picture for each neuron of the last."""
+    """Return the first layer's prototypes, and one picture for each neuron of the last."""
     if isinstance(finder.features, SoftFeatures) and isinstance(finder.output, LinearOutput):
         patches = finder.features.prototypes.reshape(-1, PATCH, PATCH)
         weights = finder.output.weights[0]

@@ -47,7 +47,10 @@ def class_arrays(finder: ClassDetector) -> dict[str, np.ndarray]:
 
 
 def class_detector(file: ModelFile, *, colour: bool) -> ClassDetector:
-    """From one class's part of a file. Raises ValueError unless its arrays fit each other and the image's planes."""
+    """Make a finder from one class's part of a file.
+
+    Raise ValueError unless its arrays fit each other and the planes.
+    """
     settings = file.settings
     planes = 3 if colour else 1
     features: Features
@@ -91,7 +94,7 @@ def _fuzzy_layers(file: ModelFile) -> list[Layer]:
 
 
 def fuzzy_layers(finder: ClassDetector) -> list[Layer]:
-    """All the layers of the paper's network; none for the default."""
+    """Return all the layers of the paper's network; none for the default."""
     if isinstance(finder.features, FuzzyFeatures) and isinstance(finder.output, FuzzyOutput):
         return [*finder.features.layers, finder.output.layer]
     return []

@@ -11,7 +11,7 @@ HIT, FALSE_ALARM, IGNORED = 1, 0, -1
 
 
 def judge(found: np.ndarray, scores: np.ndarray, marks: np.ndarray, cut: np.ndarray) -> np.ndarray:
-    """Each find's verdict. Marks that are ``cut`` by the edge are optional, and finds on them are ignored."""
+    """Return each find's verdict. Marks that are ``cut`` by the edge are optional, and finds on them are ignored."""
     verdicts = np.where(most_overlap(found, marks[cut])[1] >= 0.5, IGNORED, FALSE_ALARM)
     i, j, union, _ = touching(found, marks[~cut])
     taken = set()
@@ -23,7 +23,7 @@ def judge(found: np.ndarray, scores: np.ndarray, marks: np.ndarray, cut: np.ndar
 
 
 def summarise(scores: np.ndarray, verdicts: np.ndarray, marks: int) -> dict[str, float]:
-    """For one class over all images. ``scores`` are measured from the threshold.
+    """Return the scores of one class over all images. The finds' ``scores`` are measured from the threshold.
 
     >>> summarise(np.array([2.0, 1.0, -1.0]), np.array([HIT, FALSE_ALARM, HIT]), 4)["f1"]
     0.3333333333333333
@@ -49,7 +49,7 @@ def tally(scores: np.ndarray, verdicts: np.ndarray, marks: int) -> HeldOut:
 
 
 def best_threshold(scores: Sequence[float] | np.ndarray, verdicts: np.ndarray, marks: int) -> float:
-    """The threshold with the best F1, with its step smoothed so that a few marks do not pin it."""
+    """Return the threshold with the best F1, with its step smoothed so that a few marks do not pin it."""
     values, hits, false = np.asarray(scores), verdicts == HIT, verdicts == FALSE_ALARM
     width = 0.25 * max(float(values[hits].std()), 0.1 * float(np.ptp(values)), 1e-6)
     trials = np.linspace(values.min(), values.max(), 200)

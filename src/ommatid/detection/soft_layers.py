@@ -26,7 +26,7 @@ _EXTREMES_GAIN, _COLOUR_GAIN = 0.3, 0.3
 
 
 def normalised_patches(patches: Array) -> Array:
-    """Rows of 25 values, as the first layer sees them."""
+    """Normalise rows of 25 values as the first layer does."""
     return (patches - patches.mean(axis=-1, keepdims=True)) / np.sqrt(patches.var(axis=-1, keepdims=True) + _FAINT**2)
 
 
@@ -50,7 +50,10 @@ class SoftFeatures:
 
 @kernel
 def _features(views: Array, prototypes: Array, features: Array) -> None:
-    """The 16 prototypes are one vector. Blocks of 2x2 samples are pooled first, and a cell is 2x2 blocks."""
+    """Compute the features, with the 16 prototypes as one vector.
+
+    Blocks of 2x2 samples are pooled, and a cell is 2x2 blocks.
+    """
     _, rows, columns, depth = features.shape
     blocks = aligned_zeros(2 * (columns + 1) * LANES)
     extras = np.zeros((2, columns + 1, 4), np.float32)

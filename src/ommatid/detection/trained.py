@@ -7,7 +7,7 @@ import numpy as np
 from ommatid.detection import scoring
 from ommatid.detection.class_detector import ClassDetector, Features, turned_sizes, window_shape
 from ommatid.detection.geometry import TURNS, moves
-from ommatid.detection.margin import Examples
+from ommatid.detection.margin import MarginExamples
 from ommatid.detection.overlap import most_overlap
 from ommatid.detection.soft_layers import PATCH, PROTOTYPES, LinearOutput, SoftFeatures, normalised_patches
 from ommatid.detection.training_set import TrainingSet
@@ -49,7 +49,7 @@ def learn_prototypes(views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _likeness(ground: np.ndarray, positives: np.ndarray) -> np.ndarray:
-    """How far each window of ``ground`` lies along the way from their mean (0) to that of the positives (1)."""
+    """Return how far each ``ground`` window lies on the way from their mean (0) to that of the positives (1)."""
     if len(ground) == 0:
         return np.zeros(0)
     origin = ground.mean(axis=0)
@@ -83,7 +83,7 @@ class _Training:
             # `_mine` is able to notice. A mean is not swayed by one window, so it screens them first.
             plain = _likeness(negatives, positives) < _TOO_ALIKE
             at, ground, negatives = at[plain], ground[plain], negatives[plain]
-        self.examples = Examples(np.concatenate([positives, negatives]))
+        self.examples = MarginExamples(np.concatenate([positives, negatives]))
         self.positives = self.examples.add(positives, 1, training_set.folds[marks])
         self.unsure = [(self.examples.add(negatives, -1, training_set.folds_of(at, ground)), at, ground)]
         self._add_negatives(*self._near_misses())
@@ -123,7 +123,7 @@ class _Training:
         )
 
     def _copies(self, each: int, shift: float, zoom: float, angle: float) -> tuple[np.ndarray, np.ndarray]:
-        """Marks and jittered poses on them, going through the accepted turns. A long object is tilted less."""
+        """Return marks and jittered poses on them, in all the accepted rotations. A long object is tilted less."""
         marks = np.arange(len(self.training_set.at)).repeat(each)
         tilt = angle * self.training_set.geometry.side / max(self.training_set.geometry.size)
         return marks, self._jittered(
@@ -131,7 +131,7 @@ class _Training:
         )
 
     def _positive_copies(self, each: int) -> tuple[np.ndarray, np.ndarray]:
-        """`_copies` near enough to their marks to count as the object."""
+        """Return `_copies` that are near enough to their marks to count as the object."""
         return self._copies(each, 2, 0.12 if len(self.training_set.geometry.zooms) > 1 else 0.06, 0.1)
 
     def _ground(self) -> tuple[np.ndarray, np.ndarray]:
@@ -147,7 +147,7 @@ class _Training:
         return at[free], poses[free]
 
     def _near_misses(self) -> tuple[np.ndarray, np.ndarray]:
-        """Windows beside each mark, on parts of it, and around it."""
+        """Return windows beside each mark, on parts of it, and around it."""
         training_set, rng = self.training_set, self.rng
         marks = np.arange(min(30, len(training_set.at))).repeat(max(1, 6 // len(training_set.at)))
         directions = rng.uniform(0, 2 * np.pi, (len(marks), 1)) + np.arange(6) * np.pi / 3
@@ -183,7 +183,7 @@ class _Training:
         return [self._finder(fold) for fold in range(self.training_set.fold_count)]
 
     def _held_out_scores(self, rivals: list[ClassDetector], at: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        """Each place's score from the finder that has not seen its fold."""
+        """Return each place's score from the finder that has not seen its fold."""
         windows, folds = self.training_set.windows(at, poses), self.training_set.folds_of(at, poses)
         return np.array([rivals[fold].output(window)[0, 0] for window, fold in zip(windows, folds, strict=True)])
 
@@ -256,7 +256,7 @@ class _Training:
         return replace(finder, threshold=threshold, held_out=held_out)
 
     def _threshold(self, scores: np.ndarray, verdicts: np.ndarray, marks: int) -> float:
-        """Half-way from the neuron's own boundary to what the held-out finds ask for, since they are few."""
+        """Return a threshold half-way between the neuron's boundary and what the few held-out finds ask for."""
         hits = scores[verdicts == scoring.HIT]
         alone = self.training_set.alone
         if not len(hits):

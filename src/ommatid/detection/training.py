@@ -150,7 +150,7 @@ def _worth_learning(planes: list[Frame], marks: list[Boxes], all_marked: bool) -
 
 
 def _examples(marked: Sequence[Marked]) -> np.ndarray:
-    return np.concatenate([own.boxes[own.examples] for own in marked])
+    return np.concatenate([image.boxes[image.examples] for image in marked])
 
 
 def _default_network(
@@ -165,7 +165,9 @@ def _default_network(
     rng = np.random.default_rng(seed)
     features = None
     # Classes of one size and contrast share all but the last layer, and so the time to scan.
-    if alike := [own for own in earlier if own.geometry.serves(geometry) and 2 / 3 < own.floor / floor < 1.5]:
+    if alike := [
+        finder for finder in earlier if finder.geometry.serves(geometry) and 2 / 3 < finder.floor / floor < 1.5
+    ]:
         geometry = alike[0].geometry
         floor = alike[0].floor
         features = alike[0].features
@@ -203,21 +205,26 @@ def _checked(finder: ClassDetector, training_set: TrainingSet) -> ClassDetector:
 def _by_shape(
     pictures: Sequence[np.ndarray], exposures: Sequence[Exposure], marks: Sequence[Boxes], label: str, rotate: bool
 ) -> Iterator[list[Marked]]:
-    """The class's examples: whole marks if it has any. Long ones that lie both ways are learned as two shapes."""
-    own = [boxes.boxes[boxes.of(label)] for boxes in marks]
+    """Yield the class's examples, which are its whole marks if it has any.
+
+    Long ones that lie both ways make two shapes.
+    """
+    of_class = [boxes.boxes[boxes.of(label)] for boxes in marks]
     wanted = [~boxes.optional[boxes.of(label)] for boxes in marks]
-    whole = [flags & ~is_cut(boxes, picture.shape) for flags, boxes, picture in zip(wanted, own, pictures, strict=True)]
+    whole = [
+        flags & ~is_cut(boxes, picture.shape) for flags, boxes, picture in zip(wanted, of_class, pictures, strict=True)
+    ]
     if not any(map(np.any, whole)):
         whole = wanted
-    if min(boxes[flags, 2:].min(initial=np.inf) for boxes, flags in zip(own, whole, strict=True)) < SMALLEST_SIDE:
+    if min(boxes[flags, 2:].min(initial=np.inf) for boxes, flags in zip(of_class, whole, strict=True)) < SMALLEST_SIDE:
         raise InputError(
             f"a box of {label!r} is under {SMALLEST_SIDE} pixels across; give boxes in pixels, or enlarge the images"
         )
-    aspects = [np.log(boxes[:, 2] / boxes[:, 3]) for boxes in own]
+    aspects = [np.log(boxes[:, 2] / boxes[:, 3]) for boxes in of_class]
     known = np.concatenate([aspect[flags] for aspect, flags in zip(aspects, whole, strict=True)])
     both_ways = not rotate and known.min() < -0.6 and known.max() > 0.6 and np.median(np.abs(known)) > 0.6
     for sign in (1, -1) if both_ways else (0,):
-        each = zip(pictures, exposures, marks, own, whole, aspects, strict=True)
+        each = zip(pictures, exposures, marks, of_class, whole, aspects, strict=True)
         yield [
             Marked(picture, exposure, boxes, flags & (sign * aspect >= 0), all_.boxes[~all_.of(label) & ~all_.optional])
             for picture, exposure, all_, boxes, flags, aspect in each
@@ -225,12 +232,12 @@ def _by_shape(
 
 
 def _floor(marked: Sequence[Marked], channels: int, label: str) -> float:
-    """A third of the typical contrast in and just around the marks."""
+    """Return a third of the typical contrast in and just around the marks."""
     deviations = []
-    for own in marked:
-        for x, y, width, height in own.boxes[own.examples][:200]:
+    for image in marked:
+        for x, y, width, height in image.boxes[image.examples][:200]:
             around = np.s_[max(0, int(y - 1)) : int(y + height + 2), max(0, int(x - 1)) : int(x + width + 2)]
-            deviations.append(to_planes(own.image[around], channels).std(axis=(1, 2)).mean())
+            deviations.append(to_planes(image.image[around], channels).std(axis=(1, 2)).mean())
     if not np.median(deviations) > 1e-7:
         raise InputError(
             f"the marks of {label!r} are flat, so there is nothing to learn; draw each box around a whole object"

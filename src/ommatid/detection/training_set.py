@@ -50,7 +50,7 @@ class TrainingSet:
         raw: bool,
     ) -> None:
         self.geometry, self.floor = geometry, floor
-        parts = [(own, tile) for own in marked for tile in pieces(own.image.shape, geometry, raw)]
+        parts = [(image, tile) for image in marked for tile in pieces(image.image.shape, geometry, raw)]
         # Pieces with marks come first, where not all can be kept.
         parts.sort(
             key=lambda part: (
@@ -59,18 +59,18 @@ class TrainingSet:
         )
         parts.sort(key=lambda part: not holds(part[1], centres(part[0].boxes[part[0].examples])).any())
         self.scenes, self.marked, pixels = list[PreparedTile](), list[Marked](), 0.0
-        for own, tile in parts:
+        for image, tile in parts:
             wanted = (
-                holds(tile, centres(np.vstack([own.boxes[own.examples], own.others]))).any()
+                holds(tile, centres(np.vstack([image.boxes[image.examples], image.others]))).any()
                 and len(self.scenes) < _MOST_MARKS
             )
             if pixels < _MOST_PIXELS / len(geometry.angles) or wanted:
-                self.scenes.append(prepare_tile(own.image, own.exposure, tile, geometry, floor, raw))
-                self.marked.append(own)
+                self.scenes.append(prepare_tile(image.image, image.exposure, tile, geometry, floor, raw))
+                self.marked.append(image)
                 pixels += self.scenes[-1].planes[0].size
-        self.at, self.boxes = self._gather([own.boxes[own.examples] for own in self.marked], rng)
+        self.at, self.boxes = self._gather([image.boxes[image.examples] for image in self.marked], rng)
         self.poses = geometry.poses(self.boxes)
-        self.others_at, others = self._gather([own.others for own in self.marked], rng)
+        self.others_at, others = self._gather([image.others for image in self.marked], rng)
         self.other_poses = geometry.poses(others)
         # A single mark is in no fold, so that every fold's finder learns from it.
         self.alone = len(self.at) == 1
@@ -79,14 +79,15 @@ class TrainingSet:
 
     def _gather(self, boxes: Sequence[np.ndarray], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         held = [
-            scene.from_image(own[holds(scene.own, centres(own))]) for scene, own in zip(self.scenes, boxes, strict=True)
+            scene.from_image(of_scene[holds(scene.tile, centres(of_scene))])
+            for scene, of_scene in zip(self.scenes, boxes, strict=True)
         ]
         at = np.repeat(np.arange(len(held)), list(map(len, held)))
         chosen = rng.permutation(len(at))[:_MOST_MARKS]
         return at[chosen], np.concatenate(held)[chosen]
 
     def views(self, at: np.ndarray, poses: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        """The windows at these places."""
+        """Return the windows at these places."""
         views = np.empty((len(at), len(self.scenes[0].planes), *shape), np.float32)
         for index in np.unique(at):
             views[at == index] = self.scenes[index].windows(poses[at == index], shape)
@@ -97,7 +98,7 @@ class TrainingSet:
         self.features, self.cells = features, cells
 
     def windows(self, at: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        """The features under the last layer at these places."""
+        """Return the features under the last layer at these places."""
         return self.features(self.views(at, poses, window_shape(self.features, self.cells)))
 
     @cached_property
@@ -105,14 +106,14 @@ class TrainingSet:
         return [list(levels(scene, self.geometry, self.features, self.cells)) for scene in self.scenes]
 
     def scan(self, finder: ClassDetector) -> tuple[np.ndarray, Detections]:
-        """All finds, and their scenes."""
+        """Return all finds, and their scenes."""
         finds = [
             scan([finder], scene, seen, weak=True)[0] for scene, seen in zip(self.scenes, self._levels, strict=True)
         ]
-        return np.repeat(np.arange(len(finds)), [len(own.scores) for own in finds]), join(finds)
+        return np.repeat(np.arange(len(finds)), [len(of_scene.scores) for of_scene in finds]), join(finds)
 
     def folds_of(self, at: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        """A place belongs to the fold of the nearest mark in its scene, or with one mark to a chequerboard's square."""
+        """Return each place's fold: that of the nearest mark in its scene, or with one mark a chequerboard's square."""
         if self.alone:
             return (poses[:, :2, 2] // (3 * self.geometry.side) % 2 @ [1, 2]).astype(int)
         folds = at % self.fold_count
@@ -122,18 +123,18 @@ class TrainingSet:
         return folds
 
     def is_free(self, at: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        """Which places are clear of the class's marks."""
+        """Say which places are clear of the class's marks."""
         free = np.ones(len(at), bool)
         for index in np.unique(at):
-            own = self.marked[index]
+            image = self.marked[index]
             boxes = self.scenes[index].to_image(self.geometry.boxes(poses[at == index]))
-            free[at == index] = (most_overlap(boxes, own.boxes)[0] < 0.35) & (
-                most_overlap(boxes, own.boxes[~own.examples])[1] < 0.5
+            free[at == index] = (most_overlap(boxes, image.boxes)[0] < 0.35) & (
+                most_overlap(boxes, image.boxes[~image.examples])[1] < 0.5
             )
         return free
 
     def marks_found(self, finder: ClassDetector) -> int:
-        """How many of the marks that it learned from a finder finds."""
+        """Count the marks that a finder has learned from and finds again."""
         at, finds = self.scan(finder)
         found = 0
         for index in np.unique(self.at):
@@ -143,9 +144,9 @@ class TrainingSet:
         return found
 
     def held_out_finds(self, finders: Sequence[ClassDetector]) -> tuple[np.ndarray, np.ndarray, int]:
-        """The scores and verdicts of each fold's finder on its own ground, and the number of marks."""
+        """Return the scores and verdicts of each fold's finder on its own ground, and the number of marks."""
         scores, verdicts, marks = [], [], 0
-        for index, (scene, own) in enumerate(zip(self.scenes, self.marked, strict=True)):
+        for index, (scene, image) in enumerate(zip(self.scenes, self.marked, strict=True)):
             parts = scan(finders, scene, self._levels[index], weak=True)
             finds = join(
                 [
@@ -153,8 +154,8 @@ class TrainingSet:
                     for fold, part in enumerate(parts)
                 ]
             )
-            finds, optional = finders[0].merged(finds), ~own.examples
+            finds, optional = finders[0].merged(finds), ~image.examples
             scores.append(finds.scores)
-            verdicts.append(scoring.judge(finds.boxes, finds.scores, own.boxes, optional))
-            marks += int(holds(scene.own, centres(own.boxes[own.examples])).sum())
+            verdicts.append(scoring.judge(finds.boxes, finds.scores, image.boxes, optional))
+            marks += int(holds(scene.tile, centres(image.boxes[image.examples])).sum())
         return np.concatenate(scores), np.concatenate(verdicts), marks

@@ -10,7 +10,7 @@ from ommatid.experiments.records import BEST, NOTHING, STATED
 from ommatid.experiments.reporting import add_by_parameter, add_convergence, add_scores
 from ommatid.experiments.setting import Setting
 from ommatid.experiments.subjects import face
-from ommatid.experiments.tasks import Case, Learned, Task, rotation_task, scaling_task, translation_task
+from ommatid.experiments.tasks import Case, Learned, WarpTask, rotation_task, scaling_task, translation_task
 from ommatid.network import Cell, Grid, Network
 from ommatid.warps import movements, resample
 
@@ -41,7 +41,7 @@ _CONVERGENCE = {
 BEST_EPOCHS = 60
 
 
-def _transform(setting: Setting, make_task: Callable[[str, Sequence[np.ndarray]], Task]) -> None:
+def _transform(setting: Setting, make_task: Callable[[str, Sequence[np.ndarray]], WarpTask]) -> None:
     pictures = {}
     unseen = []
     for image in ("binary", "grey"):
@@ -58,14 +58,14 @@ def _transform(setting: Setting, make_task: Callable[[str, Sequence[np.ndarray]]
         pictures[f"{image} input"] = inputs
         for column, run in runs.items():
             pictures[f"{image}, {column.lower()}"] = [
-                resample(own, run.moves[at]) for own, at in zip(inputs, shown, strict=True)
+                resample(picture, run.moves[at]) for picture, at in zip(inputs, shown, strict=True)
             ]
     table = setting.table(f"{task.kind.capitalize()} between the trained parameters")
     table.add("The lower J_ACC of the two images, %", "j_acc_unseen", {BEST: min(unseen)})
     setting.draw_images(pictures)
 
 
-def _report(setting: Setting, task: Task, runs: dict[str, Learned]) -> None:
+def _report(setting: Setting, task: WarpTask, runs: dict[str, Learned]) -> None:
     number, paper = _PAPER[task.kind, task.image]
     case = task.cases[task.primary]
     title = f"{task.kind.capitalize()} of {task.image} images"
@@ -112,15 +112,16 @@ def scaling(setting: Setting) -> None:
 
 
 def large(setting: Setting) -> None:
-    """Cells without neighbours cannot tell how many they are, so what 21x21 of them learn serves any size."""
-    task = Task("rotation", "grey", [Case("", np.zeros((21, 21)), -angle) for angle in range(0, 21, 2)], 8)
+    """Warp large images. Cells without neighbours cannot tell how many they are, so 21x21 of them serve any size."""
+    task = WarpTask("rotation", "grey", [Case("", np.zeros((21, 21)), -angle) for angle in range(0, 21, 2)], 8)
     run = task.learn(setting, "21x21", network=Network(Cell(externals=3), Grid(0), 3), steps=150, precision=3e-4)
     table = setting.table("Rotation of larger images (5.4, which shows 125x125 and gives no figure)")
     for side in (125, 1024):
         shape = (side, side)
         angles = [case.parameter for case in task.unseen()[::3]]
         errors = [
-            np.hypot(*(run.warp.movements(own, shape) - movements("rotation", own, shape))).max() for own in angles
+            np.hypot(*(run.warp.movements(angle, shape) - movements("rotation", angle, shape))).max()
+            for angle in angles
         ]
         table.add(f"Largest error at {side}x{side}, pixels", f"largest_error_px_{side}", {BEST: max(errors)}, digits=3)
     table.add("T_TR, seconds", "t_tr_s", {BEST: run.seconds})

@@ -23,7 +23,7 @@ def _site(tracks: list[str], window: int) -> np.ndarray:
 
 
 def chip_picture(rng: np.random.Generator, each: int) -> tuple[np.ndarray, Boxes]:
-    """``each`` pads whose one track leaves up, as many where it leaves down, and at least as many look-alikes."""
+    """Draw ``each`` pads whose track leaves up, as many where it leaves down, and at least as many look-alikes."""
     across = int(np.ceil((3 * each) ** 0.5))
     layout, boxes, labels = np.zeros((across * _PITCH + 12,) * 2), [], []
     for number, place in enumerate(rng.permutation(across**2)):

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from ommatid.experiments.affine import BEST_EPOCHS
 from ommatid.experiments.published import BY_UKF
-from ommatid.experiments.records import BEST, STATED, Table
+from ommatid.experiments.records import BEST, STATED, RecordTable
 from ommatid.experiments.reporting import add_by_parameter, add_convergence, add_scores
 from ommatid.experiments.setting import Setting
 from ommatid.experiments.stated import EKF_EPOCHS, STATED_EKF, STATED_UKF, UKF_EPOCHS
-from ommatid.experiments.tasks import Learned, Task, rotation_task
+from ommatid.experiments.tasks import Learned, WarpTask, rotation_task
 from ommatid.trainers import PSO, SPPSO, GradientDescent, GroupEKF, InputEKF, Trainer
 from ommatid.warps import resample
 from ommatid.warps.learned import PAPER_NETWORK
@@ -61,14 +61,16 @@ _METHODS = {
 }
 
 
-def _both(setting: Setting, task: Task, label: str, stated: dict[str, Any], best: dict[str, Any]) -> dict[str, Learned]:
+def _both(
+    setting: Setting, task: WarpTask, label: str, stated: dict[str, Any], best: dict[str, Any]
+) -> dict[str, Learned]:
     return {
         STATED: task.learn(setting, f"{label}, its settings", **task.stated_options() | stated),
         BEST: task.learn(setting, f"{label}, our best", **best),
     }
 
 
-def _add_column(table: Table, task: Task, name: str, runs: dict[str, Learned], paper: _Paper) -> None:
+def _add_column(table: RecordTable, task: WarpTask, name: str, runs: dict[str, Learned], paper: _Paper) -> None:
     figures = {"j_acc": paper.j_acc, "im_acc": paper.im_acc, "im_cr": paper.im_cr}
     add_scores(table, task, {column: run.moves for column, run in runs.items()}, figures, name, paper.heading)
     seconds = {column: run.seconds for column, run in runs.items()}
@@ -76,7 +78,7 @@ def _add_column(table: Table, task: Task, name: str, runs: dict[str, Learned], p
     add_convergence(table, runs[STATED].errors, paper.convergence, name, paper.heading)
 
 
-def _draw(setting: Setting, task: Task, rivals: dict[str, dict[str, Learned]]) -> None:
+def _draw(setting: Setting, task: WarpTask, rivals: dict[str, dict[str, Learned]]) -> None:
     tilted = task.distorted(task.cases[task.primary])
     rows = {
         column: [tilted, *(resample(tilted, runs[column].moves[task.primary]) for runs in rivals.values())]
@@ -98,7 +100,7 @@ def cores(setting: Setting) -> None:
     _draw(setting, task, rivals)
 
 
-def _by_method(setting: Setting, task: Task, name: str) -> dict[str, Learned]:
+def _by_method(setting: Setting, task: WarpTask, name: str) -> dict[str, Learned]:
     method = _METHODS[name]
     stated = {"trainer": method.stated, "steps": method.stated_epochs}
     label = name if task.image == "binary" else f"{name}, grey"
@@ -123,9 +125,11 @@ def trainers(setting: Setting) -> None:
     _decoupling(setting, rivals["ekf"], rivals["ekf-inputs"])
 
     grey = rotation_task("grey", setting.pictures)
-    for own, runs in ((task, rivals["ukf"]), (grey, _by_method(setting, grey, "ukf"))):
+    for rotation, runs in ((task, rivals["ukf"]), (grey, _by_method(setting, grey, "ukf"))):
         found = {column: run.moves for column, run in runs.items()}
-        add_by_parameter(setting, f"Rotation of {own.image} images by the UKF", own, found, BY_UKF[own.image])
+        add_by_parameter(
+            setting, f"Rotation of {rotation.image} images by the UKF", rotation, found, BY_UKF[rotation.image]
+        )
     _draw(setting, task, rivals)
 
 

@@ -19,7 +19,7 @@ _STATED_PATTERNS, _STATED_EPOCHS = 100, 100
 
 
 def balanced_patterns(rng: np.random.Generator, count: int, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Planes for the set pixels and the first corner, and each cell's distance from it. Half are joined.
+    """Return planes for the set pixels and the first corner, and each cell's distance from it. Half are joined.
 
     All have both corners set and the same number of set pixels, so counting cannot tell them apart.
     """
@@ -39,7 +39,7 @@ def _with_distances(patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _perceptron(seen: tuple[np.ndarray, np.ndarray], unseen: tuple[np.ndarray, np.ndarray], seed: int) -> float:
-    """An MLP with 64 hidden nodes, given the same patterns and the answer for each."""
+    """Score an MLP with 64 hidden nodes, which is given the same patterns and the answer for each."""
     from sklearn.neural_network import MLPClassifier
 
     train, test = (
@@ -53,7 +53,7 @@ def _perceptron(seen: tuple[np.ndarray, np.ndarray], unseen: tuple[np.ndarray, n
 
 
 def _as_stated(setting: Setting, rng: np.random.Generator) -> np.ndarray:
-    """Weights that learn from one answer for each pattern. The mean of the cells stands in for its output network."""
+    """Return weights that learn from one answer for each pattern. The cells' mean stands in for an output network."""
     inputs, steps = balanced_patterns(rng, _STATED_PATTERNS, 7)
     problem = Pooled(_STATED_NETWORK, inputs.astype(np.float32), np.where(np.isfinite(steps[:, -1, -1]), 1.0, -1.0))
     trainer = EKF(process_noise=0)
@@ -81,7 +81,7 @@ def connectedness(setting: Setting) -> None:
         values = replace(_NETWORK, iterations=5 * side).run(weights, inputs)[:, 0]
         answers = {STATED: _STATED_NETWORK.run(stated, inputs).mean(axis=(1, 2, 3)) > 0} if side == 7 else {}
         answers |= {BEST: values[:, -1, -1] > 0.5, NOTHING: np.zeros(len(joined), bool)}
-        scores = {column: 100 * np.mean(own == joined) for column, own in answers.items()}
+        scores = {column: 100 * np.mean(answer == joined) for column, answer in answers.items()}
         table.add(f"Network at {side}x{side}", f"accuracy_{side}", scores, paper=85 if side == 7 else None)
         examples = seen if side == 7 else balanced_patterns(rng, 1000, side)
         table.add(

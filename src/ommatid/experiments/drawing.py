@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ommatid.experiments.records import Record
+from ommatid.experiments.records import RunRecord
 
 
 def images_figure(rows: Mapping[str, Sequence[np.ndarray] | np.ndarray], titles: Sequence[str], inches: float) -> Any:
@@ -24,8 +24,8 @@ def images_figure(rows: Mapping[str, Sequence[np.ndarray] | np.ndarray], titles:
     return figure
 
 
-def curves_figure(name: str, records: Sequence[Record]) -> Any:
-    """Each learning curve's median over the runs, in a band from the least to the greatest."""
+def curves_figure(name: str, records: Sequence[RunRecord]) -> Any:
+    """Draw each learning curve's median over the runs, in a band from the least to the greatest."""
     from matplotlib import colormaps
     from matplotlib.figure import Figure
 

@@ -24,9 +24,9 @@ People = dict[str, list[np.ndarray]]
 
 
 def turning_heads(person: int, rng: np.random.Generator, sweeps: int = 4) -> list[np.ndarray]:
-    """Sweeps of 13 frames around a cylinder whose pattern is partly common to all, and partly the person's own."""
-    common, own = (np.random.default_rng(seed).normal(size=(64, 160)) for seed in (0, person + 1))
-    pattern = ndimage.gaussian_filter(common + 0.5 * own, 2.5)
+    """Return sweeps of 13 frames around a cylinder, whose pattern is partly common to all and partly personal."""
+    common, personal = (np.random.default_rng(seed).normal(size=(64, 160)) for seed in (0, person + 1))
+    pattern = ndimage.gaussian_filter(common + 0.5 * personal, 2.5)
     rows, columns = np.indices((SIDE, SIDE))
     around = 80 + 25 * np.arcsin((columns - (SIDE - 1) / 2) / (SIDE / 2))
 
@@ -55,17 +55,17 @@ def _pixels(frames: np.ndarray) -> np.ndarray:
 
 
 def _nearest_neighbour(known: list[list[np.ndarray]], sweeps: list[np.ndarray]) -> list[np.intp]:
-    """In 100 components of all people: the person with the least sum of distances to their nearest frames."""
-    space = FaceSpace.of(np.concatenate([np.concatenate(own) for own in known]), 100)
-    galleries = [space.project(np.concatenate(own))[0] for own in known]
-    return [np.argmin([cdist(space.project(s)[0], own).min(axis=1).sum() for own in galleries]) for s in sweeps]
+    """Name the person whose nearest frames have the least sum of distances, in 100 components of all people."""
+    space = FaceSpace.of(np.concatenate([np.concatenate(sweeps) for sweeps in known]), 100)
+    galleries = [space.project(np.concatenate(sweeps))[0] for sweeps in known]
+    return [np.argmin([cdist(space.project(s)[0], gallery).min(axis=1).sum() for gallery in galleries]) for s in sweeps]
 
 
 def _elman(known: list[list[np.ndarray]], sweeps: list[np.ndarray], seed: int) -> list[np.intp]:
-    """One Elman net on 40 components, with an output for each person, summed over the sweep."""
-    space = FaceSpace.of(np.concatenate([np.concatenate(own) for own in known]), 40)
+    """Name the person by one Elman net on 40 components, whose output for each is summed over the sweep."""
+    space = FaceSpace.of(np.concatenate([np.concatenate(sweeps) for sweeps in known]), 40)
     length = len(known[0][0])
-    pairs = [(number, sweep) for number, own in enumerate(known) for sweep in own] * 8
+    pairs = [(number, sweep) for number, sweeps in enumerate(known) for sweep in sweeps] * 8
     tracks = np.array([np.resize(space.project(sweep)[0], (length, len(space.components))) for _, sweep in pairs])
     unit, labels = tracks.std(), np.eye(len(known))[[number for number, _ in pairs]]
     inputs = (tracks / unit + np.random.default_rng(seed).normal(0, 0.5, tracks.shape))[..., None]
@@ -86,7 +86,7 @@ def faces(setting: Setting) -> None:
         raise InputError(f"{folder} has {len(train)} people in train; give the same 5 or more in train and test")
     names, model = list(train), enrol_faces(train, seed=setting.seed)
     true = [names.index(name) for name in test for _ in test[name]]
-    sweeps = [s for own in test.values() for s in own]
+    sweeps = [s for sweeps in test.values() for s in sweeps]
 
     def accuracy(named: list[np.intp]) -> float:
         return 100 * float(np.mean(np.equal(named, true)))
@@ -94,19 +94,21 @@ def faces(setting: Setting) -> None:
     scores = [list(model.scores(sweep).values()) for sweep in sweeps]
 
     def by_lowest(score: Callable[[Scores], float]) -> float:
-        return accuracy([np.argmin(list(map(score, own))) for own in scores])
+        return accuracy([np.argmin(list(map(score, of_people))) for of_people in scores])
 
     def as_seen(describe: Callable[[np.ndarray], np.ndarray]) -> tuple[list[list[np.ndarray]], list[np.ndarray]]:
-        return [list(map(describe, own)) for own in train.values()], list(map(describe, sweeps))
+        return [list(map(describe, sweeps)) for sweeps in train.values()], list(map(describe, sweeps))
 
     table = setting.table("Sweeps that are named rightly, % (3.6.4, on other data; doing nothing is chance)")
     cellular = {
-        STATED: by_lowest(lambda own: own.signature),
-        BEST: by_lowest(lambda own: own.cost),
+        STATED: by_lowest(lambda scores: scores.signature),
+        BEST: by_lowest(lambda scores: scores.cost),
         NOTHING: 100 / len(names),
     }
     table.add("Cellular network", "accuracy", cellular, paper=80)
-    table.add("The same without the network", "accuracy_residual_alone", {BEST: by_lowest(lambda own: own.residual)})
+    table.add(
+        "The same without the network", "accuracy_residual_alone", {BEST: by_lowest(lambda scores: scores.residual)}
+    )
     pixels, described = as_seen(_pixels), as_seen(features)
     elman = {STATED: accuracy(_elman(*pixels, setting.seed)), BEST: accuracy(_elman(*described, setting.seed))}
     table.add("One Elman net", "accuracy_elman", elman, paper=67)
@@ -115,7 +117,7 @@ def faces(setting: Setting) -> None:
     setting.uses("data", people=len(names), tested_sweeps=len(sweeps))
 
     strangers = names[setting.seed % 3 :: 3]
-    model = enrol_faces({name: own for name, own in train.items() if name not in strangers}, seed=setting.seed)
+    model = enrol_faces({name: sweeps for name, sweeps in train.items() if name not in strangers}, seed=setting.seed)
     answers = [(names[person], model.identify(sweep)) for person, sweep in zip(true, sweeps, strict=True)]
     accepted = [answer is not None for name, answer in answers if name in strangers]
     table = setting.table("With a third of the people not enrolled, %")

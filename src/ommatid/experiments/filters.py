@@ -44,7 +44,7 @@ class _Filter:
         return model, seconds
 
     def score(self, run: Callable[[np.ndarray], np.ndarray], metric: Metric, *, unseen: bool) -> float:
-        """The mean over the pictures. A flat target has no correlation."""
+        """Return the mean over the pictures. A flat target has no correlation."""
         pairs = zip(run(self.inputs[unseen]), self.targets[unseen], strict=True)
         scores = [metric(found, true) for found, true in pairs if np.ptp(true) or metric is not metrics.correlation]
         return float(np.mean(scores)) if scores else math.nan
@@ -118,7 +118,7 @@ def edges(setting: Setting) -> None:
 
 
 def templates(setting: Setting) -> None:
-    """Two classical templates, against the same operations in SciPy."""
+    """Compare two classical templates with the same operations in SciPy."""
     blobs = ndimage.gaussian_filter(np.random.default_rng(setting.seed).normal(size=(45, 45)), 1.5) > -0.03
     shapes = [np.pad(np.kron(np.pad(cross(11), 2), np.ones((3, 3))) > 0, 1), np.pad(blobs, 1)]
     ring = np.ones((3, 3))

@@ -13,7 +13,7 @@ import numpy as np
 
 import ommatid
 from ommatid.experiments.drawing import curves_figure
-from ommatid.experiments.records import Record
+from ommatid.experiments.records import RunRecord
 from ommatid.experiments.results import Result, as_markdown
 from ommatid.io.figures import write_figure
 from ommatid.io.outputs import atomic
@@ -26,7 +26,7 @@ _LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "scikit-learn")
 
 
 def provenance(pictures: Sequence[np.ndarray], data: Path | None) -> dict[str, Any]:
-    """All that a run depends on, beside its name and its seed."""
+    """Return all that a run depends on, beside its name and its seed."""
     package = Path(ommatid.__file__).parent
     source = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(package.rglob("*.py"))))
     return {
@@ -48,7 +48,7 @@ class Files:
         self._made_from = made_from
         fingerprint = hashlib.sha256(json.dumps(made_from).encode()).hexdigest()
 
-        def claim(relative: str) -> atomic.Result:
+        def claim(relative: str) -> atomic.ClaimedFile:
             return replace(outputs.claim_result(folder / relative), fingerprint=fingerprint)
 
         self.drawings = [claim(f"{name}{suffix}") for suffix in _FIGURES]
@@ -57,19 +57,19 @@ class Files:
         self._tables = {ending: claim(name + ending) for ending in endings}
         self._runs = [claim(f"runs/{name}-{seed}.json") for seed in range(runs)]
 
-    def finished_runs(self) -> dict[int, Record]:
-        """By seed, those that an earlier call made from the same."""
+    def finished_runs(self) -> dict[int, RunRecord]:
+        """Return the runs that an earlier call has made from the same settings, by their seeds."""
         current = {seed: result.path for seed, result in enumerate(self._runs) if result.was_current}
-        records = {seed: Record.from_json(json.loads(path.read_bytes())) for seed, path in current.items()}
+        records = {seed: RunRecord.from_json(json.loads(path.read_bytes())) for seed, path in current.items()}
         # Only a run can draw its images again.
         still_drawn = all(drawing.was_current for drawing in self.drawings)
         return {seed: record for seed, record in records.items() if still_drawn or not record.has_drawn}
 
-    def keep(self, seed: int, record: Record) -> None:
+    def keep(self, seed: int, record: RunRecord) -> None:
         """Save a run as soon as it ends."""
         _write_text(self._runs[seed], json.dumps(asdict(record)))
 
-    def write(self, records: Sequence[Record], results: Sequence[Result]) -> None:
+    def write(self, records: Sequence[RunRecord], results: Sequence[Result]) -> None:
         """Sum all runs up. ``records`` are in the order of their seeds."""
         heading = (
             f"# {self._name}\n\nommatid {ommatid.__version__}; mean ± standard deviation of {len(records)} run(s).\n\n"
@@ -80,11 +80,13 @@ class Files:
 
         place = ("table", "row", "group", "column")
         summary = ("measure", *place, "paper", "value", "deviation", "runs")
-        _write_rows(self._tables["-summary.csv"], summary, [[getattr(own, key) for key in summary] for own in results])
+        _write_rows(
+            self._tables["-summary.csv"], summary, [[getattr(result, key) for key in summary] for result in results]
+        )
         values = [
-            [seed, own.name, own.table, own.row, own.group, own.column, own.value]
+            [seed, measure.name, measure.table, measure.row, measure.group, measure.column, measure.value]
             for seed, record in enumerate(records)
-            for own in record.measures
+            for measure in record.measures
         ]
         _write_rows(self._tables["-values.csv"], ("seed", "measure", *place, "value"), values)
         if not records[0].curves:
@@ -101,10 +103,10 @@ class Files:
             write_figure(path, figure)
 
 
-def _write_text(path: atomic.Result, text: str) -> None:
+def _write_text(path: atomic.ClaimedFile, text: str) -> None:
     with atomic.replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
 
 
-def _write_rows(path: atomic.Result, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def _write_rows(path: atomic.ClaimedFile, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     write_table(path, [header, *(["" if cell is None else cell for cell in row] for row in rows)])

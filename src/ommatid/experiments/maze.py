@@ -33,7 +33,7 @@ _LEARNED = 0.25
 
 
 def random_mazes(rng: np.random.Generator, count: int, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Planes for the walls, which are a quarter of the cells, and the goal; and each cell's distance."""
+    """Return planes for the walls, which are a quarter of the cells, and the goal; and each cell's distance."""
     goal = np.zeros((count, side, side), bool)
     goal[np.arange(count), *rng.integers(side, size=(2, count))] = True
     free = (rng.random(goal.shape) > 0.25) | goal
@@ -41,7 +41,7 @@ def random_mazes(rng: np.random.Generator, count: int, side: int) -> tuple[np.nd
 
 
 def goodness(values: np.ndarray, steps: np.ndarray) -> float:
-    """The percentage of cells with a way to the goal whose highest neighbour, wall or not, is nearer to it."""
+    """Return the percentage of cells with a way to the goal whose highest neighbour, wall or not, is nearer to it."""
 
     def neighbours(grids: np.ndarray, outside: float) -> np.ndarray:
         padded = np.pad(grids, [(0, 0), (1, 1), (1, 1)], constant_values=outside)
@@ -56,7 +56,7 @@ def _train(seed: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(seed)
     inputs, steps = random_mazes(rng, 400, 7)
     return Spreading(
-        _NETWORK, inputs, steps, lambda own: _DISCOUNT**own, range(2, 16), rng, _WALL * inputs[:, 0]
+        _NETWORK, inputs, steps, lambda distances: _DISCOUNT**distances, range(2, 16), rng, _WALL * inputs[:, 0]
     ).train()
 
 
@@ -75,11 +75,11 @@ def maze(setting: Setting) -> None:
         inputs, steps = random_mazes(rng, count, side)
         values = replace(_NETWORK, iterations=3 * side).run(weights, inputs)[:, 0]
         found = {STATED: -stated.run(inputs)[:, 0], BEST: values, NOTHING: rng.random(steps.shape)}
-        scores = {column: goodness(own, steps) for column, own in found.items()}
+        scores = {column: goodness(values, steps) for column, values in found.items()}
         table.add(f"Goodness at {side}x{side}, %", f"goodness_{side}", scores)
         roomiest = np.isfinite(steps[:6]).sum(axis=(1, 2)).argmax()
         nearness = (_DISCOUNT ** steps[roomiest], values[roomiest])
-        shown.append((~inputs[roomiest, 0], *(own.clip(0, 1) ** (7 / side) for own in nearness)))
+        shown.append((~inputs[roomiest, 0], *(values.clip(0, 1) ** (7 / side) for values in nearness)))
     table.add("Weights", "weights", {STATED: len(stated.weights), BEST: len(weights)}, digits=0)
     table.add("T_TR, seconds", "t_tr_s", {BEST: seconds})
     _single_maze(setting)
@@ -104,7 +104,7 @@ def _as_stated(
 
 
 def has_diverged(run: TrainedNetwork) -> bool:
-    """Whether it blew up, or ended worse than it began."""
+    """Say whether it blew up, or ended worse than it began."""
     return run.stop == "diverged" or run.losses[-1] > run.losses[0]
 
 
@@ -113,7 +113,7 @@ def has_spiked(run: TrainedNetwork) -> bool:
 
 
 def _divergence(setting: Setting) -> TrainedNetwork:
-    """Returns the first GMLP that was trained with the paper's settings."""
+    """Count the runs that diverge, and return the first GMLP that was trained with the paper's settings."""
     mazes = random_mazes(np.random.default_rng([setting.seed, 2]), 30, 7)
     seeds = range(_STARTS * setting.seed, _STARTS * (setting.seed + 1))
     rivals = (
@@ -142,15 +142,15 @@ def _divergence(setting: Setting) -> TrainedNetwork:
 
 
 def _single_maze(setting: Setting) -> None:
-    """The text gives no rate for gradient descent, so it gets the best of four."""
+    """Learn one maze. The text gives no rate for gradient descent, so that gets the best of four."""
     rng = np.random.default_rng([setting.seed, 3])
     inputs, steps = random_mazes(rng, 10, 5)
     roomiest = [np.isfinite(steps).sum(axis=(1, 2)).argmax()]
 
     def epochs(budget: int, *trainers: Trainer) -> float:
         runs = [
-            _as_stated((inputs[roomiest], steps[roomiest]), own, budget, setting.seed, tolerance=_LEARNED)
-            for own in trainers
+            _as_stated((inputs[roomiest], steps[roomiest]), trainer, budget, setting.seed, tolerance=_LEARNED)
+            for trainer in trainers
         ]
         return min((len(run.losses) for run in runs if run.stop == "converged"), default=math.nan)
 

@@ -38,7 +38,7 @@ _VARIANTS = {
 }
 
 
-class Pictures(NamedTuple):
+class PadPictures(NamedTuple):
     """Images with all their pads."""
 
     images: Sequence[np.ndarray]
@@ -55,12 +55,12 @@ class _Search(NamedTuple):
     seconds: float
 
 
-def _search(detector: Detector, pictures: Pictures) -> _Search:
-    """As in the paper, mistakes are misses and wrong finds together, over the number of pads."""
+def _search(detector: Detector, pictures: PadPictures) -> _Search:
+    """Search the pictures. As in the paper, mistakes are misses and wrong finds together, over the number of pads."""
     found, seconds = timed(lambda: [detector.apply(image, threads=1) for image in pictures.images])
     scores = score_finds(found, pictures.boxes, [image.shape for image in pictures.images], detector.labels)
     pads = sum(map(len, pictures.boxes))
-    hits = sum(len(true) - len(_misses(own, true)) for own, true in zip(found, pictures.boxes, strict=True))
+    hits = sum(len(true) - len(_misses(boxes, true)) for boxes, true in zip(found, pictures.boxes, strict=True))
     mistakes = (pads - hits) + (sum(map(len, found)) - hits)
     megapixels = sum(len(image) * image.shape[1] for image in pictures.images) / 1e6
     return _Search(found, 100 * scores["recall"], 100 * mistakes / pads, scores["f1"], seconds / megapixels)
@@ -73,22 +73,22 @@ def _misses(found: Boxes, true: Boxes) -> Boxes:
     return Boxes(true.boxes[missed], np.array(true.labels)[missed].tolist())
 
 
-def _generated(seed: int) -> list[Pictures]:
-    """The pictures to learn from, to search, and to search once the misses are learned too."""
+def _generated(seed: int) -> list[PadPictures]:
+    """Return the pictures to learn from, to search, and to search once the misses are learned too."""
     rng = np.random.default_rng(seed)
     chips = [chip_picture(rng, each) for each in (9, 27, 12)]
-    return [Pictures([image], [boxes]) for image, boxes in chips]
+    return [PadPictures([image], [boxes]) for image, boxes in chips]
 
 
-def _from_folder(folder: Path) -> list[Pictures]:
-    """The same. The test pictures are shared between the last two, unless there is only one."""
+def _from_folder(folder: Path) -> list[PadPictures]:
+    """Read the same three sets. The test pictures are shared between the last two, unless there is only one."""
 
-    def read(part: Path) -> Pictures:
+    def read(part: Path) -> PadPictures:
         planes, boxes = read_examples(find_images(part), part / "boxes.csv", True, AxisOptions())
-        return Pictures([plane.plane()[:, :] for plane in planes], boxes)
+        return PadPictures([plane.plane()[:, :] for plane in planes], boxes)
 
     taught, tested = read(folder / "train"), read(folder / "test")
-    halves = [Pictures(tested.images[first::2], tested.boxes[first::2]) for first in (0, 1)]
+    halves = [PadPictures(tested.images[first::2], tested.boxes[first::2]) for first in (0, 1)]
     return [taught, *(half for half in halves if half.images)]
 
 
@@ -114,9 +114,9 @@ def pads(setting: Setting) -> None:
         )
 
     table = setting.table(f"Contact pads, on {source} (section VII; our best is the default detector)")
-    table.add("Pads found, %", "recall", {column: own.recall for column, own in searches.items()}, paper=80)
-    table.add("Mistakes, %", "mistakes", {column: own.mistakes for column, own in searches.items()}, paper=25)
-    table.add("F1", "f1", {column: own.f1 for column, own in searches.items()}, paper=0.87, digits=2)
+    table.add("Pads found, %", "recall", {column: search.recall for column, search in searches.items()}, paper=80)
+    table.add("Mistakes, %", "mistakes", {column: search.mistakes for column, search in searches.items()}, paper=25)
+    table.add("F1", "f1", {column: search.f1 for column, search in searches.items()}, paper=0.87, digits=2)
     again = {column: _search(detector, searched).recall for column, detector in second.items()}
     table.add("Pads found once those missed are trained on, %", "recall_misses_added", again, paper=90)
     for unseen in others:
@@ -140,12 +140,14 @@ def pads(setting: Setting) -> None:
         setting.uses(row, method=method)
     _speed(setting, searched.images[0])
 
-    shown = [draw_boxes(searched.images[0], own.found[0], first[BEST].labels)[:310, :310] for own in searches.values()]
+    shown = [
+        draw_boxes(searched.images[0], search.found[0], first[BEST].labels)[:310, :310] for search in searches.values()
+    ]
     setting.draw_images({source: shown}, ["the paper's network", "the default"], 3.6)
 
 
 def _speed(setting: Setting, image: np.ndarray) -> None:
-    """Each layer of the paper's size against the S and C pair that it replaces, with the same weights and inputs."""
+    """Time each layer of the paper's size against the S and C pair that it replaces, with the same weights."""
     rng = np.random.default_rng(setting.seed)
     grey = rng.integers(256, size=(1, *image.shape[:2], 1), dtype=np.uint8)
     planes = rng.integers(100, size=(1, 120, 120, 61), dtype=np.uint8)

@@ -25,7 +25,7 @@ class Measure(NamedTuple):
 
 
 @dataclass
-class Record:
+class RunRecord:
     """All that is kept of a run. ``curves`` are errors by epoch, in ``error_unit``."""
 
     measures: list[Measure] = field(default_factory=list)
@@ -35,18 +35,18 @@ class Record:
     has_drawn: bool = False
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Record":
-        """The inverse of `dataclasses.asdict`."""
+    def from_json(cls, content: dict[str, Any]) -> "RunRecord":
+        """Make a record from what `dataclasses.asdict` has given."""
         measures = [Measure(*entry) for entry in content["measures"]]
         return cls(measures, content["curves"], content["error_unit"], content["settings"], content["has_drawn"])
 
 
 @dataclass(frozen=True)
-class Table:
+class RecordTable:
     """Adds cells under one title to a record."""
 
     title: str
-    record: Record
+    record: RunRecord
 
     def add(
         self,
@@ -58,7 +58,7 @@ class Table:
         digits: int = 1,
         group: str = "",
     ) -> None:
-        """``name`` is for programs. NaN stands for a figure that this run does not have."""
+        """Add a row, whose ``name`` is for programs. NaN stands for a figure that this run does not have."""
         for column, value in columns.items():
             ending = _ENDINGS.get(column, f"_{slug(column)}")
             known = float(value) if math.isfinite(value) else None
@@ -66,5 +66,5 @@ class Table:
 
 
 def slug(words: str) -> str:
-    """Words as part of a measure's name."""
+    """Turn words into a part of a measure's name."""
     return re.sub(r"[^a-z0-9.]+", "_", words.lower()).strip("_")

@@ -12,7 +12,7 @@ from ommatid.experiments.records import BEST, NOTHING, STATED
 from ommatid.experiments.reporting import add_by_parameter, add_convergence, add_scores
 from ommatid.experiments.setting import Setting, timed
 from ommatid.experiments.stated import EKF_EPOCHS, STATED_EKF, in_sub_images, stated_network, stated_scale
-from ommatid.experiments.tasks import SQUARE_PIXELS, Case, Task, rotation_task, translation_task
+from ommatid.experiments.tasks import SQUARE_PIXELS, Case, WarpTask, rotation_task, translation_task
 from ommatid.network import Network
 from ommatid.registration import Registration, register_stack
 from ommatid.trained import train_network
@@ -41,7 +41,9 @@ class _Method(NamedTuple):
     errors: np.ndarray = np.zeros(0)
 
 
-def _one_stage(setting: Setting, label: str, task: Task, network: Network, trainer: Trainer, epochs: int) -> _Method:
+def _one_stage(
+    setting: Setting, label: str, task: WarpTask, network: Network, trainer: Trainer, epochs: int
+) -> _Method:
     """Chapter 6: cells see their place and their pixel, and give their movement."""
     radius = radius_of([task.side])
     inputs = pixel_inputs(np.array(list(map(task.distorted, task.cases))))
@@ -70,7 +72,7 @@ def _one_stage(setting: Setting, label: str, task: Task, network: Network, train
     return _Method(moves, sum(seconds for _, seconds in axes), errors)
 
 
-def _two_stages(setting: Setting, task: Task) -> _Method:
+def _two_stages(setting: Setting, task: WarpTask) -> _Method:
     images = list(map(task.distorted, task.cases))
     model, seconds = timed(learn_registration, task.kind, images, task.parameters, seed=setting.seed)
     setting.uses(
@@ -79,8 +81,8 @@ def _two_stages(setting: Setting, task: Task) -> _Method:
     return _Method(lambda image: model.warp.movements(model.estimate(image)), seconds)
 
 
-def _by_votes(task: Task) -> _Method:
-    """The product's own registration, which needs the reference and no training."""
+def _by_votes(task: WarpTask) -> _Method:
+    """Return the product's own registration, which needs the reference and no training."""
     # The margin brings the smaller picture up to the least size.
     reference = np.pad(task.cases[0].picture, 5)
     y, x = np.indices(task.cases[0].picture.shape) + 5
@@ -95,19 +97,19 @@ def _by_votes(task: Task) -> _Method:
     return _Method(moves)
 
 
-def _found(task: Task, method: _Method, cases: Sequence[Case]) -> list[np.ndarray]:
+def _found(task: WarpTask, method: _Method, cases: Sequence[Case]) -> list[np.ndarray]:
     return [method.moves(task.distorted(case)) for case in cases]
 
 
 def response(found: Sequence[np.ndarray], exact: Sequence[np.ndarray]) -> float:
-    """0 if the movements are the same whatever the input, which is the collapse to mid-range; 1 if they follow it."""
+    """Return 1 if the movements follow the input, and 0 if they are always the same, as in a collapse to mid-range."""
     true = exact - np.mean(exact, axis=0)
     given = found - np.mean(found, axis=0)
     return float((true * given).sum() / (true * true).sum())
 
 
-def _register(setting: Setting, task: Task) -> dict[str, list[np.ndarray]]:
-    """Returns each method's movements for each case."""
+def _register(setting: Setting, task: WarpTask) -> dict[str, list[np.ndarray]]:
+    """Return each method's movements for each case."""
     name = f"{task.kind}_{task.image}"
     label = f"{task.kind}, {task.image}"
     methods = {
@@ -175,13 +177,21 @@ def subimage(setting: Setting) -> None:
         tilted = task.distorted(case)
         method = _one_stage(setting, row, trained_on, network, STATED_EKF, 100)
         moves = {STATED: method.moves(tilted), BEST: best.moves(tilted), NOTHING: 0 * task.exact(case)}
-        scores = {column: task.scores(case, own) for column, own in moves.items()}
+        scores = {column: task.scores(case, estimated) for column, estimated in moves.items()}
         table.add(
-            row, f"j_acc_{name}", {column: own.j_acc for column, own in scores.items()}, paper=j_acc, group="J_ACC"
+            row,
+            f"j_acc_{name}",
+            {column: of_method.j_acc for column, of_method in scores.items()},
+            paper=j_acc,
+            group="J_ACC",
         )
         table.add(row, f"j_acc_x_{name}", {STATED: scores[STATED].j_acc_x}, group="Of x alone")
         table.add(
-            row, f"im_acc_{name}", {column: own.im_acc for column, own in scores.items()}, paper=im_acc, group="IM_ACC"
+            row,
+            f"im_acc_{name}",
+            {column: of_method.im_acc for column, of_method in scores.items()},
+            paper=im_acc,
+            group="IM_ACC",
         )
         table.add(row, f"t_tr_s_{name}", {STATED: method.seconds}, paper=seconds, group="Seconds")
         rows[row.replace(", ", ",\n", 1)] = [tilted, resample(tilted, moves[STATED]), picture]

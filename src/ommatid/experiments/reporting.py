@@ -7,17 +7,19 @@ import numpy as np
 
 from ommatid import metrics
 from ommatid.experiments.published import Published
-from ommatid.experiments.records import BEST, STATED, Table, slug
+from ommatid.experiments.records import BEST, STATED, RecordTable, slug
 from ommatid.experiments.setting import Setting
-from ommatid.experiments.tasks import Task
+from ommatid.experiments.tasks import WarpTask
 
 # For each column, the movements for each of a task's cases.
 Movements = Mapping[str, Sequence[np.ndarray]]
 Paper = Mapping[str, float]
 
 
-def add_scores(table: Table, task: Task, found: Movements, paper: Paper, ending: str, group: str = "") -> None:
-    """The scores on the primary case. ``paper`` has its figures under the names of `Scores`."""
+def add_scores(
+    table: RecordTable, task: WarpTask, found: Movements, paper: Paper, ending: str, group: str = ""
+) -> None:
+    """Add the scores on the primary case. ``paper`` has its figures under the names of `WarpScores`."""
     case = task.cases[task.primary]
     scores = {column: task.scores(case, moves[task.primary])._asdict() for column, moves in found.items()}
     rows = (
@@ -27,11 +29,13 @@ def add_scores(table: Table, task: Task, found: Movements, paper: Paper, ending:
         ("IM_CR", "im_cr", "im_cr_restored", 3),
     )
     for row, key, name, digits in rows:
-        values = {column: own[key] for column, own in scores.items()}
+        values = {column: of_method[key] for column, of_method in scores.items()}
         table.add(row, f"{name}_{ending}", values, paper=paper.get(key.removesuffix("_x")), digits=digits, group=group)
 
 
-def add_convergence(table: Table, errors: np.ndarray, paper: Sequence[float], ending: str, group: str = "") -> None:
+def add_convergence(
+    table: RecordTable, errors: np.ndarray, paper: Sequence[float], ending: str, group: str = ""
+) -> None:
     """T_C, T_S, E_MIN and T_EM of a run with the paper's settings, which no tolerance has cut short."""
     measures = list(metrics.convergence(errors))
     # The last epoch says only how long it ran: it was never steady, or its error was still falling.
@@ -48,8 +52,8 @@ def add_convergence(table: Table, errors: np.ndarray, paper: Sequence[float], en
         table.add(row, f"{name}_{ending}", {STATED: value}, paper=figure, digits=digits, group=group)
 
 
-def add_by_parameter(setting: Setting, title: str, task: Task, found: Movements, published: Published) -> None:
-    """A row for each case. Baselines are shown only for J_ACC, to keep the table narrow."""
+def add_by_parameter(setting: Setting, title: str, task: WarpTask, found: Movements, published: Published) -> None:
+    """Add a row for each case. Baselines are shown only for J_ACC, to keep the table narrow."""
     table = setting.table(f"{title}, by parameter (Table {published.number}; the paper's is one run)")
     for number, case in enumerate(task.cases):
         scores = {column: task.scores(case, moves[number])._asdict() for column, moves in found.items()}

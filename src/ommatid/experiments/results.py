@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ommatid.experiments.records import Measure, Record
+from ommatid.experiments.records import Measure, RunRecord
 
 Rows = list[list[str]]
 
@@ -65,8 +65,8 @@ class Result:
         return self.experiment, self.measure, paper, ours
 
 
-def summarise(experiment: str, records: Iterable[Record]) -> list[Result]:
-    """A result for each measure."""
+def summarise(experiment: str, records: Iterable[RunRecord]) -> list[Result]:
+    """Return a result for each measure."""
     by_name = defaultdict[str, list[Measure]](list)
     for record in records:
         for measure in record.measures:
@@ -100,7 +100,7 @@ def tables(results: Sequence[Result]) -> dict[str, Rows]:
     by_title = defaultdict[str, list[Result]](list)
     for result in results:
         by_title[result.table].append(result)
-    return {title: _rows(own) for title, own in by_title.items()}
+    return {title: _rows(of_table) for title, of_table in by_title.items()}
 
 
 def _rows(results: Sequence[Result]) -> Rows:
@@ -114,13 +114,13 @@ def _rows(results: Sequence[Result]) -> Rows:
             groups[result.group] = {"Paper": None} | groups[result.group]
         groups[result.group][result.column] = None
 
-    columns = [(group, column) for group, own in groups.items() for column in own]
+    columns = [(group, column) for group, of_group in groups.items() for column in of_group]
     headings = [f"{group}: {column[0].lower()}{column[1:]}" if group else column for group, column in columns]
-    return [["", *headings], *([row, *(own.get(column, "") for column in columns)] for row, own in cells.items())]
+    return [["", *headings], *([row, *(of_row.get(column, "") for column in columns)] for row, of_row in cells.items())]
 
 
 def as_markdown(results: Sequence[Result]) -> str:
-    """Each table under its title."""
+    """Return each table under its title."""
     parts = []
     for title, (headings, *rows) in tables(results).items():
         rule = ["---", *["---:"] * (len(headings) - 1)]

@@ -50,7 +50,7 @@ def run(setting: Setting) -> Setting:
 
 
 def run_all(settings: Sequence[Setting], processes: int) -> Iterator[Setting]:
-    """Each `run` as it ends."""
+    """Yield each `run` as it ends."""
     processes = min(processes, len(settings))
     if processes <= 1:
         yield from map(run, settings)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ommatid import metrics
 from ommatid.experiments.drawing import images_figure
-from ommatid.experiments.records import Record, Table
+from ommatid.experiments.records import RecordTable, RunRecord
 from ommatid.io.figures import write_figure
 from ommatid.io.paths import PathLike
 
@@ -26,11 +26,11 @@ class Setting:
     pictures: Sequence[np.ndarray] = ()
     data: Path | None = None
     drawings: Sequence[PathLike] = ()
-    record: Record = field(default_factory=Record)
+    record: RunRecord = field(default_factory=RunRecord)
 
-    def table(self, title: str) -> Table:
-        """A table of the run's figures."""
-        return Table(title, self.record)
+    def table(self, title: str) -> RecordTable:
+        """Return a table of the run's figures."""
+        return RecordTable(title, self.record)
 
     def uses(self, label: str, **settings: object) -> None:
         """Record what was used for one training."""
@@ -53,7 +53,7 @@ class Setting:
 
 
 def timed(function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> tuple[T, float]:
-    """A call's result and its CPU-seconds."""
+    """Return a call's result and its CPU-seconds."""
     results: list[T] = []
     seconds = metrics.seconds(lambda: results.append(function(*arguments, **options)))
     return results[0], seconds

@@ -13,7 +13,7 @@ _CROSS = ndimage.generate_binary_structure(2, 1)[None]
 
 
 def distances(free: np.ndarray, goal: np.ndarray) -> np.ndarray:
-    """Steps to the goal through free cells, for a stack of grids. Infinite where there is no way."""
+    """Count the steps to the goal through free cells, for a stack of grids. They are infinite where there is no way."""
     steps, reached = np.where(goal, 0, np.inf), goal
     for count in range(1, free[0].size):
         front = ndimage.binary_dilation(reached, _CROSS) & free & ~reached
@@ -63,7 +63,7 @@ class Spreading:
         self.blocks = problem.blocks
 
     def train(self) -> tuple[np.ndarray, np.ndarray]:
-        """Weights and the learning curve. Some starts lead nowhere, so the best of four short runs goes on."""
+        """Return weights and the learning curve. Some starts lead nowhere, so the best of four short runs goes on."""
         starts = [fit(self, BPTT(rate=0.02), self._network.initial_weights(self._rng), steps=300) for _ in range(4)]
         start = min(starts, key=lambda result: result.losses[-50:].mean())
         result = fit(self, BPTT(rate=0.01), start.weights, steps=2000)

@@ -16,7 +16,7 @@ _LARGEST_WHOLE = 15
 
 
 def stated_network(side: int) -> Network:
-    """One network up to 15x15, and one for each 5x5 sub-image beyond (5.2.2.3)."""
+    """Return one network up to 15x15, and one for each 5x5 sub-image beyond (5.2.2.3)."""
     return PAPER_NETWORK if side <= _LARGEST_WHOLE else in_sub_images(side)
 
 
@@ -26,5 +26,5 @@ def in_sub_images(side: int) -> Network:
 
 
 def stated_scale(kind: str, side: int) -> float:
-    """The first scaling weight of 7.1.1.3, in pixels: the image's side, or half of it for a rotation."""
+    """Return the first scaling weight of 7.1.1.3, in pixels: the image's side, or half of it for a rotation."""
     return side / 2 if kind == "rotation" else side

@@ -38,7 +38,7 @@ def resized(picture: np.ndarray, side: int) -> np.ndarray:
 
 
 def seen_and_unseen(pictures: Sequence[np.ndarray], seed: int) -> list[np.ndarray]:
-    """Two stacks of 35x35 pictures: the user's, or parts of different bundled photographs."""
+    """Return two stacks of 35x35 pictures: the user's, or parts of different bundled photographs."""
     from skimage import data
 
     rng = np.random.default_rng(seed)
@@ -54,14 +54,14 @@ def seen_and_unseen(pictures: Sequence[np.ndarray], seed: int) -> list[np.ndarra
 
 
 def face(pictures: Sequence[np.ndarray], side: int = 25) -> np.ndarray:
-    """The user's first picture, or a bundled portrait."""
+    """Return the user's first picture, or a bundled portrait."""
     from skimage import data
 
     return resized(pictures[0] if pictures else grey(data.astronaut())[40:200, 145:305], side)
 
 
 def cross(side: int) -> np.ndarray:
-    """A binary cross with arms of one pixel, which is what the dissertation's IM_ACC and IM_CR imply."""
+    """Return a binary cross with arms of one pixel, which is what the dissertation's IM_ACC and IM_CR imply."""
     image = np.zeros((side, side))
     image[side // 2] = 1
     image[:, side // 2] = 1
@@ -69,12 +69,12 @@ def cross(side: int) -> np.ndarray:
 
 
 def box() -> np.ndarray:
-    """A 7x7 square in 11x11."""
+    """Return a 7x7 square in 11x11."""
     return np.pad(np.ones((7, 7)), 2)
 
 
 def eye() -> np.ndarray:
-    """An ellipse around a pupil, in 11x11."""
+    """Return an ellipse around a pupil, in 11x11."""
     y, x = np.indices((11, 11)) - 5
     reach = np.hypot(x / 5.4, y / 3.4)
     return (((reach > 0.65) & (reach < 1)) | (np.hypot(x, y) < 1.2)).astype(float)

@@ -24,7 +24,7 @@ class Case(NamedTuple):
     parameter: float
 
 
-class Scores(NamedTuple):
+class WarpScores(NamedTuple):
     """J_ACC with a cell right when both axes are, the same for x alone, IM_ACC and IM_CR."""
 
     j_acc: float
@@ -34,7 +34,7 @@ class Scores(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Task:
+class WarpTask:
     """One transform of one kind of ``image``. The paper reports on the case number ``primary``."""
 
     kind: str
@@ -57,17 +57,17 @@ class Task:
         return [Case(f"{parameter:.3g}", self.cases[0].picture, parameter) for parameter in parameters]
 
     def exact(self, case: Case) -> np.ndarray:
-        """The movements that put a case right."""
+        """Return the movements that put a case right."""
         return movements(self.kind, case.parameter, case.picture.shape)
 
     def distorted(self, case: Case) -> np.ndarray:
-        """By nearest neighbours, so that a binary picture stays binary."""
+        """Distort the picture by nearest neighbours, so that a binary one stays binary."""
         return resample(case.picture, movements(self.kind, case.parameter, case.picture.shape, "forward"))
 
-    def scores(self, case: Case, moves: np.ndarray) -> Scores:
+    def scores(self, case: Case, moves: np.ndarray) -> WarpScores:
         exact = self.exact(case)
         restored = resample(self.distorted(case), moves)
-        return Scores(
+        return WarpScores(
             metrics.function_accuracy(moves, exact),
             metrics.accuracy(moves[0], exact[0]),
             metrics.accuracy(255 * restored, 255 * case.picture),
@@ -75,13 +75,13 @@ class Task:
         )
 
     def unseen_accuracy(self, warp: LearnedWarp) -> float:
-        """A warp's mean J_ACC at the `unseen` parameters."""
+        """Return a warp's mean J_ACC at the `unseen` parameters."""
         exact = [movements(self.kind, case.parameter, case.picture.shape, warp.task.mapping) for case in self.unseen()]
         learned = [warp.movements(case.parameter) for case in self.unseen()]
         return float(np.mean(list(map(metrics.function_accuracy, learned, exact))))
 
     def stated_options(self) -> dict[str, Any]:
-        """What `learn_warp` takes to train as the dissertation does. It runs to the end of its budget."""
+        """Return what `learn_warp` takes to train as the dissertation does. It runs to the end of its budget."""
         return {
             "network": stated_network(self.side),
             "trainer": STATED_EKF,
@@ -109,27 +109,27 @@ class Learned(NamedTuple):
     moves: list[np.ndarray]
 
 
-def translation_task(image: str, pictures: Sequence[np.ndarray]) -> Task:
-    """The subject starts at the left, so that ten pixels leave it within the frame."""
+def translation_task(image: str, pictures: Sequence[np.ndarray]) -> WarpTask:
+    """Return the task of translation. The subject starts at the left, so ten pixels leave it within the frame."""
     subject = subjects.cross(5) if image == "binary" else subjects.face(pictures)
     picture = np.pad(subject, [(5, 5), (0, 10)])
-    return Task("translation", image, [Case(f"{shift} px", picture, -shift) for shift in range(11)], 10)
+    return WarpTask("translation", image, [Case(f"{shift} px", picture, -shift) for shift in range(11)], 10)
 
 
-def rotation_task(image: str, pictures: Sequence[np.ndarray] = ()) -> Task:
+def rotation_task(image: str, pictures: Sequence[np.ndarray] = ()) -> WarpTask:
     picture = np.pad(subjects.cross(11), 2) if image == "binary" else np.pad(subjects.face(pictures), 5)
-    return Task("rotation", image, [Case(f"{angle}°", picture, -angle) for angle in range(0, 21, 2)], 8)
+    return WarpTask("rotation", image, [Case(f"{angle}°", picture, -angle) for angle in range(0, 21, 2)], 8)
 
 
-def scaling_task(image: str, pictures: Sequence[np.ndarray]) -> Task:
+def scaling_task(image: str, pictures: Sequence[np.ndarray]) -> WarpTask:
     if image == "grey":
         face = np.pad(subjects.face(pictures), 5)
         factors = (0.52, 0.6, 0.68, 0.76, 0.84, 0.92, 1)
-        return Task("scaling", image, [Case(f"{factor}", face, 1 / factor) for factor in factors], 4)
+        return WarpTask("scaling", image, [Case(f"{factor}", face, 1 / factor) for factor in factors], 4)
     shapes = {"cross": subjects.cross(11), "box": subjects.box(), "eye": subjects.eye()}
     cases = [
         Case(f"{name}, {factor}", np.pad(shape, 2), 1 / factor)
         for name, shape in shapes.items()
         for factor in (0.6, 0.73, 0.87, 1)
     ]
-    return Task("scaling", image, cases, 1)
+    return WarpTask("scaling", image, cases, 1)

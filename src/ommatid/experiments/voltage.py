@@ -30,7 +30,7 @@ def swinging_graph(rng: np.random.Generator, nodes: int, rows: int) -> tuple[np.
 
 
 def _fit(network: Network, inputs: np.ndarray, targets: np.ndarray, trainer: BPTT, seed: int) -> TrainedNetwork:
-    """On overlapping windows of rows."""
+    """Train a network on overlapping windows of rows."""
     rows = np.arange(0, len(targets) - _WINDOW + 1, 3)[:, None] + np.arange(_WINDOW)
     wanted = targets[rows]
     wanted[:, :_BURN_IN] = np.nan
@@ -58,7 +58,7 @@ def _as_in_the_text(train: np.ndarray, test: np.ndarray, edges: list[list[int]],
 
 
 def _one_elman(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
-    """A single cell of 42 nodes that sees all levels and last changes, and predicts all changes."""
+    """Forecast with a single cell of 42 nodes, which sees all levels and last changes."""
     scaling, nodes = Scaling.of(train, _HORIZON), train.shape[1]
 
     def inputs(series: np.ndarray) -> np.ndarray:
@@ -91,9 +91,11 @@ def voltage(setting: Setting) -> None:
     halves = {"first": slice(len(test) // 2 - _HORIZON), "second": slice(len(test) // 2, None)}
     results = setting.table("RMSE over that of persistence (3.6.5, in which the cells beat one Elman net)")
     for half, rows in halves.items():
-        ratios = {column: score_forecasts([own], test, _HORIZON, rows)["ratio"] for column, own in forecasts.items()}
+        ratios = {
+            column: score_forecasts([forecast], test, _HORIZON, rows)["ratio"] for column, forecast in forecasts.items()
+        }
         for steps in (1, _HORIZON):
-            values = {column: own[steps - 1] for column, own in ratios.items()}
+            values = {column: of_method[steps - 1] for column, of_method in ratios.items()}
             results.add(f"{steps} ahead, {half} half", f"ratio_{steps}_{half}_half", values, digits=3)
     setting.uses("our best", network=default.trained.network.cell, horizon=_HORIZON)
     setting.curve("our best", default.trained.losses)

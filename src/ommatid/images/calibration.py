@@ -78,7 +78,7 @@ class Spacing(NamedTuple):
         return self.deep / self.across
 
 
-class Geometry(NamedTuple):
+class VolumeHeader(NamedTuple):
     """The ``header`` of a file in a ``format`` for volumes, and the ``directions`` of its axes in a body, as "RAS"."""
 
     format: str
@@ -100,7 +100,7 @@ class Calibration:
         The entries of those two dialects of TIFF, for a file that is written in one.
     map_tags : tuple
         A GeoTIFF's tags, as tifffile writes them.
-    geometry : Geometry or None
+    geometry : VolumeHeader or None
         Of NIfTI or MRC.
     source : str
         Which metadata the sizes come from, where the dialect does not say it. `GIVEN` stands for a caller.
@@ -111,7 +111,7 @@ class Calibration:
     imagej: dict[str, Any] | None = None
     ome: dict[str, Any] | None = None
     map_tags: tuple[tuple[Any, ...], ...] = ()
-    geometry: Geometry | None = None
+    geometry: VolumeHeader | None = None
     source: str = field(default="", compare=False)
 
     @classmethod
@@ -181,7 +181,7 @@ class Calibration:
         return Spacing(deep, down, wide, in_microns=False) if units == {None} else None
 
     def axes(self) -> dict[str, Axis]:
-        """The step along each axis for which one is stated."""
+        """Return the step along each axis for which one is stated."""
         if self.ome:
             axes = {}
             for letter, name in OME_NAMES.items():
@@ -212,14 +212,14 @@ class Calibration:
         return Calibration((dpi, dpi), map_tags=self.map_tags, source=GIVEN)
 
     def true_axes(self) -> dict[str, Axis]:
-        """The steps that have a unit, without any that is only a resolution for printing."""
+        """Return the steps that have a unit, without any that is only a resolution for printing."""
         is_for_printing = self.pixels_a_centimetre is not None and not self.states_size
         return {
             letter: axis for letter, axis in self.axes().items() if axis.unit and (letter == "T" or not is_for_printing)
         }
 
     def cropped(self, top: int, left: int) -> "Calibration":
-        """For the part of the image from this pixel on, which stays in its place on a map."""
+        """Return the calibration for the part of the image from this pixel on, which stays in its place on a map."""
         tags = []
         for code, dtype, count, values, once in self.map_tags:
             if code == _TIE_POINTS:
@@ -306,7 +306,7 @@ def checked_spacing(spacing: Any) -> dict[str, float]:
 
 
 def as_imagej(axes: dict[str, Axis], unit: str | None) -> dict[str, Any]:
-    """ImageJ's entries for the steps in time and in depth, in a file whose pixels are measured in ``unit``."""
+    """Return imageJ's entries for the steps in time and in depth, in a file whose pixels are measured in ``unit``."""
     entries: dict[str, Any] = {}
     time = axes.get("T", Axis())
     if time.unit:

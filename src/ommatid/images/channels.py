@@ -139,7 +139,7 @@ def one_channel(image: ImageInfo, wanted: int | str) -> int:
 
 
 def _as_items(wanted: Any, names: Sequence[str]) -> list[int | str]:
-    """Digits are a number, unless a channel has them for its name."""
+    """Return the wanted channels. Digits are a number, unless a channel has them for its name."""
     if isinstance(wanted, str):
         wanted = [wanted] if "," in wanted and _find(wanted, names) is not None else wanted.split(",")
     items: list[int | str] = []
@@ -151,7 +151,7 @@ def _as_items(wanted: Any, names: Sequence[str]) -> list[int | str]:
 
 
 def _find(name: str, names: Sequence[str]) -> int | None:
-    """The place of the only channel of this name, whatever the letter case."""
+    """Return the place of the only channel of this name, whatever the letter case."""
     places = [place for place, other in enumerate(names) if other.strip().casefold() == name.strip().casefold()]
     return places[0] if len(places) == 1 else None
 

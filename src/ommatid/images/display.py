@@ -32,5 +32,5 @@ class Display:
 
 
 def is_look_up_table(palette: np.ndarray) -> bool:
-    """Whether a palette of (entries, 3) is only a way to show grey levels, so that its indices can be averaged."""
+    """Say whether a palette of (entries, 3) is only a way to show grey levels, so that its indices can be averaged."""
     return bool(np.abs(np.diff(palette.astype(int), axis=0)).mean() < _SMOOTH_STEP)

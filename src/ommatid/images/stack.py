@@ -12,7 +12,7 @@ from ommatid.images.frame import ArrayFrame, Frame
 from ommatid.images.info import ImageInfo
 
 
-class Layout(NamedTuple):
+class ArrayLayout(NamedTuple):
     """The ``axes`` and the ``shape`` in which a caller gave an array, and whether it ``is_dask``."""
 
     axes: str
@@ -44,12 +44,12 @@ class Stack:
     ----------
     read_frames : callable
         It yields the frames in order, with each volume as one frame.
-    given_layout : Layout or None
+    given_layout : ArrayLayout or None
         How the caller laid the image out, if it came as an array.
     """
 
     read_frames: Callable[[], Iterator[Frame]]
-    given_layout: Layout | None = None
+    given_layout: ArrayLayout | None = None
 
     @cached_property
     def info(self) -> ImageInfo:
@@ -57,9 +57,9 @@ class Stack:
         return next(self.read_frames()).info
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> ArrayLayout:
         """How a result in memory should be laid out."""
-        return self.given_layout or Layout(self.info.axes, self.info.shape)
+        return self.given_layout or ArrayLayout(self.info.axes, self.info.shape)
 
     def frames(self, volumes: bool) -> Iterator[Frame]:
         """Yield its planes in order. With ``volumes``, the planes along an axis that is called Z come as one frame.

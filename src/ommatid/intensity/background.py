@@ -42,7 +42,7 @@ def part_places(length: int) -> np.ndarray:
     return (starts[:, None] + np.arange(PART)).ravel() % length
 
 
-class Parts(NamedTuple):
+class BackgroundParts(NamedTuple):
     """Some parts of one image, in reading order.
 
     Attributes
@@ -58,16 +58,16 @@ class Parts(NamedTuple):
     noise: np.ndarray
 
     @classmethod
-    def of(cls, planes: np.ndarray) -> "Parts":
+    def of(cls, planes: np.ndarray) -> "BackgroundParts":
         """Measure an image's (channels, rows, columns) at its `part_places`."""
         means = _means_by_part(planes, BLOCK)
         differences = np.abs(planes[..., ::2] - planes[..., 1::2]).mean(axis=0, keepdims=True)
         noise = _means_by_part(differences, BLOCK // 2).min(axis=(1, 2))
         return cls(means.min(axis=2), means.max(axis=2), noise)
 
-    def with_noise(self) -> "Parts":
+    def with_noise(self) -> "BackgroundParts":
         """Return those that have any noise. A canvas or a saturated area has none, and says nothing of the settings."""
-        return Parts(*(values[self.noise > 0] for values in self))
+        return BackgroundParts(*(values[self.noise > 0] for values in self))
 
     def levels(self, polarity: Sequence[float]) -> np.ndarray:
         """Return each part's background, for objects that are brighter (1) or darker (-1) than it in each channel."""
@@ -78,9 +78,11 @@ class Parts(NamedTuple):
         """The range of each part's blocks, as a mean over the channels."""
         return (self.brightest - self.darkest).mean(axis=1)
 
-    def typical(self) -> "Parts":
+    def typical(self) -> "BackgroundParts":
         """Return one part with the medians of all, or none if there are none."""
-        return Parts(*(np.median(values, axis=0, keepdims=True) for values in self)) if len(self.noise) else self
+        return (
+            BackgroundParts(*(np.median(values, axis=0, keepdims=True) for values in self)) if len(self.noise) else self
+        )
 
 
 def _means_by_part(planes: np.ndarray, width: int) -> np.ndarray:
@@ -115,7 +117,7 @@ class Backgrounds:
     contrast: float
 
     @classmethod
-    def of(cls, images: Sequence[Parts], polarity: Sequence[float]) -> "Backgrounds | None":
+    def of(cls, images: Sequence[BackgroundParts], polarity: Sequence[float]) -> "Backgrounds | None":
         """Keep the backgrounds of these parts, or return None if there are none."""
         rows = np.vstack([np.column_stack([parts.levels(polarity), parts.noise, parts.contrast]) for parts in images])
         kept = np.array(spread_over(list(np.unique(rows, axis=0)), _MOST_KEPT), float)
@@ -125,7 +127,7 @@ class Backgrounds:
 
     @classmethod
     def shared_by(
-        cls, images: Sequence[Parts], polarity: Sequence[float], deviation: np.ndarray
+        cls, images: Sequence[BackgroundParts], polarity: Sequence[float], deviation: np.ndarray
     ) -> "Backgrounds | None":
         """Keep those of the largest group of images that match one of them, unless that is under half of the images."""
         images = spread_over(images, _MOST_IMAGES)
@@ -139,7 +141,7 @@ class Backgrounds:
         of_level = MATCHING_SHARE * np.abs(self.levels) + np.array(self.noise)[:, None]
         return np.minimum(MATCHING_DEVIATIONS * deviation, of_level)
 
-    def match(self, parts: Parts, deviation: np.ndarray) -> bool:
+    def match(self, parts: BackgroundParts, deviation: np.ndarray) -> bool:
         """Say whether most of an image's parts have a background that is like a kept one, and it is not faint."""
         shifts, noise_factors = self._differences(parts)
         # A large image's parts are only a sample, so the level and the noise need not be those of one kept part.
@@ -152,11 +154,11 @@ class Backgrounds:
         """The least and the greatest contrast of a part that holds faint objects."""
         return np.multiply(FAINT_CONTRASTS, self.contrast)
 
-    def _is_faint(self, parts: Parts) -> bool:
+    def _is_faint(self, parts: BackgroundParts) -> bool:
         over_least, over_greatest = (np.sum(parts.contrast > bound) for bound in self.faint_contrasts)
         return bool(over_least > FEW_PARTS * len(parts.noise) >= over_greatest)
 
-    def contradict(self, parts: Parts, deviation: np.ndarray, by_noise: bool) -> bool:
+    def contradict(self, parts: BackgroundParts, deviation: np.ndarray, by_noise: bool) -> bool:
         """Say whether an image's typical background is clearly unlike all that are kept, by level or ``by_noise``."""
         typical = parts.typical()
         shifts, noise_factors = self._differences(typical)
@@ -165,7 +167,7 @@ class Backgrounds:
         is_near = (shifts <= allowed).all(axis=2) & ((noise_factors <= _OTHER_NOISE) | (not by_noise))
         return len(typical.noise) > 0 and not is_near.any()
 
-    def _differences(self, parts: Parts) -> tuple[np.ndarray, np.ndarray]:
+    def _differences(self, parts: BackgroundParts) -> tuple[np.ndarray, np.ndarray]:
         """Return, for each part and each kept background, the shift of each level and the factor in the noise."""
         ratios = parts.noise[:, None] / np.array(self.noise)
         return np.abs(parts.levels(self.polarity)[:, None] - self.levels), np.maximum(ratios, 1 / ratios)

@@ -17,13 +17,16 @@ MOST_SHARE_INSIDE = 0.1
 def canvas_values(
     top_left: np.ndarray, top_right: np.ndarray, bottom_left: np.ndarray, bottom_right: np.ndarray
 ) -> list[np.ndarray]:
-    """The values that a canvas could have. It takes both corners of a side, which one saturated object does not."""
+    """Return the values that a canvas could have.
+
+    It takes both corners of a side, which one saturated object does not.
+    """
     others = (top_right, bottom_left)
     return [corner for corner in (top_left, bottom_right) if any((corner == other).all() for other in others)]
 
 
 def edge_contrast(planes: np.ndarray, on_canvas: np.ndarray, value: np.ndarray) -> np.ndarray:
-    """For each of (channels, rows, columns), how far the picture's outermost pixels are from the canvas's value."""
+    """Return, for each channel, how far the picture's outermost pixels are from the canvas's value."""
     beside_canvas = np.zeros_like(on_canvas)
     beside_canvas[1:] |= on_canvas[:-1]
     beside_canvas[:-1] |= on_canvas[1:]
@@ -56,12 +59,12 @@ class Canvas(NamedTuple):
 
     @classmethod
     def everywhere(cls, value: np.ndarray, rows: int, width: int) -> "Canvas":
-        """One without any picture yet."""
+        """Return a canvas without any picture yet."""
         return cls(value, np.full(rows, width), np.zeros(rows, int), width, np.zeros(rows, int))
 
     @classmethod
     def around(cls, planes: np.ndarray, value: np.ndarray) -> "Canvas":
-        """Where (channels, rows, columns) has the ``value`` at the ends of its rows."""
+        """Return the canvas where (channels, rows, columns) has the ``value`` at the ends of its rows."""
         differs = (planes != value[:, None, None]).any(axis=0)
         width = differs.shape[1]
         counts = np.count_nonzero(differs, axis=1)
@@ -91,6 +94,6 @@ class Canvas(NamedTuple):
         return rows * self.width - inside >= min(rows, self.width) and alike_inside < MOST_SHARE_INSIDE * inside
 
     def covers(self, rows: slice | np.ndarray, columns: slice | np.ndarray) -> np.ndarray:
-        """Which pixels of these rows and columns are canvas, as bool (rows, columns)."""
+        """Say which pixels of these rows and columns are canvas."""
         places = np.arange(self.width)[columns]
         return (places < self.starts[rows, None]) | (places >= self.stops[rows, None])

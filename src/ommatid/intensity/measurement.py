@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ommatid.intensity.background import Parts
+from ommatid.intensity.background import BackgroundParts
 from ommatid.intensity.canvas import Canvas, edge_contrast
 from ommatid.intensity.moments import Moments, robust_moments
 from ommatid.intensity.shading import Shading
@@ -22,13 +22,13 @@ class Measurement(NamedTuple):
     picture: Moments | None = None
     canvas: Canvas | None = None
     edge: np.ndarray | float = 0.0
-    parts: Parts | None = None
+    parts: BackgroundParts | None = None
     shading: Shading | None = None
     evened: Moments | None = None
 
     @classmethod
     def of(cls, found: Survey, limit: float) -> "Measurement":
-        """From a survey. Pixels over ``limit`` deviations from the mean are left out."""
+        """Measure a survey. Pixels over ``limit`` standard deviations from the mean are left out."""
         measurement = cls(robust_moments(found.sample, limit), parts=found.parts.with_noise())
         if found.canvas is not None and found.on_canvas is not None:
             picture = robust_moments(found.sample, limit, ~found.on_canvas)

@@ -31,7 +31,7 @@ class Moments(NamedTuple):
         return float((np.abs(self.mean) + 2 * self.deviation).max())
 
     def background_distance(self, polarity: np.ndarray) -> np.ndarray:
-        """How far the mean lies from the background, for objects that are brighter (1) or darker (-1) than that.
+        """Return how far the mean lies from the background, for objects that are brighter (1) or darker (-1) than that.
 
         It takes the image for two levels with these moments (Tsai 1985). The distance grows as objects crowd it.
         """
@@ -40,7 +40,7 @@ class Moments(NamedTuple):
 
 
 def robust_moments(planes: np.ndarray, limit: float, counted: np.ndarray | None = None) -> Moments:
-    """Of the ``counted`` pixels of (channels, rows, columns), less those over ``limit`` deviations from the mean."""
+    """Return the moments of the ``counted`` pixels, less those over ``limit`` standard deviations from the mean."""
     for round_ in range(OUTLIER_ROUNDS + 1):
         values = planes.reshape(len(planes), -1) if counted is None else planes[:, counted]
         mean = values.mean(axis=1, dtype=np.float64)

@@ -16,7 +16,7 @@ _BLUE = np.float32(0.114)
 
 
 def full_scale(dtype: np.dtype | str) -> float:
-    """The stored value that counts as 1: the type's largest for 8 and 16 bits, otherwise 1."""
+    """Return the stored value that counts as 1: the type's largest for 8 and 16 bits, otherwise 1."""
     dtype = np.dtype(dtype)
     if dtype.kind in "iu" and dtype.itemsize <= 2:
         return float(np.iinfo(dtype).max)
@@ -24,7 +24,7 @@ def full_scale(dtype: np.dtype | str) -> float:
 
 
 def channel_count(image: PlaneLike) -> int:
-    """The channels of an image of shape (rows, columns) or (rows, columns, channels)."""
+    """Return the channels of an image of shape (rows, columns) or (rows, columns, channels)."""
     return image.shape[2] if len(image.shape) == 3 else 1
 
 
@@ -40,7 +40,7 @@ def check_image(image: PlaneLike, name: str) -> None:
 
 
 def common_channels(images: Sequence[np.ndarray], names: Sequence[str], *, is_rgb: bool = True) -> int:
-    """The number of channels that serves all images. Grey may be mixed with RGB, and with nothing else."""
+    """Return the number of channels that serves all images. Grey may be mixed with RGB, and with nothing else."""
     counts = [channel_count(image) for image in images]
     most = max(counts)
     for count, name in zip(counts, names, strict=True):
@@ -65,7 +65,7 @@ def check_one_scale(images: Sequence[np.ndarray], names: Sequence[str]) -> None:
 
 
 def to_planes(pixels: np.ndarray, channels: int) -> np.ndarray:
-    """A new float32 array (channels, rows, columns) on the 0..1 scale. Grey and RGB convert to each other."""
+    """Return a new float32 array (channels, rows, columns) on the 0..1 scale. Grey and RGB convert to each other."""
     planes = np.moveaxis(np.atleast_3d(pixels), 2, 0).astype(np.float32, order="C")
     planes /= np.float32(full_scale(pixels.dtype))
     if len(planes) == channels:
@@ -78,7 +78,7 @@ def to_planes(pixels: np.ndarray, channels: int) -> np.ndarray:
 
 
 def filled(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """With the nearest value that is there in place of each ``missing`` pixel. Some pixel must be there."""
+    """Put the nearest value that is there in place of each ``missing`` pixel. Some pixel must be there."""
     # SciPy takes a tenth of a second to import, which applying a model should not pay.
     from scipy import ndimage
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.images.tiles import Tile
-from ommatid.intensity.background import PART, Parts, part_places
+from ommatid.intensity.background import PART, BackgroundParts, part_places
 
 # The surface has these powers of the row and of the column. It takes at least so many parts along each axis.
 POWERS = ((1, 0), (0, 1), (1, 1), (2, 0), (0, 2))
@@ -31,7 +31,7 @@ class Shading(NamedTuple):
     size: tuple[int, int]
 
     @classmethod
-    def find(cls, parts: Parts, size: tuple[int, int], deviation: np.ndarray) -> "Shading | None":
+    def find(cls, parts: BackgroundParts, size: tuple[int, int], deviation: np.ndarray) -> "Shading | None":
         """Fit one to all parts of an image that has this deviation, or return None if it shows none clearly."""
         down, across = (_polynomials(_centres(length), length) for length in size)
         if min(down.shape[1], across.shape[1]) < LEAST_PARTS:

@@ -255,7 +255,7 @@ class Standardisation:
         return Measurement.of(survey(frame, self.channels, parallel_map), self.limit)
 
     def statistics(self, measurement: Measurement) -> Statistics:
-        """The statistics for an image that has been measured."""
+        """Return the statistics for an image that has been measured."""
         if not self.relative:
             return Statistics(_per_plane(self.mean), _per_plane(self.deviation))
         moments = self.moments(measurement)
@@ -277,7 +277,7 @@ class Standardisation:
         return Statistics(_per_plane(offset), _per_plane(scale), canvas, shading)
 
     def moments(self, measurement: Measurement) -> Moments:
-        """Those of the picture within a canvas, unless the training images show that the flat area belongs to it."""
+        """Return the moments within any canvas, unless the training images show that the flat area is picture."""
         whole, picture, *_ = measurement
         if picture is None:
             return whole
@@ -295,7 +295,7 @@ class Standardisation:
         return float((np.abs(moments.mean - self.mean) + np.abs(moments.deviation - self.typical_deviation)).sum())
 
     def faintness(self, moments: Moments) -> float:
-        """The gain of an image that is a faint copy of the training images, as 12 bits are of 16. Otherwise 1.
+        """Return the gain of an image that is a faint copy of the training images, as 12 bits are of 16. Otherwise 1.
 
         On a dark ground, an empty part of an ordinary image can be as dark, but it keeps its noise.
         """
@@ -307,7 +307,7 @@ class Standardisation:
         return gain if FLAT_NOISE < noise_gain < 1 and gain < self.faint_gain else 1.0
 
     def excess(self, moments: Moments, dtype: np.dtype) -> float:
-        """How many times too large an image's values are, if they are on a larger scale than in training; else 1."""
+        """Return how many times too large an image's values are beside those in training, or else 1."""
         if self.levels[1] == 0:
             return 1.0
         gain = moments.level / self.levels[1]

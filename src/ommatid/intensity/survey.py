@@ -13,7 +13,7 @@ from ommatid.errors import InputError
 from ommatid.images.frame import Frame
 from ommatid.images.info import ImageInfo
 from ommatid.images.tiles import Block, Tile, spread_over, tiles
-from ommatid.intensity.background import Parts, part_places
+from ommatid.intensity.background import BackgroundParts, part_places
 from ommatid.intensity.canvas import Canvas, canvas_values
 from ommatid.intensity.planes import to_planes
 from ommatid.threads import Map
@@ -32,7 +32,7 @@ class Survey(NamedTuple):
     ----------
     sample : ndarray of float32, of shape (channels, rows, columns)
         On the 0..1 scale. Each even column is followed by its neighbour in the image.
-    parts : Parts
+    parts : BackgroundParts
         They show its background.
     canvas : Canvas or None
         If the image seems to have one.
@@ -43,7 +43,7 @@ class Survey(NamedTuple):
     """
 
     sample: np.ndarray
-    parts: Parts
+    parts: BackgroundParts
     canvas: Canvas | None
     on_canvas: np.ndarray | None
     size: tuple[int, int]
@@ -147,7 +147,7 @@ class Surveyor:
             for canvas, in_tile in zip(canvases, look.canvases, strict=True):
                 canvas.add(tile, in_tile)
 
-        found = Survey(sample, Parts.of(in_parts), None, None, self._shape, (rows, columns))
+        found = Survey(sample, BackgroundParts.of(in_parts), None, None, self._shape, (rows, columns))
         largest = min(canvases, key=lambda canvas: canvas.picture_pixels, default=None)
         if largest and largest.is_plausible:
             on_canvas = largest.covers(rows, columns)
@@ -163,7 +163,10 @@ class Surveyor:
         ]
 
     def _sampled(self, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and the columns of a tile that are in the sample. Columns go in pairs, which show the noise."""
+        """Return the rows and the columns of a tile that are in the sample.
+
+        Columns go in pairs, which show the noise.
+        """
         rows = np.arange(tile[0].start, tile[0].stop)
         columns = np.arange(tile[1].start, tile[1].stop)
         return rows[rows % self._step == 0], columns[columns // 2 % self._step == 0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ommatid.errors import InputError, optional
 from ommatid.io.formats.failures import reading
 from ommatid.io.formats.vendors import is_dicom
-from ommatid.io.sources import Grid, Source
+from ommatid.io.sources import FileGrid, Source
 
 _MICRONS_A_MILLIMETRE = 1000
 
@@ -51,7 +51,7 @@ def _as_slice(file: Source) -> _Slice | None:
 
 
 def _joined(slices: Sequence[_Slice]) -> list[Source]:
-    """Slices at one depth follow each other in time, in the order of their numbers."""
+    """Join slices into volumes. Those at one depth follow each other in time, in the order of their numbers."""
     from ommatid.io.formats.vendors.dicom import even_step
 
     at_depth = defaultdict(list)
@@ -68,5 +68,5 @@ def _joined(slices: Sequence[_Slice]) -> list[Source]:
         )
         return [replace(first, files=tuple(each.file.path for each in slices), problem=problem)]
     files = tuple(path for volume in zip(*at_depth.values(), strict=True) for path in volume)
-    grid = Grid(len(files) // len(at_depth), len(at_depth), depth_step=step * _MICRONS_A_MILLIMETRE)
+    grid = FileGrid(len(files) // len(at_depth), len(at_depth), depth_step=step * _MICRONS_A_MILLIMETRE)
     return [replace(first, files=files, grid=grid)]

@@ -101,7 +101,10 @@ def _leads_back(path: Path) -> bool:
 
 
 def _counts_as_image(path: Path, pdf: bool) -> bool:
-    """A file that is named as an image counts even if it is broken, so that it gets reported."""
+    """Say whether a file is an image.
+
+    One that is named as such counts even if it is broken, so that it gets reported.
+    """
     suffix = suffix_of(path)
     if path.name.startswith(".") or _SET_ASIDE.search(path.name):
         return False

@@ -14,7 +14,7 @@ from ommatid.images.frame import Frame
 from ommatid.images.info import ImageInfo
 from ommatid.images.stack import Stack, frame_infos
 from ommatid.images.tiles import Block
-from ommatid.io.sources import Grid, Source
+from ommatid.io.sources import FileGrid, Source
 from ommatid.threads import Map
 
 # The files of one volume stay open for as long as they fit into this.
@@ -32,7 +32,7 @@ class FileSet:
         For each of its channels, the number of the file along the grid's channels, and the channel within that file.
     """
 
-    def __init__(self, source: Source, grid: Grid, open_file: Callable[[Path], Stack]) -> None:
+    def __init__(self, source: Source, grid: FileGrid, open_file: Callable[[Path], Stack]) -> None:
         self._files = np.array(source.files, object).reshape(grid.shape)
         first_stacks = {path: open_file(path) for path in self._files[0, 0]}
         self._models = [stack.info for stack in first_stacks.values()]
@@ -88,7 +88,7 @@ class _JoinedFrame(Frame):
         return _JoinedFrame(self._info_of_channels(channels), self._files, kept, self._renamed)
 
 
-def _joined_info(name: str, grid: Grid, of_channels: Sequence[ImageInfo]) -> ImageInfo:
+def _joined_info(name: str, grid: FileGrid, of_channels: Sequence[ImageInfo]) -> ImageInfo:
     """Describe the joined image from the first file of each channel."""
     first = of_channels[0]
     for other in of_channels:

@@ -60,7 +60,7 @@ class ModelFile:
 
 
 def _to_json(value: Any) -> str:
-    """NumPy's numbers, which callers may have given as options, become Python's."""
+    """Encode as JSON. NumPy's numbers, which callers may have given as options, become Python's."""
     return json.dumps(value, sort_keys=True, default=lambda number: number.tolist())
 
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 from ommatid.errors import InputError
 from ommatid.io.folders import natural_order, without_suffix
-from ommatid.io.sources import Grid, Source
+from ommatid.io.sources import FileGrid, Source
 
 # Files that differ only in these fields are one image.
 SET_FIELDS = ("t", "z", "channel")
@@ -176,5 +176,5 @@ def _joined(
         more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
         problem = f"{root / image_name} lacks the file {pattern.filled(values)}{more}; add that, or remove the image"
     files = tuple(file.path for file, _ in members) if problem else tuple(by_place[place] for place in places)
-    grid = Grid(len(times), len(depths), tuple(channels))
+    grid = FileGrid(len(times), len(depths), tuple(channels))
     return Source(root / image_name, image_name, stem, files, first.fields, grid=grid, problem=problem)

@@ -8,7 +8,7 @@ from ommatid.errors import InputError
 from ommatid.io.folders import name_key
 from ommatid.io.formats.reading import needs_tiff
 from ommatid.io.listing import Listing
-from ommatid.io.outputs.atomic import Result
+from ommatid.io.outputs.atomic import ClaimedFile
 from ommatid.io.outputs.claims import Outputs
 from ommatid.io.outputs.record import Record
 from ommatid.io.paths import VOLUME_FORMATS, is_zarr, suffix_of, volume_format
@@ -30,7 +30,7 @@ class ResultForm(NamedTuple):
 
 def claim_results(
     outputs: Outputs, inputs: Listing, output: Path, suffix: str | None, form: ResultForm
-) -> dict[Source, Result]:
+) -> dict[Source, ClaimedFile]:
     """Name and claim a result for each input.
 
     In a folder, results keep their stems and subfolders. Without a ``suffix``, they get a format that loses nothing.
@@ -56,7 +56,7 @@ def claim_results(
     return {source: outputs.claim_result(path, named=names_file) for source, path in paths.items()}
 
 
-def earlier_results(sources: Iterable[Source], output: Path) -> Iterator[Result]:
+def earlier_results(sources: Iterable[Source], output: Path) -> Iterator[ClaimedFile]:
     """Yield what an earlier run wrote for some inputs, in whichever format. Nothing is claimed."""
     for source in sources:
         files = list(filter(Path.exists, source.files))
@@ -65,7 +65,7 @@ def earlier_results(sources: Iterable[Source], output: Path) -> Iterator[Result]
         for path in filter(Path.exists, [output] if _names_file(output) else in_folder):
             # An input may itself be an earlier result, as when the output is named wrongly.
             if files and not any(map(path.samefile, files)) and (entry := Record(path.parent).find(path)):
-                yield Result(path, entry)
+                yield ClaimedFile(path, entry)
 
 
 def _names_file(output: Path) -> bool:

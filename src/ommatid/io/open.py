@@ -19,13 +19,13 @@ from ommatid.images.display import is_look_up_table
 from ommatid.images.frame import WHOLE, ArrayFrame, Frame
 from ommatid.images.image import Image, with_axes
 from ommatid.images.info import ImageInfo
-from ommatid.images.stack import Layout, Stack, frames_of_array
+from ommatid.images.stack import ArrayLayout, Stack, frames_of_array
 from ommatid.io.arrays import as_pixels, from_pillow, guess_axes, is_dask
 from ommatid.io.formats import vendors
 from ommatid.io.formats.failures import check_finite_file, check_size
 from ommatid.io.formats.reading import checked_parts, read_parts
 from ommatid.io.formats.regions import RegionReader
-from ommatid.io.formats.stored import Parts, Stored, as_grey, shown
+from ommatid.io.formats.stored import FileParts, Stored, as_grey, shown
 from ommatid.io.formats.tiff.metadata import read_display
 from ommatid.io.formats.tiff.streaming import open_tiff
 from ommatid.io.formats.zarr.reading import open_zarr
@@ -140,7 +140,7 @@ def open_stack(
     if isinstance(source, Frame):
         channels = "C" * (source.shape[3] > 1)
         shape = source.shape[not source.is_volume : 3 + len(channels)]
-        stack = Stack(lambda: iter([source]), Layout("Z" * source.is_volume + "YX" + channels, shape))
+        stack = Stack(lambda: iter([source]), ArrayLayout("Z" * source.is_volume + "YX" + channels, shape))
     elif isinstance(source, str | os.PathLike | Source):
         stack = _open_source(source if isinstance(source, Source) else as_source(Path(source)), options, values)
     elif isinstance(source, Image | PIL.Image.Image):
@@ -177,7 +177,7 @@ def _stack_in_memory(info: ImageInfo, pixels: np.ndarray) -> Stack:
 
 def _open_array(source: Any, options: AxisOptions, name: str) -> Stack:
     array = source if is_dask(source) else as_pixels(source, name)
-    layout = Layout(options.axes_of(array.shape, name), array.shape, is_dask(source))
+    layout = ArrayLayout(options.axes_of(array.shape, name), array.shape, is_dask(source))
     if array.size == 0:
         raise InputError(f"{name} has shape {array.shape}; give an image with pixels in it")
     pixels, axes = in_order(array, layout.axes)
@@ -214,7 +214,7 @@ def _open_file(source: Source, options: AxisOptions, values: Values) -> Stack:
             info = replace(info, display=read_display(path))
         return options.applied_to(info)
 
-    opened: RegionReader | Parts[Stored] | None
+    opened: RegionReader | FileParts[Stored] | None
     if is_zarr(path):
         opened = open_zarr(path)
     elif vendors.may_hold_scenes(path):
@@ -227,7 +227,7 @@ def _open_file(source: Source, options: AxisOptions, values: Values) -> Stack:
         return Stack(lambda: streamed.frames(streamed_info))
 
     if is_copy:
-        parts = Parts(1, [read_whole(path, finite=False)])
+        parts = FileParts(1, [read_whole(path, finite=False)])
     else:
         parts = read_parts(path, dpi=options.dpi) if opened is None else checked_parts(opened, path)
     if parts.length == 1:

@@ -10,7 +10,7 @@ from ommatid.errors import InputError
 from ommatid.io.folders import name_key, without_suffix
 from ommatid.io.listing import Inputs, Listing, as_images, find_files, find_images
 from ommatid.io.roles import split_by_role, without_role
-from ommatid.io.sources import Grid, Source
+from ommatid.io.sources import FileGrid, Source
 
 
 class _Named(NamedTuple):
@@ -133,7 +133,7 @@ def _one_target(image: Source, matches: Sequence[tuple[int | None, Source]]) -> 
     for plane in sorted(set(range(times * depths)) - by_plane.keys()):
         raise InputError(f"{image.files[plane * channels]} has no target, but other planes do; add one, even if blank")
     files = tuple(by_plane[plane].path for plane in range(times * depths))
-    return replace(first, stem=image.stem, files=files, grid=Grid(times, depths))
+    return replace(first, stem=image.stem, files=files, grid=FileGrid(times, depths))
 
 
 def _two_targets(image: Source, one: Source, other: Source) -> InputError:

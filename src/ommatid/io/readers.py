@@ -116,14 +116,14 @@ def check_lossless(stored: Stored, source: object) -> None:
 
 
 def as_image(partner: Partner) -> Image:
-    """The image that a mask, labels or boxes belong to."""
+    """Return the image that a mask, labels or boxes belong to."""
     if isinstance(partner, np.ndarray):
         return Image(partner, "YXS"[: partner.ndim])
     return partner if isinstance(partner, Image) else as_shown(read_whole(Path(partner)), None, partner)
 
 
 def read_whole(path: Path, *, finite: bool = True, dpi: float | None = None) -> Stored:
-    """All of a file's planes as they are stored. With ``finite``, NaN and infinity are refused."""
+    """Read all of a file's planes as they are stored. With ``finite``, NaN and infinity are refused."""
     parts = read_parts(path, by_page=False, finite=finite, dpi=dpi)
     pages = iter(parts.items)
     first = next(pages)

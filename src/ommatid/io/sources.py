@@ -11,7 +11,7 @@ from ommatid.io.paths import change_stamp, content_digest
 
 
 @dataclass(frozen=True)
-class Grid:
+class FileGrid:
     """How the files of a set make one image.
 
     Attributes
@@ -53,7 +53,7 @@ class Source:
         What its files' names say of it, such as its well.
     scene : int, optional
         Its number among the images of its file.
-    grid : Grid, optional
+    grid : FileGrid, optional
         How its files are joined.
     problem : str
         Why it cannot be read, if listing it has shown that.
@@ -65,7 +65,7 @@ class Source:
     files: tuple[Path, ...] = field(compare=False)
     fields: Mapping[str, str] = field(default_factory=dict, compare=False)
     scene: int | None = None
-    grid: Grid | None = None
+    grid: FileGrid | None = None
     problem: str = ""
 
     def __str__(self) -> str:
@@ -98,7 +98,7 @@ def source_digest(source: Source) -> str:
 
 @lru_cache(maxsize=4)
 def _shared_digest(path: Path, stamp: str) -> str:
-    """A file of many scenes is read once for all of them, for as long as its `change_stamp` stays the same."""
+    """Hash a file of many scenes once for all of them, for as long as its `change_stamp` stays the same."""
     return content_digest(path)
 
 

@@ -18,7 +18,10 @@ class Truth(NamedTuple):
 
 
 def as_truth(stored: Stored, source: object, *, strokes: bool) -> Truth:
-    """Of a transparent layer, only what is painted counts. In ``strokes``, 0 is for what is not."""
+    """Take a file as ground truth.
+
+    Of a transparent layer only what is painted counts, and in ``strokes`` 0 does not.
+    """
     if strokes:
         check_lossless(stored, source)
     image, opacity = without_alpha(stored)
@@ -47,7 +50,7 @@ def _painted(image: Image, opacity: np.ndarray, strokes: bool) -> Image:
 
 
 def _grey_palette(stored: Stored) -> np.ndarray | None:
-    """For grey values that are shown inverted or stretched, the palette that does the same."""
+    """Return the palette that inverts or stretches grey values as they are shown, if they are."""
     if stored.white is None and stored.maximum is None:
         return None
     values = np.arange(256, dtype=np.uint8).clip(max=min(stored.maximum or 255, 255))

@@ -10,7 +10,7 @@ from ommatid.training.live import snapshots
 from ommatid.training.session import Session
 
 
-class Picture(NamedTuple):
+class LiveResult(NamedTuple):
     """A ``model`` and its ``result`` in the strokes' shape, or None while it waits; and whether it ``is_settled``."""
 
     model: Operator | None
@@ -37,23 +37,23 @@ class LiveTraining:
         return self._offered is not self._taken and not self.is_stopped
 
     def offer(self, strokes: np.ndarray) -> None:
-        """A copy of them replaces all earlier ones."""
+        """Replace all earlier strokes by a copy of these."""
         if self._offered is None or not np.array_equal(strokes, self._offered):
             self._offered = np.array(strokes)
 
-    def pictures(self) -> Iterator[Picture]:
+    def pictures(self) -> Iterator[LiveResult]:
         """Yield better and better pictures, until training has settled on the last strokes."""
         while self.has_work:
             strokes = self._taken = self._offered
             assert strokes is not None
             self._session.set_labels(0, strokes.reshape(-1, *strokes.shape[-2:]))
             if self._session.status.stop == "waiting":
-                yield Picture(None, None, False)
+                yield LiveResult(None, None, False)
                 continue
             for model in snapshots(self._session, lambda: self.has_work or self.is_stopped):
                 yield self._picture(model, strokes)
 
-    def _picture(self, model: Operator, strokes: np.ndarray) -> Picture:
+    def _picture(self, model: Operator, strokes: np.ndarray) -> LiveResult:
         """Apply the model. Until it has settled, a stack's planes without strokes are left out."""
         has_settled = self._session.status.stop is not None
         result = np.zeros_like(strokes)
@@ -62,4 +62,4 @@ class LiveTraining:
                 break
             if has_settled or strokes[index].any():
                 result[index] = model.apply(self._image[index], axes=self._plane_axes)
-        return Picture(model, result, has_settled and not self.has_work)
+        return LiveResult(model, result, has_settled and not self.has_work)

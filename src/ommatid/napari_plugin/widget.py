@@ -10,7 +10,7 @@ from napari.qt.threading import create_worker
 from qtpy.QtCore import QTimer
 
 from ommatid.errors import InputError
-from ommatid.napari_plugin.live import LiveTraining, Picture
+from ommatid.napari_plugin.live import LiveResult, LiveTraining
 from ommatid.operators.model import Operator
 
 # The properties that place a layer in the viewer.
@@ -72,7 +72,7 @@ class PaintingWidget(widgets.Container):
             self._offer_strokes()
 
     def _offer_soon(self) -> None:
-        """The layer tells of a stroke before it has written it."""
+        """Offer the strokes a little later, since the layer tells of a stroke before it has written it."""
         QTimer.singleShot(0, self._offer_strokes)
 
     def _offer_strokes(self) -> None:
@@ -98,7 +98,7 @@ class PaintingWidget(widgets.Container):
     def _complain(self, error: Exception) -> None:
         self.status.value = str(error) if isinstance(error, InputError) else f"Unexpected error: {error!r}"
 
-    def _show(self, training: LiveTraining, picture: Picture) -> None:
+    def _show(self, training: LiveTraining, picture: LiveResult) -> None:
         if training.is_stopped:
             return
         self.model = picture.model

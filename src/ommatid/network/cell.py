@@ -177,7 +177,10 @@ class Cell:
 
 
 def image_cell(*, pixels: int, nodes: int, outputs: int, activation: str = "relu") -> Cell:
-    """The cell of the image operators. With 8 neighbours and a multiple of 16 nodes, it runs on the tuned kernel."""
+    """Return the cell of the image operators.
+
+    With 8 neighbours and a multiple of 16 nodes, it runs on the tuned kernel.
+    """
     return Cell(
         pixels=pixels,
         window=8,

@@ -295,7 +295,7 @@ class Graph:
         return Links(targets, slots, sources, 1 / links_of_input[input_of_link])
 
     def _slots(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """The neighbour input that each link feeds. The links are sorted by their targets."""
+        """Return the neighbour input that each link feeds. The links are sorted by their targets."""
         first_link_of_target = np.searchsorted(targets, targets)
         rank = np.arange(len(targets)) - first_link_of_target
         return rank % max(1, self.neighbours)

@@ -25,10 +25,10 @@ class Tape(Protocol):
     """Working memory for batches of one shape: a forward pass, then its derivatives."""
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """The outputs, before any hard limiter."""
+        """Return the outputs, before any hard limiter."""
 
     def backward(self, errors: np.ndarray) -> np.ndarray:
-        """The gradient of ``sum(errors * outputs)`` by the weights, through time, for the last `forward`."""
+        """Return the gradient of ``sum(errors * outputs)`` by the weights, through time, for the last `forward`."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class MaskedCell(Cell):
 
 
 def to_rows(mask: np.ndarray) -> list[str]:
-    """A mask as `MaskedCell` takes it."""
+    """Return a mask as `MaskedCell` takes it."""
     return ["".join(map(str, row)) for row in mask.astype(int)]
 
 

@@ -15,7 +15,7 @@ Settings = dict[str, Any]
 
 
 def network_to_settings(network: Network) -> Settings:
-    """The architecture, without the weights."""
+    """Return the architecture, without the weights."""
     lattice_kind, lattice = _lattice_to_settings(network.lattice)
     return {
         "cell": _cell_to_settings(network.cell) | _own_masks(network),
@@ -28,7 +28,7 @@ def network_to_settings(network: Network) -> Settings:
 
 
 def network_from_settings(settings: Settings) -> Network:
-    """The inverse of `network_to_settings`."""
+    """Make a network from what `network_to_settings` has given."""
     return Network(
         cell=_with_masks(_cell_from_settings(settings["cell"]), settings["cell"]),
         lattice=_lattice_from_settings(settings["lattice_kind"], settings["lattice"]),
@@ -38,7 +38,7 @@ def network_from_settings(settings: Settings) -> Network:
 
 
 def _own_masks(network: Network) -> Settings:
-    """Those of a user's own core. Refuses one that changes anything else."""
+    """Return the masks of a user's own core. Refuse a core that changes anything else."""
     cell = network.cell
     if type(cell) is Cell:
         return {"masks": None}

@@ -18,19 +18,19 @@ from ommatid.network.windows import with_windows
 
 
 def without_window(cell: Cell) -> Cell:
-    """The cell with the same weights that takes `with_windows` of the inputs, and looks at no other pixel."""
+    """Return the cell with the same weights that takes `with_windows` of the inputs, and looks at no other pixel."""
     return replace(cell, pixels=0, window=0, externals=cell.input_columns) if cell.window else cell
 
 
 def can_untie(network: Network, shape: tuple[int, ...]) -> bool:
-    """Whether it has one set of weights and one spacing, and inputs of this shape have no time axis."""
+    """Say whether it has one set of weights and one spacing, and inputs of this shape have no time axis."""
     lattice = network.lattice
     return lattice.weight_sets == 1 and max(network.spacings) == 1 and len(shape) == 2 + lattice.axes
 
 
 @lru_cache(maxsize=8)
 def _untied(network: Network, cells: tuple[int, ...], copies: int, cells_a_set: int) -> Network:
-    """So many copies of the lattice in one row of cells."""
+    """Return so many copies of the lattice in one row of cells."""
     count = math.prod(cells)
     links = network.lattice.links(cells)
     firsts = count * np.arange(copies)[:, None]
@@ -46,18 +46,18 @@ def _untied(network: Network, cells: tuple[int, ...], copies: int, cells_a_set: 
 
 
 def _in_one_row(network: Network, inputs: np.ndarray) -> np.ndarray:
-    """From (batch, planes, cells...) to (1, columns, batch * cells)."""
+    """Reorder (batch, planes, cells...) to (1, columns, batch * cells)."""
     columns = with_windows(inputs, network.cell)
     return np.moveaxis(columns, 1, 0).reshape(1, columns.shape[1], -1)
 
 
 def _joined(network: Network, weights: np.ndarray) -> np.ndarray:
-    """Rows of flat weights as one flat vector, which goes matrix by matrix."""
+    """Return rows of flat weights as one flat vector, which goes matrix by matrix."""
     return np.concatenate([weights[:, part].ravel() for part in network.layout.slices.values()])
 
 
 def outputs_for_each(network: Network, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """The outputs before any hard limiter for each row of ``weights``, along a new first axis."""
+    """Return the outputs before any hard limiter for each row of ``weights``, along a new first axis."""
     batch, _, *cells = inputs.shape
     untied = _untied(network, tuple(cells), len(weights) * batch, batch * math.prod(cells))
     row = np.tile(_in_one_row(network, inputs), len(weights))
@@ -67,7 +67,7 @@ def outputs_for_each(network: Network, weights: np.ndarray, inputs: np.ndarray) 
 
 
 def gradient_by_cell(network: Network, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The outputs, and for each the derivative of the sum of all outputs by its own cell's copy of the weights."""
+    """Return the outputs, and for each the derivative of all outputs' sum by its own cell's copy of the weights."""
     if not can_untie(network, inputs.shape) or network.cell.outputs != 1:
         raise InputError(
             "the Jacobian by cell needs shared weights, one output, one spacing and no time axis; use the true one"

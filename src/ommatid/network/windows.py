@@ -6,7 +6,7 @@ from ommatid.network.cell import Cell
 
 
 def with_windows(planes: np.ndarray, cell: Cell) -> np.ndarray:
-    """Inputs of shape (..., planes, rows, columns), with a plane for each input column of the cell's matrix."""
+    """Return inputs of shape (..., planes, rows, columns), with a plane for each input column of the cell's matrix."""
     if not cell.window:
         return planes
     *leading, _, rows, columns = planes.shape

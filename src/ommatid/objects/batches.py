@@ -13,7 +13,7 @@ _SIDE = 1024
 _MOST_PIXELS = 2**28
 
 
-class Batch(NamedTuple):
+class ObjectBatch(NamedTuple):
     """Objects by their ``indices`` from 0, a ``window`` that holds them whole, and their ``bounds`` within that."""
 
     indices: np.ndarray
@@ -21,17 +21,17 @@ class Batch(NamedTuple):
     bounds: np.ndarray
 
     def labels(self, labelling: Labelling) -> np.ndarray:
-        """Of the window, in the one type that the kernels are compiled for."""
+        """Return the window's labels, in the one type that the kernels are compiled for."""
         return labelling[self.window].astype(np.uint32, copy=False)
 
 
-def batches(labelling: Labelling, name: str) -> Iterator[Batch]:
-    """Each object is in one. Refuses an object that is too large to hold."""
+def batches(labelling: Labelling, name: str) -> Iterator[ObjectBatch]:
+    """Yield batches with each object in just one. Refuse an object that is too large to hold."""
     properties = labelling.properties
     bounds = np.column_stack([properties[side] for side in ("top", "left", "bottom", "right")]).astype(np.int64)
     for indices, window in neighbourhoods(bounds.reshape(-1, 2, 2), (_SIDE, _SIDE), name):
         rows, columns = window
-        yield Batch(indices, (rows, columns), bounds[indices] - 2 * [rows.start, columns.start])
+        yield ObjectBatch(indices, (rows, columns), bounds[indices] - 2 * [rows.start, columns.start])
 
 
 def neighbourhoods(

@@ -9,7 +9,7 @@ Array = np.ndarray
 
 @kernel
 def distances_within(labels: Array, most: int) -> Array:
-    """Each pixel's distance to the nearest with another label, up to ``most``, or 0 for the label 0.
+    """Return each pixel's distance to the nearest with another label, up to ``most``, or 0 for the label 0.
 
     The image's edge is no border. The nearest pixel lies in some column, so this first goes along those.
     """
@@ -25,15 +25,17 @@ def distances_within(labels: Array, most: int) -> Array:
     distances = np.zeros((height, width), np.float32)
     for y in range(height):
         for x in range(width):
-            own = labels[y, x]
-            if own == 0:
+            label = labels[y, x]
+            if label == 0:
                 continue
             squared = upright[y, x] ** 2
             aside = 1
             while aside**2 < squared:
                 for column in (x - aside, x + aside):
                     if 0 <= column < width:
-                        squared = min(squared, aside**2 + (upright[y, column] ** 2 if labels[y, column] == own else 0))
+                        squared = min(
+                            squared, aside**2 + (upright[y, column] ** 2 if labels[y, column] == label else 0)
+                        )
                 aside += 1
             distances[y, x] = np.sqrt(squared)
     return distances

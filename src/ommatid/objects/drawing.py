@@ -8,12 +8,12 @@ _COLOURS = np.array(CLASS_COLOURS, np.float32) / 255
 
 
 def coloured(labels: np.ndarray) -> np.ndarray:
-    """On black. Objects with numbers that are close get different colours."""
+    """Colour the objects, on black. Objects with numbers that are close get different colours."""
     return _COLOURS[labels % len(_COLOURS)] * (labels > 0)[..., None]
 
 
 def outlined(labels: np.ndarray, image: np.ndarray) -> np.ndarray:
-    """The image, with each object's outermost pixels in a colour."""
+    """Return the image, with each object's outermost pixels in a colour."""
     from skimage.segmentation import find_boundaries
 
     is_outline = find_boundaries(labels, mode="inner")

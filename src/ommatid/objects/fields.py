@@ -12,14 +12,14 @@ _NEIGHBOURS = ((-1, 0), (1, 0), (0, -1), (0, 1))
 
 
 def inscribed_radii(labels: Array) -> Array:
-    """Of the objects from 1 on, which must all be there."""
+    """Return the inscribed radius of each object from 1 on. No number may be missing."""
     radii = np.zeros(int(labels.max()) + 1, np.float32)
     np.maximum.at(radii, labels.ravel(), distances_within(labels.astype(np.int32), _MOST_DEPTH).ravel())
     return radii[1:]
 
 
 def fields(labels: Array) -> Array:
-    """As (rows, columns, 3): the distance over its object's largest, and a unit vector down and right.
+    """Return (rows, columns, 3): the distance over its object's largest, and a unit vector down and right.
 
     The vector is the gradient of heat that flows from an object's middle to its outline, which the image's edge is not.
     """
@@ -44,24 +44,24 @@ def fields(labels: Array) -> Array:
 
 
 def _flows(pieces: Array, unknowns: Array, rows: Array, columns: Array) -> Array:
-    """For the pixels of some whole pieces, in the order of their ``unknowns``."""
+    """Return the flows at the pixels of some whole pieces, in the order of their ``unknowns``."""
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
     count = len(rows)
-    own = pieces[rows, columns]
+    piece_numbers = pieces[rows, columns]
     # Beyond the image a pixel is its own neighbour, so no heat leaves there. The last unknown is the cold outside.
     neighbours = []
     for down, right in _NEIGHBOURS:
         there = (rows + down).clip(0, len(pieces) - 1), (columns + right).clip(0, pieces.shape[1] - 1)
-        neighbours.append(np.where(pieces[there] == own, unknowns[there], count))
+        neighbours.append(np.where(pieces[there] == piece_numbers, unknowns[there], count))
     entries = (np.ones(4 * count), (np.tile(np.arange(count), 4), np.concatenate(neighbours)))
     adjacency = sparse.csc_array(entries, (count, count + 1))[:, :count]
     # The small loss keeps it solvable for a piece that fills the image.
     laplacian = sparse.csc_array((4 + 1e-9) * sparse.eye_array(count) - adjacency)
 
     sources = np.zeros(count)
-    sources[_middles(own - own[0], rows, columns)] = 1
+    sources[_middles(piece_numbers - piece_numbers[0], rows, columns)] = 1
     heat = np.append(splu(laplacian, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0).solve(sources), 0)
     above, below, left, right = heat[neighbours]
     gradient = np.column_stack([below - above, right - left])
@@ -71,7 +71,7 @@ def _flows(pieces: Array, unknowns: Array, rows: Array, columns: Array) -> Array
 
 
 def _middles(pieces: Array, rows: Array, columns: Array) -> Array:
-    """Of each piece, the pixel that is nearest its centroid. They count from 0, in rising order."""
+    """Return each piece's pixel that is nearest its centroid. The pieces count from 0, in rising order."""
     areas = np.bincount(pieces)
     down, right = (along - (np.bincount(pieces, along) / areas)[pieces] for along in (rows, columns))
     return np.lexsort((np.hypot(down, right), pieces))[np.cumsum(areas) - areas]

@@ -83,7 +83,7 @@ class FlowRule:
         return ~self.keeps(properties["area"], properties["certainty"])
 
     def keeps(self, areas: Array, certainties: Array) -> Array:
-        """Which objects are large and certain enough, from those two of their properties."""
+        """Say which objects are large and certain enough to keep."""
         is_large = areas >= self.least_area * self.enlargement**2
         return is_large & (certainties >= self.least_certainty * FULL_CERTAINTY * areas)
 

@@ -37,7 +37,7 @@ class Window(NamedTuple):
     width: int
 
     def in_image(self, rows: Array, columns: Array) -> Array:
-        """The flat places of pixels of the window."""
+        """Return the flat places of pixels of the window."""
         return (rows.astype(np.int64) + self.outer[0].start) * self.width + columns + self.outer[1].start
 
 
@@ -49,19 +49,19 @@ def join_pixels(
     certainties: Array | None = None,
     heights: Array | None = None,
 ) -> Fragments:
-    """The fragments of the pixels whose kind is not 0. All arrays cover the window.
+    """Return the fragments of the pixels whose kind is not 0. All arrays cover the window.
 
     A pixel is joined to the one at its end, which is a flat place in the window. Neighbours, diagonal
     ones too, are joined if they have the same mark and that is not 0.
     """
     rows, columns = window.inner
     labels, count = _label(kinds, marks, ends, rows.start, rows.stop, columns.start, columns.stop)
-    own = labels[window.inner].copy()
+    in_tile = labels[window.inner].copy()
 
     properties = np.zeros(count, PROPERTIES)
     certainties = np.zeros((0, 0), np.uint8) if certainties is None else certainties
     heights = np.zeros((0, 0), np.float32) if heights is None else heights
-    _gather_properties(own, rows.start, columns.start, certainties, heights, properties)
+    _gather_properties(in_tile, rows.start, columns.start, certainties, heights, properties)
     first_rows, first_columns = properties["top"], properties["first"]
     properties["kind"] = kinds[first_rows, first_columns]
     properties["first"] = window.in_image(first_rows, first_columns)
@@ -71,11 +71,11 @@ def join_pixels(
     # What is left are the pixels beyond the tile that its own are joined to.
     labels[window.inner] = 0
     beyond = np.divmod(np.flatnonzero(labels.ravel() > 0), labels.shape[1])
-    return Fragments(own, properties, make_links(labels[beyond] - 1, window.in_image(*beyond), np.inf))
+    return Fragments(in_tile, properties, make_links(labels[beyond] - 1, window.in_image(*beyond), np.inf))
 
 
 def make_links(fragments: Array, places: Array, heights: Array | float) -> Array:
-    """As `LINKS`."""
+    """Return an array of `LINKS`."""
     links = np.empty(len(places), LINKS)
     links["fragment"], links["place"], links["height"] = fragments, places, heights
     return links
@@ -83,7 +83,7 @@ def make_links(fragments: Array, places: Array, heights: Array | float) -> Array
 
 @helper
 def find_root(parents: Array, item: int) -> int:
-    """In a union-find forest, whose paths this halves."""
+    """Return an item's root in a union-find forest, and halve the path to it."""
     while parents[item] != item:
         parents[item] = parents[parents[item]]
         item = parents[item]
@@ -98,7 +98,7 @@ def _unite(parents: Array, one: int, other: int) -> None:
 
 @kernel
 def _label(kinds: Array, marks: Array, ends: Array, top: int, bottom: int, left: int, right: int) -> tuple[Array, int]:
-    """Only the tile's own pixels make joins, since those of the halo may see too little to be right."""
+    """Label the joined pixels. Only the tile's own pixels make joins, since those of the halo may see too little."""
     height, width = kinds.shape
     parents = np.arange(height * width, dtype=np.int32)
     for y in range(top, bottom):
@@ -141,23 +141,23 @@ def _label(kinds: Array, marks: Array, ends: Array, top: int, bottom: int, left:
 def _gather_properties(
     labels: Array, top: int, left: int, certainties: Array, heights: Array, properties: Array
 ) -> None:
-    """In the window's rows and columns. ``first`` gets only the first pixel's column."""
+    """Sum up the fragments, in the window's rows and columns. ``first`` gets only the first pixel's column."""
     for row in range(labels.shape[0]):
         for column in range(labels.shape[1]):
             if labels[row, column] == 0:
                 continue
-            own = properties[labels[row, column] - 1]
+            fragment = properties[labels[row, column] - 1]
             y, x = top + row, left + column
-            if own.area == 0:
-                own.top, own.left, own.first = y, x, x
-            own.area += 1
-            own.left = min(own.left, x)
-            own.right = max(own.right, x + 1)
-            own.bottom = y + 1
+            if fragment.area == 0:
+                fragment.top, fragment.left, fragment.first = y, x, x
+            fragment.area += 1
+            fragment.left = min(fragment.left, x)
+            fragment.right = max(fragment.right, x + 1)
+            fragment.bottom = y + 1
             if certainties.size:
-                own.certainty += certainties[y, x]
+                fragment.certainty += certainties[y, x]
             if heights.size:
-                own.peak = max(own.peak, heights[y, x])
+                fragment.peak = max(fragment.peak, heights[y, x])
 
 
 # For a rule that has no marks, or no ends.

@@ -18,7 +18,7 @@ class Overlaps(NamedTuple):
 
     @classmethod
     def of(cls, found: Array, true: Array, counted: Array | None = None) -> "Overlaps":
-        """Both number their objects from 1. With ``counted``, only objects that lie mostly on it count."""
+        """Match two label images that count from 1. With ``counted``, only objects that lie mostly on it count."""
         where = np.flatnonzero((found > 0) | (true > 0))
         found, true = found.ravel()[where].astype(np.int64), true.ravel()[where].astype(np.int64)
         found_areas, true_areas = np.bincount(found, minlength=1), np.bincount(true, minlength=1)
@@ -37,7 +37,7 @@ class Overlaps(NamedTuple):
         return cls(best[1:], found_counts[1:], int(true_counts[1:].sum()))
 
     def keeping(self, is_kept: Array) -> "Overlaps":
-        """As if only these had been found."""
+        """Return the overlaps as if only these objects had been found."""
         return self._replace(counts=self.counts & is_kept)
 
 

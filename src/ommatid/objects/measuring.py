@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.images.frame import Frame
-from ommatid.objects.batches import Batch, batches
+from ommatid.objects.batches import ObjectBatch, batches
 from ommatid.objects.intensities import STATISTICS, Columns, SortedValues
 from ommatid.objects.labelling import Labelling
 from ommatid.objects.shapes import SHAPE_VALUES, measure_shapes
@@ -52,7 +52,7 @@ def measure_plane(
     shapes = np.empty((len(properties), len(SHAPE_VALUES)))
     intensities = np.empty((image.shape[3] if image else 0, len(STATISTICS), len(properties)))
 
-    def measure_batch(batch: Batch) -> None:
+    def measure_batch(batch: ObjectBatch) -> None:
         labels = batch.labels(labelling)
         shapes[batch.indices] = measure_shapes(labels, batch.indices + 1, batch.bounds, float(aspect))
         if image:

@@ -12,7 +12,7 @@ from ommatid.errors import InputError
 from ommatid.images.channels import Wanted
 from ommatid.images.frame import Frame, MappedFrame
 from ommatid.images.gathering import as_array
-from ommatid.images.stack import Layout, Stack
+from ommatid.images.stack import ArrayLayout, Stack
 from ommatid.io.paths import PathLike
 from ommatid.io.write import write
 from ommatid.objects.given_labels import LabelOptions, read_given_labels
@@ -42,7 +42,7 @@ class Objects:
         The rows go frame by frame, and within a frame by label.
     image : Stack or None
         The image that gives the intensities.
-    layout : Layout
+    layout : ArrayLayout
         How the labels are laid out as an array.
     class_names : tuple of str
         The classes that a summary counts, even where no object has them.
@@ -62,7 +62,7 @@ class Objects:
     frames: Sequence[LabelFrame]
     table: Columns
     image: Stack | None
-    layout: Layout
+    layout: ArrayLayout
     class_names: tuple[str, ...] = ()
     region_pixels: tuple[int, ...] | None = None
     uncounted: int = 0
@@ -278,7 +278,7 @@ class Objects:
 
 
 def unmeasured(
-    frames: Sequence[LabelFrame], image: Stack | None, layout: Layout, classes: np.ndarray | None = None
+    frames: Sequence[LabelFrame], image: Stack | None, layout: ArrayLayout, classes: np.ndarray | None = None
 ) -> Objects:
     """Return objects whose table only says which they are, for work that needs no measures."""
     return Objects(frames, identity_columns(frames, classes), image, layout)

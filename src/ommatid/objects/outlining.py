@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 
 from ommatid.io.marks.outlines import IMAGEJ_MOST_REGIONS, IMAGEJ_MOST_SIDE, Outline, write_geojson, write_regions
-from ommatid.io.outputs.atomic import Result
+from ommatid.io.outputs.atomic import ClaimedFile
 from ommatid.objects.classes import PLAIN_CLASS
 from ommatid.objects.objects import Objects
 from ommatid.objects.tracing import outlines
@@ -12,7 +12,7 @@ from ommatid.objects.tracing import outlines
 _log = logging.getLogger(__name__)
 
 
-def write_outlines(objects: Objects, geojson: Result, regions: Result) -> None:
+def write_outlines(objects: Objects, geojson: ClaimedFile, regions: ClaimedFile) -> None:
     """Write GeoJSON, and a set of regions if ImageJ can hold them. An object has an outline in each of its planes."""
     write_geojson(geojson, _outlines(objects))
     count = sum(len(labels) for frame in objects.frames for labels in frame.plane_labels)

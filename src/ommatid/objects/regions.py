@@ -72,7 +72,7 @@ def thicknesses(properties: Array) -> Array:
 
 @kernel
 def _winners(outputs: Array, ground: int) -> tuple[Array, Array]:
-    """Each pixel's class from 1, or 0 for the ground; and its probability against the runner-up."""
+    """Return each pixel's class from 1, or 0 for the ground; and its probability against the runner-up."""
     count, height, width = outputs.shape
     kinds = np.zeros((height, width), np.uint8)
     sureness = np.zeros((height, width), np.float32)

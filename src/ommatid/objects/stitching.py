@@ -141,7 +141,7 @@ def _in_column(planes: Sequence[Labelling], starts: Array, tile: Tile) -> tuple[
 
 
 def _runs(ones: Array, others: Array, widths: Array) -> Array:
-    """An overlap for each run of pixels in reading order that has a width and the same two slices."""
+    """Return an overlap for each run of pixels in reading order that has a width and the same two slices."""
     places = np.flatnonzero(widths.ravel() > 0)
     ones, others, widths = ones.ravel()[places], others.ravel()[places], widths.ravel()[places]
     starts = np.flatnonzero((np.diff(ones, prepend=-1) != 0) | (np.diff(others, prepend=-1) != 0))
@@ -152,7 +152,7 @@ def _runs(ones: Array, others: Array, widths: Array) -> Array:
 
 
 def _merged(overlaps: Array) -> Array:
-    """With one entry for each pair, in rising order."""
+    """Sum the overlaps into one entry for each pair, in rising order."""
     overlaps = overlaps[np.lexsort((overlaps["other"], overlaps["one"]))]
     starts = np.flatnonzero((np.diff(overlaps["one"], prepend=-1) != 0) | (np.diff(overlaps["other"], prepend=-1) != 0))
     merged = overlaps[starts]

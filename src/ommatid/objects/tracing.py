@@ -16,7 +16,7 @@ _AHEAD_RIGHT = np.array([(0, 0), (0, -1), (-1, -1), (-1, 0)])
 
 
 def outlines(labelling: Labelling, name: str) -> Iterator[tuple[int, list[Polygon]]]:
-    """Each object's index from 0 and its polygons, of which most have one. They come in no fixed order."""
+    """Yield each object's index from 0 and its polygons, of which most have one. They come in no fixed order."""
     for batch in batches(labelling, name):
         labels = batch.labels(labelling)
         for index, (top, left, bottom, right) in zip(batch.indices.tolist(), batch.bounds.tolist(), strict=True):
@@ -67,7 +67,7 @@ def _as_polygons(rings: list[Array], mask: Array, origin: Array) -> list[Polygon
 
 @kernel
 def _trace(mask: Array) -> tuple[Array, Array]:
-    """The corners (x, y) of all rings of a framed mask, and where each ring ends. The mask is on the right hand."""
+    """Return the corners (x, y) of a framed mask's rings, and where each ring ends. The mask is on the right hand."""
     has_passed = np.zeros(mask.shape, np.bool_)
     corners = []
     ends = []

@@ -15,7 +15,7 @@ _IMAGE = "image"
 
 
 def about(target: Target, magnification: Magnification) -> str:
-    """What the file takes and gives."""
+    """Return what the file takes and gives."""
     sizes = ""
     if magnification.pixel_size:
         sizes += f" The training images had pixels of {magnification.pixel_size:.4g} micrometres."
@@ -34,7 +34,7 @@ def to_onnx(
     target: Target,
     magnification: Magnification,
 ) -> bytes:
-    """The file's content, as `about` describes it."""
+    """Return the file's content, as `about` describes it."""
     graph = OnnxGraph()
     image = Tensor(graph, _IMAGE)
     planes, canvas = standardise(image, standardisation)

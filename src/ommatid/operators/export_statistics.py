@@ -33,7 +33,7 @@ class _Canvas(NamedTuple):
 
 
 def standardise(image: Tensor, standardisation: Standardisation) -> tuple[Tensor, Tensor | None]:
-    """The network's inputs, and the canvas that was blanked in them."""
+    """Return the network's inputs, and the canvas that was blanked in them."""
     if not standardisation.relative:
         return (image - standardisation.mean) / standardisation.deviation, None
 
@@ -80,7 +80,7 @@ def _find_canvas(image: Tensor) -> _Canvas:
         return abs(one - other).max(PLANES) > 0
 
     def around(value: Tensor) -> tuple[Tensor, Tensor]:
-        """The picture, which is everything unless a neighbouring corner has the value too; and what differs."""
+        """Return the picture, which is everything unless a neighbouring corner has the value too; and what differs."""
         differing = differs(image, value)
         starts = differing.choose(places, _HUGE).min(COLUMNS)
         stops = (differing * (places + 1)).max(COLUMNS)
@@ -100,7 +100,7 @@ def _find_canvas(image: Tensor) -> _Canvas:
 
 
 def _sampled(planes: Tensor, image: Tensor, channels: int) -> Tensor:
-    """The pixels that a survey of the image keeps: every so many rows, and pairs of columns."""
+    """Return the pixels that a survey of the image keeps: every so many rows, and pairs of columns."""
     rows = image.length(ROWS)
     columns = image.length(COLUMNS)
     surplus = rows.as_float().node("Mul", columns.as_float()).node("Mul", channels / MOST_VALUES)
@@ -134,7 +134,10 @@ def _robust_moments(planes: Tensor, counted: Tensor, standardisation: Standardis
 
 def _noise(planes: Tensor, counted: Tensor, channels: int) -> Tensor:
     def pairs(values: Tensor) -> tuple[Tensor, Tensor]:
-        """One more column, which does not count, gives even a single column a neighbour."""
+        """Return the values and their neighbours.
+
+        One more column, which does not count, gives even a single column one.
+        """
         wider = values.node("Pad", [0, 0, 0, 0, 0, 0, 0, 1])
         return wider.node("Slice", [0], [-1], [COLUMNS], [2]), wider.node("Slice", [1], [_END], [COLUMNS], [2])
 

@@ -28,7 +28,7 @@ def describe_scores(scores: dict[str, float]) -> str:
 
 
 def mean_scores(scores: Sequence[dict[str, float]]) -> dict[str, float]:
-    """Each measure's mean over several images. Objects are pooled, so that each counts the same."""
+    """Return each measure's mean over several images. Objects are pooled, so that each counts the same."""
     columns = {measure: np.array([image[measure] for image in scores]) for measure in scores[0]}
     if "objects" not in columns:
         return {measure: float(values.mean()) for measure, values in columns.items()}

@@ -52,7 +52,7 @@ class Summary:
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "Summary":
-        """The inverse of `to_settings`."""
+        """Make a summary from what `to_settings` has given."""
         return cls(
             effort=settings["effort"],
             seed=settings["seed"],

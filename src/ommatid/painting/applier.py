@@ -9,7 +9,7 @@ from ommatid.painting import jobs, outputs
 from ommatid.painting.finder import Finder
 from ommatid.painting.project import Project
 from ommatid.painting.worker import Worker
-from ommatid.projects.settings import Job, Outcome
+from ommatid.projects.settings import Job, JobOutcome
 
 _SECONDS_A_REPORT = 0.1
 _MOST_NOTES = 20
@@ -76,7 +76,7 @@ class Applier(Worker):
         finally:
             self.phase = "idle"
 
-    def _run(self, job: Job) -> Outcome:
+    def _run(self, job: Job) -> JobOutcome:
         project = self._project
         basis = outputs.basis_of(project, job)
         outputs.set_aside_other_jobs(project, job)
@@ -86,13 +86,13 @@ class Applier(Worker):
             written = self._write(job)
         except _CancelledError:
             outputs.set_aside(project, job, outdated)
-            return Outcome(basis, "cancelled", notes=_printable(notes))
+            return JobOutcome(basis, "cancelled", notes=_printable(notes))
         except InputError as error:
             outputs.set_aside(project, job, outdated)
-            return Outcome(basis, "failed", notes=_printable([str(error), *notes]))
+            return JobOutcome(basis, "failed", notes=_printable([str(error), *notes]))
         notes = [*written.failures[:_MOST_NOTES], *notes]
         counts = written.images, len(written.failures)
-        return Outcome(basis, "done" if written.images else "failed", *counts, written.totals, _printable(notes))
+        return JobOutcome(basis, "done" if written.images else "failed", *counts, written.totals, _printable(notes))
 
     def _write(self, job: Job) -> jobs.Written:
         if job == "counts":

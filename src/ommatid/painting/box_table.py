@@ -31,7 +31,7 @@ def read_box_table(path: Path, names: Sequence[str]) -> list[Box]:
 
 
 def write_box_table(path: Path, boxes: list[Box]) -> None:
-    """``ommatid detect train`` reads it. Without boxes there is no table."""
+    """Write the boxes as ``ommatid detect train`` reads them. Without boxes there is no table."""
     if boxes:
         write_table(path, [Box._fields, *boxes])
     else:

@@ -16,7 +16,7 @@ _LEAST_RADIUS = 0.71
 
 
 def covered_places(points: Sequence[tuple[float, float]], size: float, shape: tuple[int, int]) -> np.ndarray:
-    """Their flat places, in rising order. A point is (x, y) from the top left corner, and ``size`` is a diameter."""
+    """Return a stroke's flat places, in rising order. A point is (x, y), and ``size`` is a diameter."""
     radius = max(size / 2, _LEAST_RADIUS)
     path = np.array([points[0], *points], float)[:, ::-1]
     counts = np.ceil(np.linalg.norm(np.diff(path, axis=0), axis=1) / _PIECE).clip(1).astype(int)

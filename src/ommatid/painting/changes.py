@@ -10,7 +10,7 @@ from ommatid.io.marks.outlines import Outline
 from ommatid.objects.patches import Patch
 from ommatid.painting.box_table import Box
 from ommatid.painting.edits import Change
-from ommatid.painting.labels import Layer
+from ommatid.painting.labels import StrokeLayer
 from ommatid.painting.project import Project
 
 
@@ -19,7 +19,7 @@ def paint(project: Project, number: int, plane: int, places: np.ndarray, value: 
     return _switch(project, number, project.labels(number).new_layer(plane, places, value))
 
 
-def _switch(project: Project, number: int, layer: Layer) -> Change:
+def _switch(project: Project, number: int, layer: StrokeLayer) -> Change:
     project.note_change(number, layer.plane, project.labels(number).switch(layer))
     return partial(_switch, project, number, layer)
 

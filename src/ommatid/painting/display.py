@@ -25,14 +25,14 @@ class Look(NamedTuple):
 
 
 def tile_at(size: tuple[int, int], side: int, row: int, column: int) -> Tile:
-    """The pixels of one square of a grid. Refuses one outside the image."""
+    """Return the pixels of one square of a grid. Refuse one outside the image."""
     if row * side >= size[0] or column * side >= size[1]:
         raise InputError("that tile lies outside the image; reload the page")
     return slice(row * side, min(size[0], (row + 1) * side)), slice(column * side, min(size[1], (column + 1) * side))
 
 
 def image_tile(plane: Frame, level: int, row: int, column: int, look: Look, contrast: Contrast) -> bytes:
-    """As BMP, which takes no time to make, and whose size is no matter within one computer."""
+    """Return a tile as BMP, which takes no time to make, and whose size is no matter within one computer."""
     pixels = plane[WHOLE][0]
     is_rgb = pixels.shape[2] == 3 and plane.info.may_be_rgb and look.channel is None
     low, high = contrast.together if is_rgb else contrast.by_channel
@@ -53,7 +53,7 @@ def image_tile(plane: Frame, level: int, row: int, column: int, look: Look, cont
 
 
 def _reduced(pixels: np.ndarray, level: int) -> np.ndarray:
-    """The mean of four pixels of each block, which calms fine patterns and costs the same at any level."""
+    """Return the mean of four pixels of each block, which calms fine patterns and costs the same at any level."""
     if level == 0:
         return pixels.astype(np.float32)
     some = pixels[:: 1 << (level - 1), :: 1 << (level - 1)]
@@ -62,7 +62,7 @@ def _reduced(pixels: np.ndarray, level: int) -> np.ndarray:
 
 
 def label_tile(labels: np.ndarray, level: int, row: int, column: int) -> bytes:
-    """A byte for each pixel, or nothing if none is painted. A block shows its largest, so no stroke is too thin."""
+    """Return a byte for each pixel, or nothing if none is painted. A block shows its largest, so no stroke vanishes."""
     values = labels[tile_at(labels.shape, TILE << level, row, column)]
     for _ in range(level):
         values = _larger_of_pairs(_larger_of_pairs(values).T).T

@@ -22,7 +22,7 @@ _LEAST_DOUBT = 0.05
 _APART = 48
 
 
-class Place(NamedTuple):
+class DoubtfulPlace(NamedTuple):
     """A pixel of a plane of an image."""
 
     image: int
@@ -37,12 +37,12 @@ class DoubtFinder:
     def __init__(self, project: Project, overlays: Overlays) -> None:
         self._project = project
         self._overlays = overlays
-        self._shown: list[Place] = []
+        self._shown: list[DoubtfulPlace] = []
         self._next_image = 0
         self._rng = np.random.default_rng(0)
 
-    def find(self, model: Operator) -> Place | None:
-        """The most doubtful of the places that there is time to look at, or None if it is sure of them all."""
+    def find(self, model: Operator) -> DoubtfulPlace | None:
+        """Return the most doubtful of the places that there is time to look at, or None if it is sure of them all."""
         deadline = time.monotonic() + _SEARCH_SECONDS
         best, most_doubt = None, _LEAST_DOUBT
         for image, plane, tile in self._some_tiles():
@@ -56,7 +56,7 @@ class DoubtFinder:
         return best
 
     def _some_tiles(self) -> Iterator[tuple[int, int, Tile]]:
-        """A few of each image in turn, and so on until all have been given."""
+        """Yield a few tiles of each image in turn, and so on until all have been given."""
         pictures = self._project.pictures
         waiting: dict[int, list[tuple[int, Tile]]] = {}
         count = len(pictures)
@@ -66,14 +66,14 @@ class DoubtFinder:
             if image not in waiting:
                 picture = attempt(pictures.__getitem__, image)
                 planes = [] if isinstance(picture, InputError) else picture.planes
-                own = [
+                of_image = [
                     (number, tile) for number, plane in enumerate(planes) for tile in tiles(plane.size, (TILE, TILE))
                 ]
-                waiting[image] = [own[place] for place in self._rng.permutation(len(own))]
+                waiting[image] = [of_image[place] for place in self._rng.permutation(len(of_image))]
             now, waiting[image] = waiting[image][:_TILES_AT_A_TIME], waiting[image][_TILES_AT_A_TIME:]
             yield from ((image, plane, tile) for plane, tile in now)
 
-    def _most_doubtful(self, model: Operator, image: int, plane: int, tile: Tile) -> tuple[float, Place]:
+    def _most_doubtful(self, model: Operator, image: int, plane: int, tile: Tile) -> tuple[float, DoubtfulPlace]:
         doubt = self._overlays.tile(model, self._project.pictures[image].plane(plane), tile)[..., 1]
         doubt = ndimage.uniform_filter(doubt / np.float32(255), _WINDOW, mode="constant")
         if image in self._project.painted:
@@ -83,4 +83,4 @@ class DoubtFinder:
             if (shown.image, shown.plane) == (image, plane):
                 doubt[(abs(rows - shown.y) < _APART) & (abs(columns - shown.x) < _APART)] = 0
         row, column = np.unravel_index(doubt.argmax(), doubt.shape)
-        return float(doubt.max()), Place(image, plane, int(columns[0, column]), int(rows[row, 0]))
+        return float(doubt.max()), DoubtfulPlace(image, plane, int(columns[0, column]), int(rows[row, 0]))

@@ -90,7 +90,7 @@ class FoundFrame:
             return self._last[1]
 
     def _measure(self, objects: Corrected) -> Measured:
-        """An object's identity is its row in the table of all that have ever been measured."""
+        """Measure the objects. Each one's identity is its row in the table of all that have ever been measured."""
         frame = objects.frame
         keys = {label: objects.redrawn[label].tobytes() for label in sorted(objects.redrawn)}
         if new := [label for label, key in keys.items() if key not in self._identities]:

@@ -35,7 +35,7 @@ class Guard:
         return f"http://{HOST}:{self._port}/{self._token}/"
 
     def one_time_address(self) -> str:
-        """One that leads to the page once. Other users can read the arguments that a browser is started with."""
+        """Return an address that leads to the page once, since other users can read a browser's arguments."""
         self._ticket = secrets.token_urlsafe(24)
         return f"http://{HOST}:{self._port}/{self._ticket}/"
 

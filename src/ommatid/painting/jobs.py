@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ommatid.batch.detector_job import FindTables
 from ommatid.batch.operator_job import OperatorJob
 from ommatid.batch.plan import Task
-from ommatid.batch.run import Done, Job, Summary, run_batch
+from ommatid.batch.run import BatchSummary, Done, Job, run_batch
 from ommatid.counting import count
 from ommatid.detection import Detector
 from ommatid.errors import InputError
@@ -116,7 +116,7 @@ def write_finds(project: Project, detector: Detector | None, progress: Progress)
     return written._replace(totals={"": sum(by_class.values())} | (by_class if len(by_class) > 1 else {}))
 
 
-def _run(job: Job, tasks: list[Task], summary: Summary | None, progress: Progress) -> Written:
+def _run(job: Job, tasks: list[Task], summary: BatchSummary | None, progress: Progress) -> Written:
     outcomes: list[Done | InputError] = []
     run_batch(job, tasks, outcomes.append, summary=summary, progress=progress)
     failures = [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]

@@ -20,7 +20,7 @@ REMEMBERED_EDITS = 1000
 
 
 @dataclass(eq=False)
-class Layer:
+class StrokeLayer:
     """One stroke, at rising flat ``places`` of a ``plane``.
 
     While it ``is_on``, it has ``held`` what lay beneath it. Otherwise it holds its own values.
@@ -51,16 +51,16 @@ class LabelFile:
         self.planes = [plane for page in self._pages for plane in page.planes()]
         self.painted: set[int] = set()
         self.is_saved = True
-        self._layers: deque[Layer] = deque(maxlen=REMEMBERED_EDITS)
+        self._layers: deque[StrokeLayer] = deque(maxlen=REMEMBERED_EDITS)
         self._stamp: object = None
         self.follow_file()
 
-    def new_layer(self, plane: int, places: np.ndarray, value: int) -> Layer:
+    def new_layer(self, plane: int, places: np.ndarray, value: int) -> StrokeLayer:
         """Return a stroke that lies above all others, and has yet to be switched on."""
-        self._layers.append(Layer(plane, places, np.full(len(places), value, np.uint8)))
+        self._layers.append(StrokeLayer(plane, places, np.full(len(places), value, np.uint8)))
         return self._layers[-1]
 
-    def switch(self, layer: Layer) -> np.ndarray:
+    def switch(self, layer: StrokeLayer) -> np.ndarray:
         """Switch a stroke on or off, and return the values that this has brought to the top.
 
         Where a later stroke covers it, only what that one holds is changed. So no other stroke loses or gains a pixel.
@@ -122,6 +122,6 @@ class LabelFile:
 
 
 def _blank(page: ImageInfo) -> Image:
-    """Zeros take no memory until they are painted on."""
+    """Return an image without strokes. Zeros take no memory until they are painted on."""
     pixels = np.zeros(page.stack_shape + page.size, np.uint8)
     return replace(Image(pixels, page.stack_axes + "YX"), calibration=page.calibration)

@@ -64,7 +64,7 @@ class Routes:
         self._files = {file.name: file.read_bytes() for file in files if PurePath(file.name).suffix in _MEDIA_TYPES}
 
     def application(self, token: str) -> Starlette:
-        """With all of them under ``/token/``."""
+        """Return the application, with all routes under ``/token/``."""
         reading = (self.overview, self.state, self.describe, self.image, self.labels, self.overlay)
         finding = (self.finds, self.objects, self.tally, self.measures, self.command)
         changing = (self.edits, self.view, self.review, self.doubt, self.learn, self.unlearn, self.apply, self.cancel)
@@ -118,7 +118,7 @@ class Routes:
         return _bytes(label_tile(labels, query.level, query.row, query.column))
 
     def overlay(self, request: Request) -> Response:
-        """Two bytes a pixel. At any level it is one tile of the image itself, so that no request takes long."""
+        """Send two bytes a pixel. At any level it is one tile of the image itself, so that no request takes long."""
         query, plane = self._plane(request)
         model = self._studio.learner.shown.model
         if model is None:
@@ -147,7 +147,7 @@ class Routes:
         return _json(jobs.command(self._studio.project, _query(request, _ApplyQuery).job))
 
     def output(self, request: Request) -> Response:
-        """Gives one of the few files that the page may open. Tables and PDF files are saved, and not shown."""
+        """Send one of the few files that the page may open. Tables and PDF files are saved, and not shown."""
         name = request.path_params["name"]
         path = self._studio.project.folder / name
         if not any(name in names for names in jobs.READABLE.values()) or not path.is_file():

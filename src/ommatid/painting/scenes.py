@@ -10,7 +10,7 @@ import numpy as np
 from ommatid.assays.regions import confined, outlined_frames
 from ommatid.assays.selection import keep
 from ommatid.errors import InputError
-from ommatid.images.stack import Layout
+from ommatid.images.stack import ArrayLayout
 from ommatid.io.marks.outlines import Outline
 from ommatid.objects.classes import ObjectClasses
 from ommatid.objects.editing import ObjectEditor
@@ -64,7 +64,7 @@ class Scene:
     @cached_property
     def _in_region(self) -> Objects:
         frame = self.measured.objects.frame
-        objects = Objects([frame], {"label": frame.labels} | self.measured.table, None, Layout("YX", frame.size))
+        objects = Objects([frame], {"label": frame.labels} | self.measured.table, None, ArrayLayout("YX", frame.size))
         return (
             confined(objects, outlined_frames(self.region, Path("the region"), [frame]), map)
             if self.region

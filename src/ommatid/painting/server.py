@@ -19,7 +19,7 @@ _CLOSING_SECONDS = 3
 
 
 def listen(port: int | None) -> socket.socket:
-    """On that port, or else on the usual one if it is free. Browsers may connect from now on."""
+    """Listen on that port, or else on the usual one if it is free. Browsers may connect from now on."""
     try:
         return socket.create_server((HOST, _USUAL_PORT if port is None else port))
     except OSError as error:

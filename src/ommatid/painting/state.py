@@ -12,7 +12,7 @@ from ommatid.painting.outputs import basis_of
 from ommatid.painting.pictures import Picture
 from ommatid.painting.scenes import OBJECT_BLOCK
 from ommatid.painting.studio import Studio
-from ommatid.projects.settings import Job, Outcome
+from ommatid.projects.settings import Job, JobOutcome
 
 _AXIS_NAMES = {"I": "Plane", "T": "Time", "Z": "Depth"}
 
@@ -105,7 +105,7 @@ def _model(studio: Studio) -> dict[str, Any]:
     }
 
 
-def _outcome(studio: Studio, job: Job, outcome: Outcome) -> dict[str, Any]:
+def _outcome(studio: Studio, job: Job, outcome: JobOutcome) -> dict[str, Any]:
     project, shown = studio.project, studio.learner.shown
     is_retraining = job != "boxes" and shown.version > 0 and not (shown.model and shown.settled_for == project.teaching)
     is_current = outcome.basis == basis_of(project, job) and not is_retraining

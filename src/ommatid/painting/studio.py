@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from ommatid.errors import InputError, attempt
 from ommatid.painting.applier import Applier
-from ommatid.painting.doubt import DoubtFinder, Place
+from ommatid.painting.doubt import DoubtFinder, DoubtfulPlace
 from ommatid.painting.editor import Editor
 from ommatid.painting.edits import ChangeObject, Edit
 from ommatid.painting.finder import Finder
@@ -165,7 +165,7 @@ class Studio:
             self.project.change_settings(view=view)
             self.project.save()
 
-    def next_doubt(self) -> Place | None:
+    def next_doubt(self) -> DoubtfulPlace | None:
         """See `DoubtFinder.find`."""
         model = self.learner.shown.model
         with self._searching:

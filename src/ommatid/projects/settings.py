@@ -82,7 +82,7 @@ class View(msgspec.Struct, frozen=True):
     plane: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class JobOutcome(msgspec.Struct, frozen=True):
     """How the last run of one job has ended.
 
     Attributes
@@ -146,7 +146,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     sizes: SizeLimits = SizeLimits()
     marked: dict[str, MarkedImage] = {}
     view: View = View()
-    applied: dict[Job, Outcome] = {}
+    applied: dict[Job, JobOutcome] = {}
 
     @property
     def axis_options(self) -> AxisOptions:
@@ -171,7 +171,7 @@ class _Version(msgspec.Struct):
 
 
 def default_class(number: int) -> PaintClass:
-    """The name and the colour that class ``number``, from 1, has until the user changes them."""
+    """Return the name and the colour that class ``number``, from 1, has until the user changes them."""
     # The background gets the quiet blue, and the first objects the orange.
     colours = (CLASS_COLOURS[1], CLASS_COLOURS[0], *CLASS_COLOURS[2:])
     name = {1: "Background", 2: "Object"}.get(number, f"Class {number}")
@@ -190,18 +190,18 @@ def check_names(classes: tuple[PaintClass, ...]) -> None:
 
 
 def new_settings() -> Settings:
-    """With two classes, and no images yet."""
+    """Return settings with two classes, and no images yet."""
     return Settings(images="", classes=(default_class(1), default_class(2)), id=secrets.token_hex(8))
 
 
 def relative_path(images: Path, folder: Path) -> str:
-    """The way from a project to its images, so that both can be moved together."""
+    """Return the way from a project to its images, so that both can be moved together."""
     images, folder = images.resolve(), folder.resolve()
     return Path(os.path.relpath(images, folder) if images.drive == folder.drive else images).as_posix()
 
 
 def read_settings(folder: Path) -> Settings:
-    """Refuses a damaged file, and one from a later release."""
+    """Read a project's settings. Refuse a damaged file, and one from a later release."""
     path = folder / PROJECT_NAME
     try:
         content = json.loads(path.read_bytes())
@@ -222,7 +222,7 @@ def read_settings(folder: Path) -> Settings:
 
 
 def write_settings(folder: Path, settings: Settings) -> None:
-    """As JSON that a person can read."""
+    """Write a project's settings as JSON that a person can read."""
     with replacing(folder / PROJECT_NAME) as partial:
         # Unlike msgspec, json takes the name of a file that is no valid Unicode.
         partial.write_text(json.dumps(msgspec.to_builtins(settings), indent=2) + "\n", encoding="ascii")

@@ -17,14 +17,14 @@ _OUTLIER_GAP = 3.0
 
 
 def is_missing(values: np.ndarray) -> np.ndarray:
-    """Where there is NaN or infinity, or the huge number by which maps say that they have no data."""
+    """Return a mask of NaN, infinity, and the huge number by which maps say that they have no data."""
     if values.dtype.kind != "f":
         return np.zeros(values.shape, bool)
     return ~(np.abs(values) < np.float32(_NO_DATA))
 
 
 def to_grey(image: Any, name: str) -> np.ndarray:
-    """The mean of the channels as floats, with NaN for what is masked or missing. Refuses what is no image."""
+    """Return the mean of the channels as floats, with NaN for what is masked or missing. Refuse what is no image."""
     masked = np.ma.getmaskarray(image) if np.ma.is_masked(image) else None
     pixels = as_pixels(image if masked is None else image.data, name)
     check_image(pixels, name)
@@ -49,7 +49,10 @@ def around_zero(grey: np.ndarray) -> np.ndarray:
 
 
 def without_outliers(grey: np.ndarray) -> np.ndarray:
-    """With hot and dead pixels at their neighbours' level. They stay still while the scene moves."""
+    """Return the image with hot and dead pixels at their neighbours' level.
+
+    They would stay still while the scene moves.
+    """
     cleaned = grey.astype(np.float32, order="C")
     _replace_outliers(np.require(grey, np.float32, ["C", "W"]), cleaned)
     return cleaned
@@ -62,7 +65,7 @@ def _replace_outliers(grey: np.ndarray, cleaned: np.ndarray) -> None:
     for row in range(rows):
         # The border is mirrored.
         above = grey[abs(row - 1)]
-        own = grey[row]
+        middle = grey[row]
         below = grey[row + 1 if row + 1 < rows else row - 1]
         for column in range(columns):
             left = abs(column - 1)
@@ -71,8 +74,8 @@ def _replace_outliers(grey: np.ndarray, cleaned: np.ndarray) -> None:
                 above[left],
                 above[column],
                 above[right],
-                own[left],
-                own[right],
+                middle[left],
+                middle[right],
                 below[left],
                 below[column],
                 below[right],
@@ -86,5 +89,5 @@ def _replace_outliers(grey: np.ndarray, cleaned: np.ndarray) -> None:
                 low = min(low, max(lowest, value))
                 lowest = min(lowest, value)
             gap = np.float32(_OUTLIER_GAP) * (high - low)
-            if gap >= 0 and (own[column] > high + gap or own[column] < low - gap) and gap < infinity:
+            if gap >= 0 and (middle[column] > high + gap or middle[column] < low - gap) and gap < infinity:
                 cleaned[row, column] = (high + low) / 2

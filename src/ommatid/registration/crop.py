@@ -46,7 +46,7 @@ def common_area(results: Sequence[Outcome]) -> tuple[slice, slice]:
 
 
 def common_depths(results: Sequence[Outcome], count: int) -> slice:
-    """Which of ``count`` planes every aligned volume has."""
+    """Return the range of a volume's ``count`` planes that every aligned volume has."""
     shifts = [result.depth_shift for result in results if isinstance(result, Registration)]
     start = max(0, math.ceil(-0.5 - min(shifts)))
     stop = min(count, math.floor(count - 0.5 - max(shifts)) + 1)

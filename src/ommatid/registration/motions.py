@@ -23,12 +23,12 @@ MOTIONS = (*GENERATORS, "elastic")
 
 
 def simpler(motion: str, other: str) -> str:
-    """The one of two motions that has less freedom."""
+    """Return the one of two motions that has less freedom."""
     return min(motion, other, key=MOTIONS.index)
 
 
 def step_matrices(steps: np.ndarray, shape: tuple[int, ...], motion: str) -> np.ndarray:
-    """The matrices of steps (count, 8), for the pixels of an image of this shape."""
+    """Return the matrices of steps (count, 8), for the pixels of an image of this shape."""
     matrices = np.zeros((len(steps), 9))
     matrices[:, :8] = steps
     matrices = matrices.reshape(-1, 3, 3) + np.eye(3)
@@ -40,14 +40,14 @@ def step_matrices(steps: np.ndarray, shape: tuple[int, ...], motion: str) -> np.
 
 
 def steps_of(matrices: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The inverse of `step_matrices`."""
+    """Return the steps of these matrices, which inverts `step_matrices`."""
     to_pixels, from_pixels = _frames(shape)
     centred = from_pixels @ matrices @ to_pixels
     return (centred / centred[:, 2:, 2:] - np.eye(3)).reshape(-1, 9)[:, :8]
 
 
 def restricted(matrix: np.ndarray, shape: tuple[int, ...], motion: str) -> np.ndarray:
-    """The nearest matrix of a simpler motion. It takes the image's centre to the same place."""
+    """Return the nearest matrix of a simpler motion. It takes the image's centre to the same place."""
     # A turn of any size is a similarity's step, from which `step_matrices` takes the zoom.
     generators = GENERATORS["similarity" if motion == "rigid" else motion]
     steps = steps_of(matrix[None], shape) @ np.linalg.pinv(generators) @ generators
@@ -55,7 +55,7 @@ def restricted(matrix: np.ndarray, shape: tuple[int, ...], motion: str) -> np.nd
 
 
 def with_unit_depth(matrices: np.ndarray, shape: tuple[int, ...], motion: str = "projective") -> np.ndarray:
-    """Any multiple of a matrix is the same motion. This one has the image's centre at a depth of 1."""
+    """Scale each matrix so that the image's centre has a depth of 1. Any multiple of a matrix is the same motion."""
     if motion != "projective":
         return matrices
     depths = matrices[..., 2, :] @ [*centre_of(shape), 1]
@@ -63,7 +63,7 @@ def with_unit_depth(matrices: np.ndarray, shape: tuple[int, ...], motion: str = 
 
 
 def _frames(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The matrices from a step's coordinates to pixels, and back."""
+    """Return the matrices from a step's coordinates to pixels, and back."""
     unit = max(shape) / 2
     x, y = (shape[1] - 1) / 2, (shape[0] - 1) / 2
     to_pixels = np.array([[unit, 0, x], [0, unit, y], [0, 0, 1]])
@@ -72,31 +72,31 @@ def _frames(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def zoom(factor: float) -> np.ndarray:
-    """The matrix that enlarges about the first pixel."""
+    """Return the matrix that enlarges about the first pixel."""
     return np.diag([factor, factor, 1.0])
 
 
 def shifts(offsets: np.ndarray) -> np.ndarray:
-    """A matrix for each (x, y)."""
+    """Return a matrix for each (x, y)."""
     matrices = np.tile(np.eye(3), (len(offsets), 1, 1))
     matrices[:, :2, 2] = offsets
     return matrices
 
 
 def scale_of(matrices: np.ndarray) -> np.ndarray:
-    """By how much each matrix enlarges lengths, where its depth is 1."""
+    """Return the factor by which each matrix enlarges lengths, where its depth is 1."""
     return np.sqrt(np.abs(np.linalg.det(matrices)))
 
 
 def mapped(matrix: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where a matrix takes points. Those beyond the horizon go far away."""
+    """Return where a matrix takes points. Those beyond the horizon go far away."""
     across, down, depth = (row[0] * x + row[1] * y + row[2] for row in matrix)
     depth = np.maximum(depth, 1e-12)
     return across / depth, down / depth
 
 
 def distance(one: np.ndarray, another: np.ndarray, shape: tuple[int, ...]) -> float:
-    """The farthest that two matrices put a corner of an image apart, in its own pixels."""
+    """Return the farthest that two matrices put a corner of an image apart, in its own pixels."""
     rows, columns = shape
     corners = np.array([[0, columns, 0, columns], [0, 0, rows, rows], [1, 1, 1, 1]])
     first, second = one @ corners, another @ corners

@@ -133,13 +133,13 @@ def _registered(reference: ImagePyramid, moving: ImagePyramid, motion: str, vote
 
 
 def by_chance(motion: str | None, found: float) -> FailedRegistration:
-    """The failure for too little evidence."""
+    """Return the failure for too little evidence."""
     kind = f"{motion} motion" if motion else "motion"
     return FailedRegistration(f"no {kind} makes the images agree better than chance would", confidence_of(found))
 
 
 def finish_bend(rough: Bend) -> Outcome:
-    """The result for a rough bend, unless it has too little evidence or it folds."""
+    """Return the result for a rough bend, unless it has too little evidence or it folds."""
     if rough.evidence < 1:
         return by_chance("elastic", rough.evidence)
     bend = rough.finished()
@@ -153,39 +153,39 @@ def _straight(pairing: Pairing) -> Outcome:
     found = search(pairing)
     if found.evidence < 1:
         return by_chance(pairing.motion, found.evidence)
-    own = found.pairing
-    if own.motion == "projective":
+    searched = found.pairing
+    if searched.motion == "projective":
         found = _spread(found)
-    contested = contest(own, found.matrix)
-    if contested.equals and _is_merely_bent(own, contested):
+    contested = contest(searched, found.matrix)
+    if contested.equals and _is_merely_bent(searched, contested):
         contested = Contest(contested.matrix, [])
     if contested.equals:
         return _AMBIGUOUS
-    if is_mirrored(own, contested.matrix):
+    if is_mirrored(searched, contested.matrix):
         return _MIRRORED
     if contested.matrix is not found.matrix:
-        found = found._replace(matrix=contested.matrix, evidence=evidence(own, contested.matrix))
+        found = found._replace(matrix=contested.matrix, evidence=evidence(searched, contested.matrix))
         if found.evidence < 1:
             return by_chance(pairing.motion, found.evidence)
 
-    matrix = own.matrix_from(pairing.template, own.finish(found.matrix).matrix)
+    matrix = searched.matrix_from(pairing.template, searched.finish(found.matrix).matrix)
     confidence = confidence_of(found.evidence)
     return Registration(matrix, confidence, pairing.template.shape, pairing.motion, moving_shape=pairing.other.shape)
 
 
 def _spread(found: Found) -> Found:
-    """A perspective that fits only a part cannot leave it, but a bend can, and then shows the way."""
-    own = found.pairing
+    """Extend a perspective that fits only a part of the image. A bend can leave that part, and then shows the way."""
+    pairing = found.pairing
     for _ in range(_MOST_SPREADS):
-        wider = Found.near(own, Bend.rough(own, found.matrix).as_perspective())
-        if wider.evidence < 1 or own.merit(wider.matrix) < _CLEARLY_WIDER * own.merit(found.matrix):
+        wider = Found.near(pairing, Bend.rough(pairing, found.matrix).as_perspective())
+        if wider.evidence < 1 or pairing.merit(wider.matrix) < _CLEARLY_WIDER * pairing.merit(found.matrix):
             break
         found = wider
     return found
 
 
 def _is_merely_bent(pairing: Pairing, contested: Contest) -> bool:
-    """Whether the equals each fit another part of one bent scene, so that a bend leaves no rivals."""
+    """Say whether the equal candidates each fit another part of one bent scene, so that a bend leaves just one."""
     furthest = max(pairing.distance(rival, contested.matrix) for rival in contested.equals)
     if furthest > _MOST_BEND * pairing.template.side:
         return False
@@ -194,7 +194,7 @@ def _is_merely_bent(pairing: Pairing, contested: Contest) -> bool:
 
 
 def _has_no_rival(rough: Bend) -> bool:
-    """A rival that wins shows that the bend has gone astray, by a period of some pattern."""
+    """Say whether a bend beats all other candidates. If not, it has gone astray by a period of some pattern."""
     still = np.eye(3)
     best, equals = contest(rough.straightened, still)
     return best is still and not equals

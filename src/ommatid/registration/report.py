@@ -16,7 +16,7 @@ _MOST_SIDE = 1000
 
 
 def draw_pair(path: Path, reference: np.ndarray, moving: np.ndarray, outcome: Outcome) -> None:
-    """The moving image in green, on the reference in magenta. Where they agree is grey."""
+    """Draw the moving image in green, on the reference in magenta. Where they agree is grey."""
     fixed, moved = (_stretched(to_grey(image, "an image")) for image in (reference, moving))
     figure = Figure(figsize=(8.5, 4.2), layout="constrained")
     before, after = figure.subplots(1, 2)
@@ -28,7 +28,7 @@ def draw_pair(path: Path, reference: np.ndarray, moving: np.ndarray, outcome: Ou
 
 
 def draw_stack(path: Path, picture: Callable[[int], np.ndarray], outcomes: Sequence[Outcome]) -> None:
-    """The mean of the good frames, which is sharp where they agree. ``picture`` gives a frame by its number."""
+    """Draw the mean of the good frames, which is sharp where they agree. ``picture`` gives a frame by its number."""
     good = {number: outcome for number, outcome in enumerate(outcomes) if isinstance(outcome, Registration)}
     figure = Figure(figsize=(13, 4.2), layout="constrained")
     before, after, drift = figure.subplots(1, 3)
@@ -43,7 +43,7 @@ def draw_stack(path: Path, picture: Callable[[int], np.ndarray], outcomes: Seque
 
 
 def _means(picture: Callable[[int], np.ndarray], good: dict[int, Registration]) -> np.ndarray:
-    """Before and after, each over the frames that have a pixel."""
+    """Return the mean before and after aligning, each over the frames that have a pixel."""
     still = _still(next(iter(good.values())).shape)
     total = count = np.zeros(1)
     for number, outcome in good.items():
@@ -80,7 +80,7 @@ def _reduced(image: np.ndarray) -> np.ndarray:
 
 
 def _stretched(grey: np.ndarray) -> np.ndarray:
-    """On 0..1, with black for NaN."""
+    """Return the image on a scale from 0 to 1, with black for NaN."""
     sample = _reduced(grey)
     known = sample[~np.isnan(sample)]
     low, high = np.percentile(known, [0.1, 99.5]) if known.size else (0, 1)

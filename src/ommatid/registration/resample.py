@@ -13,7 +13,7 @@ Sampler = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 
 
 def resampled(plane: np.ndarray, sample: Sampler, *, nearest: bool) -> np.ndarray:
-    """A plane on the sampler's grid. What lies outside gets the value in its range that is nearest zero.
+    """Return a plane on the sampler's grid. What lies outside gets the value in its range that is nearest zero.
 
     A pixel that is masked or missing stays so, and has no part in its neighbours.
     """
@@ -38,7 +38,10 @@ def resampled(plane: np.ndarray, sample: Sampler, *, nearest: bool) -> np.ndarra
 
 
 def between_planes(volume: np.ndarray, depth: float, *, nearest: bool) -> np.ndarray | None:
-    """A volume's plane at any depth, or None beyond it. Where a neighbour has no value, the nearer one decides."""
+    """Return a volume's plane at any depth, or None beyond it.
+
+    Where a neighbour has no value, the nearer one decides.
+    """
     if not -0.5 <= depth <= len(volume) - 0.5:
         return None
     depth = min(max(depth, 0), len(volume) - 1)
@@ -47,12 +50,12 @@ def between_planes(volume: np.ndarray, depth: float, *, nearest: bool) -> np.nda
     if nearest or share == 0 or volume.dtype == bool:
         return volume[near]
 
-    own = np.ma.getdata(volume[near])
+    nearer = np.ma.getdata(volume[near])
     other = volume[near + (1 if depth > near else -1)]
-    is_usable = ~(is_missing(own) | is_missing(np.ma.getdata(other)) | np.ma.getmaskarray(other))
+    is_usable = ~(is_missing(nearer) | is_missing(np.ma.getdata(other)) | np.ma.getmaskarray(other))
     with np.errstate(invalid="ignore"):
-        mixed = (1 - share) * own + share * np.ma.getdata(other)
-    plane = np.where(is_usable, _in_type(mixed, volume.dtype), own)
+        mixed = (1 - share) * nearer + share * np.ma.getdata(other)
+    plane = np.where(is_usable, _in_type(mixed, volume.dtype), nearer)
     return np.ma.array(plane, mask=np.ma.getmaskarray(volume[near])) if np.ma.isMaskedArray(volume) else plane
 
 

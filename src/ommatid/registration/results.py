@@ -216,7 +216,7 @@ class Registration:
         return samples, inside
 
     def _places(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The x and y in the moving image of these rows and columns of the reference."""
+        """Return the x and y in the moving image of these rows and columns of the reference."""
         with one_blas_thread():
             across, down = self.sheet.on_grid(rows, columns) if self.sheet else (0, 0)
         return mapped(self.matrix, columns + across, rows[:, None] + down)
@@ -245,7 +245,7 @@ Outcome = Registration | FailedRegistration
 
 
 def _strips(shape: tuple[int, ...]) -> list[np.ndarray]:
-    """The numbers of the rows, a few at a time."""
+    """Return the numbers of the rows, a few at a time."""
     return np.array_split(np.arange(shape[0]), min(shape[0], 1 + shape[0] * shape[1] // _STRIP_PIXELS))
 
 

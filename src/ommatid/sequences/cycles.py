@@ -59,7 +59,7 @@ class Profiles:
             self.memory[number] = terms[:, last_turn]
 
     def expected(self, rows: np.ndarray, ahead: np.ndarray) -> np.ndarray:
-        """What earlier turns had ``ahead`` steps after these rows, as (decays, rows, ahead, nodes). NaN if none did."""
+        """Return what earlier periods had ``ahead`` steps after these rows, as (decays, rows, ahead, nodes), or NaN."""
         turns_back = np.maximum(1, np.ceil(ahead / self.period)).astype(int)
         return self._means[:, (self._places[rows, None] + ahead - turns_back * self.period).clip(0)]
 
@@ -83,7 +83,7 @@ class Cycles:
     span: Sequence[float] = ()
 
     def profiles(self, levels: np.ndarray, ticks: np.ndarray, start: float | None = None) -> list[Profiles]:
-        """For a series whose first row is at the time ``start``. If that is later than in training, they go on."""
+        """Return the profiles of a series that begins at ``start``. If that is later than in training, they go on."""
         memories: list[np.ndarray | None] = [None] * len(self.periods)
         if self.span and start is not None and start > self.span[0]:
             _, end, step = self.span
@@ -99,7 +99,7 @@ class Cycles:
 
 
 def find_cycles(levels: np.ndarray, ticks: np.ndarray, calendar: Mapping[str, int]) -> dict[str, int]:
-    """Those of the ``calendar``'s cycles, and of any that the values suggest, which foretell the changes."""
+    """Return the cycles that foretell the changes, among the ``calendar``'s and any that the values suggest."""
     nodes = np.unique(np.linspace(0, levels.shape[1] - 1, _SAMPLED_NODES).astype(int))
     levels = levels[-_SAMPLED_ROWS:, nodes]
     ticks = ticks[-_SAMPLED_ROWS:] - ticks[-_SAMPLED_ROWS:][0]
@@ -115,15 +115,17 @@ def find_cycles(levels: np.ndarray, ticks: np.ndarray, calendar: Mapping[str, in
     for name, period in candidates.items():
         if len(found) == MOST_CYCLES or len(levels) < 2 * period:
             continue
-        own = Profiles(levels, ticks, period)
-        if any(_foretells(levels, own, profiles, ahead) for ahead in {1, max(1, period // 32), max(1, period // 8)}):
+        candidate = Profiles(levels, ticks, period)
+        if any(
+            _foretells(levels, candidate, profiles, ahead) for ahead in {1, max(1, period // 32), max(1, period // 8)}
+        ):
             found[name] = period
-            profiles.append(own)
+            profiles.append(candidate)
     return found
 
 
 def _suggested_periods(levels: np.ndarray) -> list[int]:
-    """The first clear peak of the nodes' mean autocorrelation, and seven times that, in case it is a day."""
+    """Return the first clear peak of the nodes' mean autocorrelation, and seven times that, in case it is a day."""
     rows = len(levels)
     values = signal.detrend(np.nan_to_num(levels), axis=0)
     values /= values.std(axis=0) + 1e-9
@@ -148,7 +150,7 @@ def _suggested_periods(levels: np.ndarray) -> list[int]:
 
 
 def _foretells(levels: np.ndarray, candidate: Profiles, others: Sequence[Profiles], ahead: int) -> bool:
-    """Whether earlier turns of a cycle tell of the change over ``ahead`` steps, beyond what the others tell."""
+    """Say whether a cycle's earlier periods tell of the change over ``ahead`` steps, beyond what the others tell."""
     rows = np.arange(candidate.period, len(levels) - ahead)
 
     def expected_changes(profiles: Profiles) -> list[np.ndarray]:

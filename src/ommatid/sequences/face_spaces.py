@@ -26,7 +26,7 @@ def as_frames(sequence: Any, name: str) -> np.ndarray:
 
 
 def jittered(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """As if the faces had been cropped a little differently."""
+    """Return the frames as if the faces had been cropped a little differently."""
     centre = imaging.centre_of((SIDE, SIDE))
     changes = rng.normal(0, [0.03, 0.04, 1.2, 1.2], (len(frames), 4))
     matrices = [imaging.similarity(np.exp(zoom), angle, centre, centre + shift) for zoom, angle, *shift in changes]
@@ -35,7 +35,7 @@ def jittered(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def features(frames: np.ndarray) -> np.ndarray:
-    """Histograms of oriented gradients, as (frames, features). They do not depend on the exposure."""
+    """Return histograms of oriented gradients, as (frames, features). They do not depend on the exposure."""
     from skimage.feature import hog
 
     return np.array([hog(frame / (frame.std() or 1), 9, (8, 8), (2, 2)) for frame in frames], np.float32)
@@ -56,7 +56,7 @@ class FaceSpace:
         return cls(mean, randomized_svd(points - mean, components, random_state=0)[2])
 
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each point's coefficients, and its squared distance from the space."""
+        """Return each point's coefficients, and its squared distance from the space."""
         centred = points - self.mean
         coefficients = centred @ self.components.T
         return coefficients, (centred**2).sum(axis=-1) - (coefficients**2).sum(axis=-1)

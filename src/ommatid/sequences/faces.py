@@ -63,15 +63,15 @@ class _Person:
     def scores(self, points: np.ndarray) -> Scores:
         track, residuals = self.space.project(points)
         predicted = self.chain.run(track[None, :-1, None] / self.unit)[0, :, 0] * self.unit
-        own, true = (np.linalg.norm(np.diff(part, axis=0), axis=1) for part in (predicted, track[1:]))
-        signature = np.abs(own - true).sum() / max(true.sum(), 1e-9)
+        foreseen, true = (np.linalg.norm(np.diff(part, axis=0), axis=1) for part in (predicted, track[1:]))
+        signature = np.abs(foreseen - true).sum() / max(true.sum(), 1e-9)
         return Scores(
             float(signature), float(((predicted - track[1:]) ** 2).sum(axis=1).mean()), float(residuals.mean())
         )
 
 
 def _doubt(costs: Sequence[float]) -> float:
-    """The lowest cost over the mean of the others. A poor recording raises all costs, and leaves this alone."""
+    """Return the lowest cost over the mean of the others. A poor recording raises all costs, but not this ratio."""
     best, *others = sorted(costs)
     return best / max(float(np.mean(others)), 1e-9)
 
@@ -172,7 +172,7 @@ class FaceRecogniser:
 
 
 def recogniser_from_file(file: ModelFile) -> FaceRecogniser:
-    """The inverse of `FaceRecogniser.save`."""
+    """Make a recogniser from the file that `FaceRecogniser.save` has written."""
     people = {}
     for number, (name, unit) in enumerate(zip(file.settings["names"], file.settings["units"], strict=True)):
         space = FaceSpace(file.arrays[f"{number}.mean"], file.arrays[f"{number}.components"])
@@ -206,16 +206,18 @@ def enrol_faces(people: Mapping[str, Sequence[Any]], *, seed: int = 0) -> FaceRe
     frames = {}
     for name, sequences in people.items():
         check_at_least(f"the number of sequences of {name}", len(sequences), 1)
-        frames[str(name)] = [as_frames(own, f"sequence {number} of {name}") for number, own in enumerate(sequences)]
+        frames[str(name)] = [
+            as_frames(sequence, f"sequence {number} of {name}") for number, sequence in enumerate(sequences)
+        ]
     rng, enrolled, points = np.random.default_rng(seed), {}, {}
     with one_blas_thread():
-        for name, own in frames.items():
-            points[name] = list(map(features, own))
-            copies = [features(jittered(sequence, rng)) for sequence in own * (_COPIES - 1)]
+        for name, of_person in frames.items():
+            points[name] = list(map(features, of_person))
+            copies = [features(jittered(sequence, rng)) for sequence in of_person * (_COPIES - 1)]
             enrolled[name] = _Person.learn(points[name] + copies, rng)
         doubts = [
             _doubt([person.scores(sequence).cost for other, person in enrolled.items() if other != name])
-            for name, own in points.items()
-            for sequence in own
+            for name, of_person in points.items()
+            for sequence in of_person
         ]
     return FaceRecogniser(enrolled, float(np.quantile(doubts, _STRANGERS_ACCEPTED)))

@@ -19,7 +19,7 @@ _OTHER_FACTOR = 8
 
 
 def wild_in_training(series: np.ndarray) -> np.ndarray:
-    """Which readings lie far beyond the range that all but the outer hundredths of their node keep to."""
+    """Say which readings lie far beyond the range that all but the outer hundredths of their node keep to."""
     low = np.nanquantile(series, 0.01, axis=0, method="higher")
     high = np.nanquantile(series, 0.99, axis=0, method="lower")
     reach = np.where(high > low, _WILD_WIDTHS * (high - low), np.inf)
@@ -27,7 +27,7 @@ def wild_in_training(series: np.ndarray) -> np.ndarray:
 
 
 def without_wild(series: np.ndarray, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
-    """The levels with gaps for wild readings, and the value that each row's forecasts start from.
+    """Return the levels with gaps for wild readings, and the value that each row's forecasts start from.
 
     A node that stays wild has moved. Its own forecasts follow it from the second such row, and no other node's do.
     """

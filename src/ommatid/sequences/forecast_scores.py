@@ -14,7 +14,7 @@ WARM_UP = 20
 def score_forecasts(
     parts: Iterable[np.ndarray], series: np.ndarray, horizon: int, rows: slice | np.ndarray = slice(None)
 ) -> dict[str, list[float]]:
-    """`Forecaster.score`, for the forecasts after each row, which come in parts.
+    """Do as `Forecaster.score` does, for the forecasts after each row, which come in parts.
 
     A part has the shape (rows, horizon, nodes), or is a stack of three such: the forecasts and their bounds.
     """

@@ -30,7 +30,10 @@ _TRAINED_SHARE = 0.8
 
 
 def _networks(graph: Graph, horizon: int) -> list[Network]:
-    """With shared weights a cell sees its neighbours' mean; with its own it tells them apart."""
+    """Return the networks to try.
+
+    With shared weights a cell sees its neighbours' mean, and else it tells them apart.
+    """
     degree = np.bincount(np.array(graph.edges, int).ravel(), minlength=1).max()
     graphs = [graph, replace(graph, neighbours=int(np.clip(degree, 1, _MOST_SLOTS)), shared=False)]
     cell = Cell(
@@ -42,17 +45,20 @@ def _networks(graph: Graph, horizon: int) -> list[Network]:
         readout="linear",
         shortcut=True,
     )
-    return [Network(replace(cell, externals=input_planes(own)), own, 1) for own in graphs[: 1 + (graph.cells > 1)]]
+    return [
+        Network(replace(cell, externals=input_planes(lattice)), lattice, 1)
+        for lattice in graphs[: 1 + (graph.cells > 1)]
+    ]
 
 
 def _schedule(trainer: str | Trainer) -> tuple[Trainer, int]:
-    """The trainer, and its steps for one candidate."""
+    """Return the trainer, and its steps for one candidate."""
     method = BPTT(rate=0.015, decay=0.8) if trainer == "bptt" else find_trainer(trainer)
     return method, 6 if isinstance(method, UKF) else 30 if isinstance(method, EKF) else 400
 
 
 def _checked(series: Any, horizon: int, names: Sequence[str]) -> Observations:
-    """With names, and with gaps in place of wild readings."""
+    """Return the series with names, and with gaps in place of wild readings."""
     names = list(map(str, names))
     # Names that a DataFrame has choose its columns. Any others rename them.
     has_them = set(names) <= set(map(str, getattr(series, "columns", ())))
@@ -79,13 +85,13 @@ def _checked(series: Any, horizon: int, names: Sequence[str]) -> Observations:
 
 
 def _remembered(cycles: Cycles, profiles: Sequence[Profiles], observed: Observations) -> Cycles:
-    """With the profiles at the end of the series, if it has times by which a later one can take them up."""
+    """Return the cycles with their last profiles, if the series has times by which a later one can take them up."""
     timeline = observed.timeline
     if timeline is None or timeline.start is None:
         return cycles
     step = timeline.step.size
     span = [timeline.start, timeline.start + observed.ticks().max() * step, step]
-    return replace(cycles, memories=[own.memory for own in profiles], span=span)
+    return replace(cycles, memories=[profile.memory for profile in profiles], span=span)
 
 
 def _intervals(trial: Trial, errors: np.ndarray) -> Intervals:

@@ -40,7 +40,7 @@ class Trial:
 
     @classmethod
     def of(cls, trained: TrainedNetwork, windows: Windows, first: int) -> "Trial":
-        """On the rows from ``first`` on."""
+        """Try a trained network on the rows from ``first`` on."""
         stop, nodes = windows.levels.shape
         length = WINDOW - BURN_IN
         affordable = max(4, _MOST_VALUES // (length * nodes * trained.network.cell.outputs))
@@ -58,7 +58,7 @@ class Trial:
         return cls(trained, windows, rows[rows < stop - 1], np.concatenate(changes, axis=1)[:, once[rows < stop - 1]])
 
     def squared_errors(self, shares: np.ndarray, part: slice) -> np.ndarray:
-        """For each pair of ``shares``, the sum for each horizon over a part of the forecasts."""
+        """Return, for each pair of ``shares``, each horizon's sum of squares over a part of the forecasts."""
         changes = self.changes[:, part]
         changes = np.where(np.isnan(changes[2]), 0, changes).astype(float)
         products = np.einsum("ifhn,jfhn->hij", changes, changes)
@@ -66,7 +66,7 @@ class Trial:
         return np.einsum("si,hij,sj->sh", mix, products, mix).clip(0)
 
     def errors(self, shares: np.ndarray) -> np.ndarray:
-        """True less forecast changes, with each horizon's two ``shares``."""
+        """Return the true changes less the forecast ones, with each horizon's two ``shares``."""
         linear, cells, true = self.changes
         return true - shares[:, :1] * linear - shares[:, 1:] * cells
 
@@ -84,25 +84,25 @@ class Trial:
 
 
 def _choose(trials: Sequence[Trial], part: slice, shares: np.ndarray) -> tuple[Trial, np.ndarray]:
-    """The best on a part of the forecasts, and for each horizon the number of its best pair of shares."""
+    """Return the best trial on a part of the forecasts, and for each horizon the number of its best pair of shares."""
     # On few rows any forecast may look good by chance, so trust in it has a price. Long changes overlap.
     counts = np.sum(~np.isnan(trials[0].changes[2, part]), axis=(0, 2))
     independent = np.maximum(1, counts / np.arange(1, len(counts) + 1))
     prices = _PRICE / independent * shares.sum(axis=1, keepdims=True).clip(max=1) ** 2
     errors = [trial.squared_errors(shares, part) * (1 + prices) for trial in trials]
-    best = int(np.argmin([own.min(axis=0).sum() for own in errors]))
+    best = int(np.argmin([of_trial.min(axis=0).sum() for of_trial in errors]))
     return trials[best], errors[best].argmin(axis=0)
 
 
 def best_of(trials: Sequence[Trial]) -> tuple[Trial, np.ndarray]:
-    """The best trial, and the shares (horizon, 2) of its linear path and its cells that held up."""
+    """Return the best trial, and the shares (horizon, 2) of its linear path and its cells that held up."""
     shares = _SHARES[trials[0].windows.correct]
     trial, choices = _choose(trials, slice(None), shares)
     return trial, shares[choices]
 
 
 def held_out_ratios(trials: Sequence[Trial], lag_weights: np.ndarray, *, cells: bool) -> list[float]:
-    """Each horizon's RMSE over that of persistence. Each half of the rows is scored with the choices of the other."""
+    """Return each horizon's RMSE over that of persistence. Each half of the rows is scored by the other's choices."""
     shares = _SHARES[trials[0].windows.correct] if cells else _WITHOUT_CELLS
     middle = len(trials[0].origins) // 2
     early, late = slice(middle), slice(middle, None)

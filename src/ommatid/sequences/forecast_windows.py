@@ -38,7 +38,7 @@ class Windows:
     correct: bool
 
     def cut(self, starts: np.ndarray, first: int, stop: int) -> Cut:
-        """True changes are NaN unless they start and end within rows ``first`` to ``stop``."""
+        """Cut windows at these starts. True changes are NaN unless they lie within rows ``first`` to ``stop``."""
         rows = (starts[:, None] + np.arange(-LAGS, WINDOW)).clip(-LAGS, stop - 1)
         origins = rows[:, LAGS:]
         history = self.past.history

@@ -162,7 +162,7 @@ class Forecaster:
         return part[:, -1]
 
     def _parts(self, observed: Observations) -> Iterator[np.ndarray]:
-        """For run after run of rows, a stack of the forecasts and their two bounds, each as (rows, horizon, nodes)."""
+        """Yield a stack of the forecasts and their two bounds for each run of rows, each as (rows, horizon, nodes)."""
         series, scaling, baseline = observed.values, self.scaling, self.baseline
         check_unit(series, scaling, self.names, max(self.cycles.values(), default=0))
         levels, anchors = without_wild(series, scaling)
@@ -185,7 +185,7 @@ class Forecaster:
             yield np.where(stays_positive[rows, None], values.clip(0), values)
 
     def _start(self, observed: Observations) -> float | None:
-        """The first row's time, if it is counted as the training's times were."""
+        """Return the first row's time, if it is counted as the training's times were."""
         timeline = observed.timeline
         return timeline.start if timeline and self.step and timeline.step.unit == self.step.unit else None
 
@@ -280,7 +280,7 @@ def _baseline_arrays(baseline: Baseline) -> dict[str, np.ndarray]:
 
 
 def forecaster_from_file(file: ModelFile) -> Forecaster:
-    """The inverse of `Forecaster.save`."""
+    """Make a forecaster from the file that `Forecaster.save` has written."""
     trained = network_from_file(file)
     nodes = cast(Graph, trained.network.lattice).cells
     horizon = trained.network.cell.outputs

@@ -12,14 +12,14 @@ _SPAN, _LEAST_UNREST = 50, 0.2
 
 
 def usual_unrest(levels: np.ndarray) -> np.ndarray:
-    """Each node's mean change from row to row."""
+    """Return each node's mean change from row to row."""
     changes = np.abs(np.diff(levels, axis=0))
     counts = np.maximum(1, (~np.isnan(changes)).sum(axis=0))
     return (np.nansum(changes, axis=0) / counts).clip(1e-9).astype(np.float32)
 
 
 def unrest(levels: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """At each row, a running mean of the changes up to it, in usual ones. A gap counts as a usual change."""
+    """Return a running mean of the changes up to each row, in usual changes. A gap counts as a usual change."""
     changes = np.abs(np.diff(levels, axis=0, prepend=np.nan)) / usual
     return _LEAST_UNREST + running_mean(np.nan_to_num(changes, nan=1), _SPAN, np.ones_like(usual))
 
@@ -38,7 +38,7 @@ class Intervals:
 
     @classmethod
     def of(cls, errors: np.ndarray, unrests: np.ndarray, usual: np.ndarray) -> "Intervals":
-        """From held-out ``errors`` (rows, horizon, nodes), true less forecast and NaN where unknown."""
+        """Fit intervals to held-out ``errors`` (rows, horizon, nodes), which are NaN where they are unknown."""
         errors = np.ma.masked_invalid(errors / unrests[:, None])
         # A node without held-out readings is taken for a random walk.
         walk = usual * np.sqrt(np.arange(1, errors.shape[1] + 1))[:, None]

@@ -21,7 +21,7 @@ _MOST_VALUES, _LEAST_ROWS = 1_000_000, 1000
 
 
 def input_count(cycles: int) -> int:
-    """How many weights a node has for each horizon."""
+    """Return how many weights a node has for each horizon."""
     return 2 + LAGS + len(_SPANS) + 2 * len(DECAYS) * cycles
 
 
@@ -33,14 +33,14 @@ class Past:
 
     def __init__(self, history: np.ndarray, scaling: Scaling, profiles: Sequence[Profiles]) -> None:
         self.history = history
-        self.first_turn = max((own.period for own in profiles), default=0)
+        self.first_turn = max((profile.period for profile in profiles), default=0)
         self._scaling = scaling
         self._profiles = profiles
         changes = clipped_changes(history[None, LAGS - 1 :], scaling)[0]
         self._drifts = [running_mean(changes, span, np.zeros_like(changes[0])) for span in _SPANS]
 
     def _present(self, rows: np.ndarray) -> np.ndarray:
-        """The inputs that all horizons share, as (nodes, rows, inputs)."""
+        """Return the inputs that all horizons share, as (nodes, rows, inputs)."""
         last = self.history[rows[:, None] + np.arange(LAGS + 1)]
         level = last[:, -1]
         changes = clipped_changes(last, self._scaling)
@@ -51,24 +51,24 @@ class Past:
         return np.stack(inputs).T
 
     def _to_expected(self, rows: np.ndarray, ahead: np.ndarray) -> list[np.ndarray]:
-        """For each profile, the change that would lead to it, as (rows, ahead, nodes)."""
+        """Return, for each profile, the change that would lead to it, as (rows, ahead, nodes)."""
         level = self.history[rows + LAGS, None]
         changes: list[np.ndarray] = []
         known = np.zeros((), np.float32)
         for profiles in self._profiles:
             # A cycle that has not turned yet expects what the one before it does.
-            own = profiles.expected(rows, ahead) - level
-            known = np.where(np.isnan(own), known, own)
+            of_cycle = profiles.expected(rows, ahead) - level
+            known = np.where(np.isnan(of_cycle), known, of_cycle)
             changes.extend(known)
         return changes
 
     def inputs(self, rows: np.ndarray, ahead: int) -> np.ndarray:
-        """All inputs for one horizon, as (nodes, rows, inputs)."""
+        """Return all inputs for one horizon, as (nodes, rows, inputs)."""
         expected = [change.transpose(2, 0, 1) for change in self._to_expected(rows, np.array([ahead]))]
         return np.concatenate([self._present(rows), *expected], axis=2)
 
     def changes(self, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The forecast changes of level as (rows, horizon, nodes), for weights of shape (nodes, inputs, horizon)."""
+        """Return the forecast changes as (rows, horizon, nodes), for weights of shape (nodes, inputs, horizon)."""
         present = self._present(rows)
         count = present.shape[2]
         changes = np.einsum("nri,nih->rhn", present, weights[:, :count])
@@ -79,13 +79,13 @@ class Past:
 
 
 def running_mean(values: np.ndarray, span: float, first: np.ndarray) -> np.ndarray:
-    """An exponential mean along the rows, which starts from ``first``."""
+    """Return an exponential mean along the rows, which starts from ``first``."""
     kept = 1 - 1 / span
     return signal.lfilter([1 - kept], [1, -kept], values, axis=0, zi=kept * first[None])[0].astype(np.float32)
 
 
 def fit_linear_path(past: Past, levels: np.ndarray, stop: int, horizon: int) -> np.ndarray:
-    """Weights of shape (nodes, inputs, horizon), from the rows before ``stop``."""
+    """Return weights of shape (nodes, inputs, horizon), from the rows before ``stop``."""
     nodes = levels.shape[1]
     weights = []
     for ahead in range(1, horizon + 1):
@@ -98,7 +98,7 @@ def fit_linear_path(past: Past, levels: np.ndarray, stop: int, horizon: int) -> 
 
 
 def _products(past: Past, levels: np.ndarray, rows: np.ndarray, ahead: int) -> np.ndarray:
-    """For each node, the sums of products among the inputs and, last, the true change."""
+    """Return, for each node, the sums of products among the inputs and, last, the true change."""
     products = np.zeros(())
     for part in np.array_split(rows, math.ceil(len(rows) * levels.shape[1] / _VALUES_AT_ONCE)):
         change = (levels[part + ahead] - past.history[part + LAGS]).T[..., None]
@@ -109,7 +109,7 @@ def _products(past: Past, levels: np.ndarray, rows: np.ndarray, ahead: int) -> n
 
 
 def _cross_validated(folds: np.ndarray) -> np.ndarray:
-    """The weights under the penalties that do best on each run of rows when it is left out."""
+    """Return the weights under the penalties that do best on each run of rows when it is left out."""
     whole = folds.sum(axis=0)
 
     def error(penalties: tuple[float, float]) -> float:
@@ -124,7 +124,7 @@ def _cross_validated(folds: np.ndarray) -> np.ndarray:
 
 
 def _solve(products: np.ndarray, shared_penalty: float, own_penalty: float) -> np.ndarray:
-    """Weights for all nodes together, and then each node's departure from them."""
+    """Return weights for all nodes together, and then each node's departure from them."""
     gram, crossed = products[:, :-1, :-1], products[:, :-1, -1]
     mean_gram = gram.mean(axis=0)
     sizes = np.diag(np.diag(mean_gram) + 1e-9)

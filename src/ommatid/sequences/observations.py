@@ -39,12 +39,12 @@ class Observations:
     given: np.ndarray
 
     def ticks(self) -> np.ndarray:
-        """Each step's place on the local clock."""
+        """Return each step's place on the local clock."""
         return self.timeline.ticks() if self.timeline else np.arange(len(self.values))
 
 
 def unnamed(nodes: int) -> list[str]:
-    """What nodes without names are called."""
+    """Return names for nodes that have none."""
     return [f"node {number}" for number in range(nodes)]
 
 
@@ -115,7 +115,7 @@ def _from_frame(frame: Any, names: Sequence[str], like: Step | None) -> Observat
 
 
 def _holds_dates(frame: Any, label: Any) -> bool:
-    """Dates with a time zone come as objects."""
+    """Say whether a column holds dates. Those with a time zone come as objects."""
     first = frame[label].to_numpy()[:1]
     is_text = any(isinstance(value, str) for value in first)
     return any(isinstance(value, datetime) for value in first) or (is_text and column_key(str(label)) in _TIME_NAMES)
@@ -151,7 +151,7 @@ def _labels_of(names: Sequence[str], labels: Sequence[Any]) -> list[Any]:
 
 
 def as_edges(edges: Any, names: Sequence[str]) -> Any:
-    """What a `Graph` takes, from edges that may name their nodes."""
+    """Return what a `Graph` takes, from edges that may name their nodes."""
     if edges is None:
         return []
     if is_frame(edges):

@@ -15,7 +15,7 @@ _MOST_NODES = 16
 def draw_forecast(
     path: Path, series: np.ndarray, forecast: np.ndarray, bounds: np.ndarray | None, names: Sequence[str]
 ) -> None:
-    """The last rows and their forecast with any bounds, for the nodes that are forecast to move most."""
+    """Draw the last rows and their forecast with any bounds, for the nodes that are forecast to move most."""
     from matplotlib.figure import Figure
 
     past, latest = series[-max(40, 4 * len(forecast)) :], last_known(series)[-1]

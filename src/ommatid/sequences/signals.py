@@ -20,7 +20,7 @@ MOST_LEVEL = 8.0
 
 
 def last_known(series: np.ndarray) -> np.ndarray:
-    """Each gap filled with the value before it. Gaps at the start stay."""
+    """Fill each gap with the value before it. Gaps at the start stay."""
     rows = np.where(np.isnan(series), 0, np.arange(len(series))[:, None])
     return np.take_along_axis(series, np.maximum.accumulate(rows), axis=0)
 
@@ -41,9 +41,9 @@ class Scaling:
     @classmethod
     def of(cls, series: np.ndarray, horizon: int) -> "Scaling":
         mean = np.nanmean(series, axis=0)
-        own = root_mean_square(series - mean, axis=0) * (np.nanmin(series, axis=0) < np.nanmax(series, axis=0))
-        usual = float(np.median(own[own > 0])) if own.any() else 1.0
-        unit = np.where((own > usual * _ONE_UNIT) | ((own > 0) & (own < usual / _ONE_UNIT)), own, usual)
+        spreads = root_mean_square(series - mean, axis=0) * (np.nanmin(series, axis=0) < np.nanmax(series, axis=0))
+        usual = float(np.median(spreads[spreads > 0])) if spreads.any() else 1.0
+        unit = np.where((spreads > usual * _ONE_UNIT) | ((spreads > 0) & (spreads < usual / _ONE_UNIT)), spreads, usual)
         known, steps = last_known(series), range(1, horizon + 1)
         changes = np.array([root_mean_square((series[step:] - known[:-step]) / unit) for step in steps])
         return cls(mean, unit, changes.clip(1e-6))
@@ -53,12 +53,12 @@ class Scaling:
 
 
 def history_of(levels: np.ndarray) -> np.ndarray:
-    """The last known levels, after `LAGS` copies of the first row. A node not yet seen is at its mean."""
+    """Return the last known levels, after `LAGS` copies of the first row. A node not yet seen is at its mean."""
     return np.pad(np.nan_to_num(last_known(levels)), [(LAGS, 0), (0, 0)], "edge")
 
 
 def clipped_changes(history: np.ndarray, scaling: Scaling) -> np.ndarray:
-    """The changes along the second axis, in usual ones."""
+    """Return the changes along the second axis, in usual ones."""
     return (np.diff(history, axis=1) / np.float32(scaling.changes[0])).clip(-_JUMP, _JUMP)
 
 
@@ -74,14 +74,16 @@ def _neighbours(graph: Graph) -> Any:
 
 
 def cell_inputs(history: np.ndarray, graph: Graph, scaling: Scaling) -> np.ndarray:
-    """From (batch, LAGS + times, nodes) to (batch, times, planes, nodes).
+    """Turn a history of (batch, LAGS + times, nodes) into the cells' inputs, as (batch, times, planes, nodes).
 
     The planes: a node's level and last changes; the level and change of each neighbour; and their means over all nodes.
     """
     changes = clipped_changes(history, scaling)
     levels = history[:, LAGS:].clip(-MOST_LEVEL, MOST_LEVEL)
     times = history.shape[1] - LAGS
-    own = np.stack([levels, *(changes[:, LAGS - 1 - lag :][:, :times] for lag in range(LAGS))], axis=2)
-    around = (_neighbours(graph) @ own[:, :, :2].reshape(-1, graph.cells).T).T.reshape(*own.shape[:2], -1, graph.cells)
-    overall = own[:, :, :2].mean(axis=3, keepdims=True).repeat(graph.cells, axis=3)
-    return np.concatenate([own, around, overall], axis=2)
+    of_node = np.stack([levels, *(changes[:, LAGS - 1 - lag :][:, :times] for lag in range(LAGS))], axis=2)
+    around = (_neighbours(graph) @ of_node[:, :, :2].reshape(-1, graph.cells).T).T.reshape(
+        *of_node.shape[:2], -1, graph.cells
+    )
+    overall = of_node[:, :, :2].mean(axis=3, keepdims=True).repeat(graph.cells, axis=3)
+    return np.concatenate([of_node, around, overall], axis=2)

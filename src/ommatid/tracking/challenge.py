@@ -8,7 +8,7 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.images.frame import WHOLE
 from ommatid.images.image import Image
-from ommatid.io.outputs.atomic import Result, replacing
+from ommatid.io.outputs.atomic import ClaimedFile, replacing
 from ommatid.io.outputs.claims import Outputs
 from ommatid.io.outputs.summaries import set_aside_others
 from ommatid.io.write import write_image
@@ -17,14 +17,14 @@ from ommatid.objects.objects import Objects
 TRACKS_NAME = "res_track.txt"
 
 
-def write_challenge(objects: Objects, parents: Mapping[int, int], listing: Path | Result) -> None:
+def write_challenge(objects: Objects, parents: Mapping[int, int], listing: Path | ClaimedFile) -> None:
     """Write a label image for each frame, and last the ``listing`` of tracks beside them."""
     labels, rows = _without_gaps(objects, parents)
     if labels.max(initial=0) > np.iinfo(np.uint16).max:
         raise InputError(f"{listing} can hold 65,535 tracks, but there are {len(rows):,}; leave this layout out")
     folder, digits = Path(listing).parent, max(3, len(str(len(objects.frames) - 1)))
-    outputs = Outputs([], overwrite=isinstance(listing, Result) and listing.may_overwrite)
-    claimed = listing if isinstance(listing, Result) else outputs.claim_result(listing)
+    outputs = Outputs([], overwrite=isinstance(listing, ClaimedFile) and listing.may_overwrite)
+    claimed = listing if isinstance(listing, ClaimedFile) else outputs.claim_result(listing)
     masks = [outputs.claim_result(folder / f"mask{time:0{digits}}.tif") for time in range(len(objects.frames))]
     set_aside_others(folder.glob("mask*.tif"), [mask.path for mask in masks])
     for mask, frame in zip(masks, objects.relabel(labels).frames, strict=True):

@@ -19,7 +19,7 @@ _PLANE_WINDOW, _VOLUME_WINDOW = (1, 1024, 1024), (64, 256, 256)
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class ObjectMoments:
     """The ``areas``, ``centres`` and ``covariances`` of some objects, or of pairs that are taken as one.
 
     ``are_cut_off`` says which of them reach the image's edge.
@@ -38,11 +38,11 @@ class Moments:
         """2 or 3."""
         return self.centres.shape[1]
 
-    def take(self, rows: Array) -> "Moments":
+    def take(self, rows: Array) -> "ObjectMoments":
         """Return those of some objects."""
-        return Moments(self.areas[rows], self.centres[rows], self.covariances[rows], self.are_cut_off[rows])
+        return ObjectMoments(self.areas[rows], self.centres[rows], self.covariances[rows], self.are_cut_off[rows])
 
-    def pooled(self, one: Array, other: Array) -> "Moments":
+    def pooled(self, one: Array, other: Array) -> "ObjectMoments":
         """Return those of pairs of objects."""
         areas = self.areas[one] + self.areas[other]
         share = (self.areas[other] / areas)[:, None]
@@ -50,7 +50,7 @@ class Moments:
         within = self.covariances[one] + share[..., None] * (self.covariances[other] - self.covariances[one])
         between = (share * (1 - share) * apart)[:, :, None] * apart[:, None]
         are_cut_off = self.are_cut_off[one] | self.are_cut_off[other]
-        return Moments(areas, self.centres[one] + share * apart, within + between, are_cut_off)
+        return ObjectMoments(areas, self.centres[one] + share * apart, within + between, are_cut_off)
 
     def separations(self, one: Array, other: Array) -> Array:
         """Return the log of the distance within each pair, in the size of the two together."""
@@ -89,7 +89,7 @@ class Moments:
 
 
 @dataclass(frozen=True, eq=False)
-class Detections:
+class FrameObjects:
     """The objects of one frame, in the order of their labels.
 
     Attributes
@@ -102,7 +102,7 @@ class Detections:
         The sides of the frame.
     """
 
-    moments: Moments
+    moments: ObjectMoments
     boxes: Array
     masks: Array
     field: Array
@@ -114,13 +114,13 @@ class Detections:
 class Movie:
     """The ``frames`` of detections. Objects are numbered through all of them, and each has one of the ``times``."""
 
-    def __init__(self, frames: Sequence[Detections]) -> None:
+    def __init__(self, frames: Sequence[FrameObjects]) -> None:
         self.frames = frames
         self.starts = np.cumsum([0, *map(len, frames)])
         self.times = np.repeat(np.arange(len(frames)), np.diff(self.starts))
         parts = [frame.moments for frame in frames]
-        self.moments = Moments(
-            *(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Moments))
+        self.moments = ObjectMoments(
+            *(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(ObjectMoments))
         )
         self._boxes = np.concatenate([frame.boxes for frame in frames])
         self._masks = np.concatenate([frame.masks for frame in frames])
@@ -132,12 +132,14 @@ class Movie:
         """Return those of one frame's objects."""
         return np.arange(self.starts[time], self.starts[time + 1])
 
-    def take(self, numbers: Array) -> Detections:
+    def take(self, numbers: Array) -> FrameObjects:
         """Return some objects of any frames."""
-        return Detections(self.moments.take(numbers), self._boxes[numbers], self._masks[numbers], self.frames[0].field)
+        return FrameObjects(
+            self.moments.take(numbers), self._boxes[numbers], self._masks[numbers], self.frames[0].field
+        )
 
 
-def detect(frame: LabelFrame) -> Detections:
+def detect(frame: LabelFrame) -> FrameObjects:
     """Reduce a frame's objects, which are read a window at a time."""
     count, sides = len(frame.labels), relative_sides(frame)
     sums = np.zeros((count, 4, 4))
@@ -152,14 +154,14 @@ def detect(frame: LabelFrame) -> Detections:
     means = sums[:, 3, :3] / pixel_counts[:, None]
     # A pixel is a little square, with a variance of its own.
     covariances = sums[:, :3, :3] / pixel_counts[:, None, None] - means[:, :, None] * means[:, None] + np.eye(3) / 12
-    moments = Moments(
+    moments = ObjectMoments(
         pixel_counts * sides[used].prod(),
         ((starts + means + 0.5) * sides)[:, used],
         (covariances * np.outer(sides, sides))[:, used, used],
         ((starts == 0) | (stops == frame.shape[:3]))[:, used].any(axis=1),
     )
     boxes = np.stack([starts, stops - starts], axis=1) * sides
-    return Detections(moments, boxes, masks, (np.array(frame.shape[:3]) * sides)[used])
+    return FrameObjects(moments, boxes, masks, (np.array(frame.shape[:3]) * sides)[used])
 
 
 @kernel
@@ -189,7 +191,7 @@ def _gather(labels: Array, rows: Array, bounds: Array, sums: Array, masks: Array
                     masks[row, z, y, x] = line[(2 * x + 1) * len(line) // (2 * width)] == row + 1
 
 
-def shares_covered(first: Detections, ones: Array, shifts: Array, second: Detections, others: Array) -> Array:
+def shares_covered(first: FrameObjects, ones: Array, shifts: Array, second: FrameObjects, others: Array) -> Array:
     """Return the share of each of some objects that lies on one of the ``others``, once it has been shifted."""
     shifts = np.pad(shifts, [(0, 0), (3 - shifts.shape[1], 0)])
     return _shares_covered(first.boxes, first.masks, ones, shifts, second.boxes, second.masks, others)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from ommatid.tracking.detections import Moments, Movie
+from ommatid.tracking.detections import Movie, ObjectMoments
 
 Array = np.ndarray
 # So many objects each vote for their steps to so many of the nearest.
@@ -30,7 +30,7 @@ def drifts_of(movie: Movie, size: float) -> Array:
     return drifts
 
 
-def _find_drift(first: Moments, second: Moments, size: float) -> Array:
+def _find_drift(first: ObjectMoments, second: ObjectMoments, size: float) -> Array:
     """Return the shift that most objects share, or zeros if none stands out."""
     dimensions = first.dimensions
     if min(len(first), len(second)) < 3:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ommatid.tracking.densities import student
-from ommatid.tracking.detections import Detections, Moments, shares_covered
+from ommatid.tracking.detections import FrameObjects, ObjectMoments, shares_covered
 from ommatid.tracking.likelihood import ChangeModel, Changes, Likelihood, Population, shape_dimensions
 
 Array = np.ndarray
@@ -75,7 +75,7 @@ class Sources(NamedTuple):
         See `Population.features`.
     """
 
-    detections: Detections
+    detections: FrameObjects
     ages: Array
     shifts: Array
     tolerances: Array
@@ -98,7 +98,7 @@ class Transition:
     """
 
     sources: Sources
-    targets: Detections
+    targets: FrameObjects
     log_appearing: Array
     population: Population
     likelihood: Likelihood
@@ -171,11 +171,11 @@ class Transition:
         )
 
     def _gain_to_beat(self, first: Array, second: Array) -> Array:
-        """An event of three objects is never chosen if a link between two of them gains more."""
+        """Return the better gain of two links. An event of three objects is never chosen if such a link gains more."""
         return np.maximum(self.links.gains[first], self.links.gains[second]).clip(0)
 
     @cached_property
-    def _before(self) -> Moments:
+    def _before(self) -> ObjectMoments:
         """The sources at their predicted places."""
         moments = self.sources.detections.moments
         return replace(moments, centres=moments.centres + self.sources.shifts)
@@ -212,7 +212,9 @@ class Transition:
         """The same, for objects of its area and shape."""
         return self._appearing_there + self.population.log_density(self.targets.moments)
 
-    def _changes(self, before: Moments, rows: Array, after: Moments, tolerances: Array, shared: Array) -> Changes:
+    def _changes(
+        self, before: ObjectMoments, rows: Array, after: ObjectMoments, tolerances: Array, shared: Array
+    ) -> Changes:
         misses = (after.centres - before.centres[rows]) / (self.population.size * tolerances[:, None])
         along = (misses * before.axes[rows]).sum(axis=1) ** 2
         return Changes(

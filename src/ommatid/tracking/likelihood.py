@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid.tracking.densities import Spread, log_mixture, scale_of, student
-from ommatid.tracking.detections import Moments
+from ommatid.tracking.detections import ObjectMoments
 
 Array = np.ndarray
 # So large a share of all steps is a jump, which misses its prediction on this scale.
@@ -101,7 +101,7 @@ class Population:
     shape_scale: float
 
     @classmethod
-    def of(cls, moments: Moments) -> "Population":
+    def of(cls, moments: ObjectMoments) -> "Population":
         """Measure the objects of all frames."""
         log_areas = np.log(moments.areas)
         middle = float(np.median(log_areas)) if len(moments) else 0.0
@@ -117,7 +117,7 @@ class Population:
         """The usual ratio of the short axis to the long one."""
         return float(np.exp(-2 * self.elongation.middle))
 
-    def log_density(self, moments: Moments) -> Array:
+    def log_density(self, moments: ObjectMoments) -> Array:
         """Return the log density of each area and shape, for an object that comes from nowhere."""
         model = ChangeModel(1, 1, self.log_area, self.shape_scale)
         densities = model.log_density_of_form(
@@ -125,7 +125,7 @@ class Population:
         )
         return densities.clip(np.where(moments.are_cut_off, _LEAST_LOG_DENSITY_CUT_OFF, _LEAST_LOG_DENSITY))
 
-    def features(self, moments: Moments, clearances: Array) -> Array:
+    def features(self, moments: ObjectMoments, clearances: Array) -> Array:
         """Return what an object's fate depends on: a 1, its area, its elongation, and its nearness to the edge."""
         areas = (np.log(moments.areas) - self.log_area.middle) / max(0.2, self.log_area.scale)
         elongations = (moments.elongations - self.elongation.middle) / max(0.1, self.elongation.scale)
@@ -152,7 +152,7 @@ class DivisionModel(NamedTuple):
     inequality: Spread
     shape_scale: float
 
-    def fitted(self, changes: Changes, moments: Moments, left: Array, right: Array) -> "DivisionModel":
+    def fitted(self, changes: Changes, moments: ObjectMoments, left: Array, right: Array) -> "DivisionModel":
         """Return that of the divisions into these pairs, with this one for the prior."""
         elongations = moments.pooled(left, right).elongations
         ratios = moments.inequalities(left, right)

@@ -9,7 +9,7 @@ import numpy as np
 from ommatid.objects.label_frame import LabelFrame
 from ommatid.objects.lengths import relative_sides
 from ommatid.objects.patches import places_of, with_objects
-from ommatid.tracking.detections import Moments, Movie
+from ommatid.tracking.detections import Movie, ObjectMoments
 from ommatid.tracking.events import DIVISION, MERGER, SPLIT, Events
 
 Array = np.ndarray
@@ -25,7 +25,7 @@ class Mend(NamedTuple):
     """By their rows in a frame, two pieces to join; or one object to cut, with the ``pair`` that it was before."""
 
     rows: tuple[int, ...]
-    pair: Moments | None = None
+    pair: ObjectMoments | None = None
 
 
 class Mended(NamedTuple):
@@ -61,7 +61,7 @@ def find_mends(events: Events, movie: Movie) -> dict[int, list[Mend]]:
     return dict(mends) if sum(map(len, mends.values())) >= _LEAST_SHARE_MENDED * len(mergers.gains) else {}
 
 
-def _are_alike(moments: Moments, before: Sequence[int], after: Sequence[int]) -> bool:
+def _are_alike(moments: ObjectMoments, before: Sequence[int], after: Sequence[int]) -> bool:
     """Say whether two pairs have about the same areas, and lie the same way."""
     earlier, later = (moments.centres[second] - moments.centres[first] for first, second in (before, after))
     sign = 1 if earlier @ later > 0 else -1
@@ -95,7 +95,7 @@ def mended(frame: LabelFrame, mends: Sequence[Mend]) -> Mended:
     )
 
 
-def _nearer_the_second(frame: LabelFrame, places: Array, pair: Moments) -> Array:
+def _nearer_the_second(frame: LabelFrame, places: Array, pair: ObjectMoments) -> Array:
     """Say which pixels of an object belong to the second of a pair, which is laid over it."""
     points = (np.column_stack(np.unravel_index(places, frame.shape[:3])) * relative_sides(frame))[:, -pair.dimensions :]
     centres = pair.centres - np.average(pair.centres, axis=0, weights=pair.areas) + points.mean(axis=0)

@@ -28,7 +28,7 @@ def best_packing(members: Array, gains: Array) -> Array:
 
 @kernel
 def _anneal(shares: Array, events: Array, ends: Array) -> None:
-    """``events`` lists each object's in turn, up to its end. An object's slack is its share in no event."""
+    """Scale the shares in place. ``events`` lists each object's in turn, and an object's slack is its share in none."""
     slacks = np.ones(len(ends))
     for _ in range(_HALVINGS + 1):
         for _ in range(_SWEEPS):

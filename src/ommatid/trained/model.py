@@ -131,7 +131,7 @@ class TrainedNetwork:
 
 
 def network_to_file(model: TrainedNetwork, prefix: str = "") -> ModelFile:
-    """Its keys start with ``prefix``, so that several networks can share a file."""
+    """Return a network as a model file. Its keys start with ``prefix``, so that several can share a file."""
     network = network_to_settings(model.network)
     settings = {f"{prefix}network": network, f"{prefix}stop": model.stop}
     arrays = {f"{prefix}weights": model.weights, f"{prefix}losses": model.losses}
@@ -139,7 +139,7 @@ def network_to_file(model: TrainedNetwork, prefix: str = "") -> ModelFile:
 
 
 def network_from_file(file: ModelFile, prefix: str = "") -> TrainedNetwork:
-    """The inverse of `network_to_file`."""
+    """Make a network from what `network_to_file` has given."""
     network = network_from_settings(file.settings[f"{prefix}network"])
     return TrainedNetwork(
         network=network,
@@ -151,6 +151,6 @@ def network_from_file(file: ModelFile, prefix: str = "") -> TrainedNetwork:
 
 
 def shipped_network(package: str, name: str) -> TrainedNetwork:
-    """One that is a file in a folder of ommatid itself."""
+    """Load a network that is a file in a folder of ommatid itself."""
     with resources.as_file(resources.files(package) / name) as path, opened(path) as file:
         return network_from_file(file)

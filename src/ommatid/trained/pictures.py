@@ -16,7 +16,7 @@ _INCHES = 1.1
 
 
 def draw_states(path: PathLike, states: np.ndarray, lattice: Lattice) -> None:
-    """``states`` are one item's, as (iterations, nodes, cells...)."""
+    """Draw one item's ``states``, which are (iterations, nodes, cells...)."""
     animated = Path(path).suffix.lower() == ".gif"
     if not animated:
         try:
@@ -43,7 +43,7 @@ def _panels(rows: int, columns: int) -> tuple[Any, np.ndarray]:
 
 
 def _show(view: Any, values: np.ndarray, lattice: Lattice) -> Any:
-    """A grid as an image, and any other lattice as cells on a circle, with their links."""
+    """Show a grid as an image, and any other lattice as cells on a circle, with their links."""
     colours = {"cmap": "RdBu_r", "vmin": -1, "vmax": 1}
     if values.ndim == 2:
         return view.imshow(values, interpolation="nearest", **colours)

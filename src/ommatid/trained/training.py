@@ -161,7 +161,7 @@ def train_network(
 
 
 def _parts(network: Network, inputs: np.ndarray, targets: np.ndarray) -> list[_Part]:
-    """The whole, or each of the sub-images."""
+    """Return the whole, or each of the sub-images."""
     lattice = network.lattice
     if type(lattice) is not Tiles or lattice.joined or lattice.weight_sets == 1:
         return [_Part(network, inputs, targets)]
@@ -178,7 +178,7 @@ def _parts(network: Network, inputs: np.ndarray, targets: np.ndarray) -> list[_P
 
 
 def _split(network: Network, weights: np.ndarray, parts: int) -> list[np.ndarray]:
-    """Each part's flat weights. The whole's go matrix by matrix, and within one part by part."""
+    """Return each part's flat weights. The whole's go matrix by matrix, and within one part by part."""
     weights = np.array(weights, float)
     if weights.shape != (network.layout.size,) or not np.isfinite(weights).all():
         raise InputError(f"weights has shape {weights.shape}; give {network.layout.size} numbers for this network")
@@ -186,12 +186,12 @@ def _split(network: Network, weights: np.ndarray, parts: int) -> list[np.ndarray
 
 
 def _joined(part: Network, weights: list[np.ndarray]) -> np.ndarray:
-    """The inverse of `_split`."""
+    """Undo what `_split` does."""
     return np.concatenate([np.array(weights)[:, matrix].ravel() for matrix in part.layout.slices.values()])
 
 
 def _weighted_curve(curves: list[list[float]], shares: np.ndarray) -> np.ndarray:
-    """The whole's error. A part that has stopped stays at its last."""
+    """Return the whole's error. A part that has stopped stays at its last."""
     if not all(curves):
         return np.zeros(0)
     return mean_curve([len(curves) * share * np.array(curve) for curve, share in zip(curves, shares, strict=True)])

@@ -35,7 +35,7 @@ class _Evidence(NamedTuple):
 def _sum_products(
     blocks: Iterable[tuple[np.ndarray, np.ndarray]], columns: int
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """``D'D``, ``D'e`` and ``e'e`` in double precision, from each block's ``e`` and ``D``."""
+    """Return ``D'D``, ``D'e`` and ``e'e`` in double precision, from each block's ``e`` and ``D``."""
     gram = np.zeros((columns, columns))
     projection = np.zeros(columns)
     squared_error = 0.0
@@ -49,7 +49,7 @@ def _sum_products(
 
 
 def _solve(evidence: _Evidence, noise: float) -> tuple[np.ndarray, np.ndarray]:
-    """The step and the new covariance, in the coordinates of the root's columns."""
+    """Return the step and the new covariance, in the coordinates of the root's columns."""
     identity = np.eye(len(evidence.gram))
     factor = linalg.cho_factor(identity + evidence.gram / noise, check_finite=False)
     right_sides = np.column_stack([evidence.projection / -noise, identity])
@@ -58,7 +58,7 @@ def _solve(evidence: _Evidence, noise: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _in_weight_space(root: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """A covariance in the coordinates of the root's columns, as one of the weights."""
+    """Turn a covariance in the coordinates of the root's columns into one of the weights."""
     product = root @ covariance @ root.T
     # Rounding would let it drift away from symmetry.
     return (product + product.T) / 2
@@ -154,7 +154,7 @@ class EKF(Trainer):
         return max(self.least_noise, self.relative_noise * squared_error)
 
     def _observe(self, problem: Problem, stream: int | None, weights: np.ndarray, root: np.ndarray) -> _Evidence:
-        """``D`` is the Jacobian times the root, which is cheaper to multiply in after the sums."""
+        """Sum the products. ``D`` is the Jacobian times the root, which is cheaper to multiply in after the sums."""
         linearised = self._linearised(problem, stream, weights)
         gram, projection, squared_error = _sum_products(linearised, len(weights))
         return _Evidence(root, root.T @ gram @ root, projection @ root, squared_error)
@@ -162,7 +162,7 @@ class EKF(Trainer):
     def _linearised(
         self, problem: Problem, stream: int | None, weights: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Residuals and their rows of the Jacobian, in parts."""
+        """Yield residuals and their rows of the Jacobian, in parts."""
         if self.jacobian == "summed":
             for number in range(problem.streams) if stream is None else [stream]:
                 parts = [block.linearise(weights) for block in problem.blocks(number)]
@@ -206,7 +206,7 @@ class GroupEKF(EKF):
 
 
 def _weight_groups(layout: Layout) -> np.ndarray:
-    """A number for each weight: one for each node, and a negative one for each output of the read-out."""
+    """Return a number for each weight: one for each node, and a negative one for each output of the read-out."""
     groups = {}
     for name, mask in layout.masks.items():
         rows = np.arange(mask[..., 0].size).reshape(*mask.shape[:-1], 1)
@@ -295,7 +295,7 @@ class UKF(EKF):
         shift_weight = self.prior_shape - self.spread**2
 
         def probe(block: Block) -> tuple[np.ndarray, np.ndarray]:
-            """The mean residuals over the sigma points, and ``D``."""
+            """Return the mean residuals over the sigma points, and ``D``."""
             residuals = _residuals_for_each(block, points).astype(float)
             centre = residuals[0]
             changes = (residuals[1:] - centre).T

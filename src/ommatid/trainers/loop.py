@@ -32,7 +32,7 @@ def all_or_nothing() -> Iterator[None]:
 
 
 def keeps_interrupted() -> bool:
-    """Whether training that Ctrl-C ends returns what it has."""
+    """Say whether training that Ctrl-C ends returns what it has."""
     return _KEEPS_INTERRUPTED.get()
 
 

@@ -29,29 +29,29 @@ class Measurements:
     counted: np.ndarray
 
     def residuals(self, weights: np.ndarray) -> np.ndarray:
-        """The outputs minus the targets, flat."""
+        """Return the outputs minus the targets, flat."""
         # A tape gives the outputs before any hard limiter.
         outputs = self.network.tape(self.inputs.shape).forward(weights, self.inputs)
         return (outputs - self.targets)[self.counted]
 
     def linearise(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The residuals, and their Jacobian with a column for each weight."""
+        """Return the residuals, and their Jacobian with a column for each weight."""
         outputs, jacobian = self.network.jacobian(weights, self.inputs)
         return (outputs - self.targets)[self.counted], jacobian[self.counted]
 
     def linearise_by_cell(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Like `linearise`, but a cell's row is its share of one backward pass in which every error is 1."""
+        """Do as `linearise` does, but a cell's row is its share of one backward pass in which every error is 1."""
         outputs, rows = gradient_by_cell(self.network, weights, self.inputs)
         return (outputs - self.targets)[self.counted], rows[self.counted]
 
     def residuals_for_each(self, weights: np.ndarray) -> np.ndarray:
-        """A row of `residuals` for each row of ``weights``. On few cells, one pass for all is much quicker."""
+        """Return a row of `residuals` for each row of ``weights``. On few cells, one pass for all is much quicker."""
         if self.targets.size > _FEW_CELLS or not can_untie(self.network, self.inputs.shape):
-            return np.array([self.residuals(own) for own in weights])
+            return np.array([self.residuals(variant) for variant in weights])
         return (outputs_for_each(self.network, weights, self.inputs) - self.targets)[:, self.counted]
 
     def blocks(self, stream: int | None) -> Iterator["Measurements"]:
-        """One item or all, as groups of small items or as tiles of large ones."""
+        """Yield one item or all, as groups of small items or as tiles of large ones."""
         chosen = self if stream is None else self._part(slice(stream, stream + 1))
         network = self.network
         axes = network.lattice.axes
@@ -72,7 +72,7 @@ class Measurements:
         return chosen._tiles(side, halo)
 
     def _tiles(self, side: int, halo: int) -> Iterator["Measurements"]:
-        """Each tile has a halo that is computed but not counted, which makes its rows of the Jacobian exact."""
+        """Yield tiles with a halo that is computed but not counted, which makes their rows of the Jacobian exact."""
         shape = self.inputs.shape[-2:]
         for item in spans(len(self.inputs), 1):
             for tile in tiles(shape, (side, side)):

@@ -32,7 +32,7 @@ class Pooled:
         return self.network.run(weights, self.inputs).mean(axis=(1, 2, 3)) - self.targets
 
     def linearise(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """One backward pass gives an image's row."""
+        """Return the residuals and their Jacobian, of which one backward pass gives an image's row."""
         tape = self.network.tape(self.inputs[:1].shape)
         means, rows = [], []
         for image in self.inputs:

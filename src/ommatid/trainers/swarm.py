@@ -76,7 +76,7 @@ class PSO(Trainer):
 
 
 def _losses(problem: Problem, positions: np.ndarray) -> np.ndarray:
-    """The loss at each position. NaN counts as the worst."""
+    """Return the loss at each position. NaN counts as the worst."""
     losses = [problem.loss(position) for position in positions]
     return np.nan_to_num(losses, nan=np.inf, posinf=np.inf)
 

@@ -33,7 +33,7 @@ _UNEVEN_LIGHT = 0.3
 
 
 def apply_symmetry(planes: np.ndarray, symmetry: int) -> np.ndarray:
-    """A view under one of `ALL_SYMMETRIES`. There may be a batch axis."""
+    """Return a view under one of `ALL_SYMMETRIES`. There may be a batch axis."""
     if symmetry & 1:
         planes = planes[..., ::-1]
     if symmetry & 2:
@@ -44,14 +44,14 @@ def apply_symmetry(planes: np.ndarray, symmetry: int) -> np.ndarray:
 
 
 def turned(batch: Batch, symmetry: int, target: Target) -> Batch:
-    """All of a crop or a batch under one of `ALL_SYMMETRIES`."""
+    """Return all of a crop or a batch under one of `ALL_SYMMETRIES`."""
     planes, truth, counted = (apply_symmetry(part, symmetry) for part in batch)
     flips = np.diag([-1 if symmetry & 2 else 1, -1 if symmetry & 1 else 1])
     return Batch(planes, target.with_turned_vectors(truth, flips[::-1] if symmetry & 4 else flips), counted)
 
 
 def jitter(planes: np.ndarray, rng: np.random.Generator, outputs: int, spoiling: float, rule: str) -> np.ndarray:
-    """As another exposure, focus or sensor would give it. ``spoiling`` scales the shares of the last two."""
+    """Vary a crop as another exposure, focus or sensor would. ``spoiling`` scales the shares of the last two."""
     deviations = _BRIGHTNESS_FOR_MASKS if outputs == 2 else _BRIGHTNESS_FOR_CLASSES
     brightness = (LEVEL_JITTER if rule == "fixed" else deviations[int(rng.integers(len(deviations)))]) * rng.normal()
     contrast = np.exp((LEVEL_JITTER if rule == "fixed" else _CONTRAST) * rng.normal())
@@ -64,14 +64,14 @@ def jitter(planes: np.ndarray, rng: np.random.Generator, outputs: int, spoiling:
 
 
 def unevenly_lit(planes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With contrast and brightness that drift across it."""
+    """Return the planes with a contrast and a brightness that drift across them."""
     log_contrast, brightness = imaging.resize(rng.normal(0, _UNEVEN_LIGHT, (2, 3, 3)), planes.shape[1:])
     middle = np.median(planes, axis=(1, 2), keepdims=True)
     return (planes - middle) * np.exp(log_contrast) + middle + brightness
 
 
 def with_hot_pixels(planes: np.ndarray, limit: float, rng: np.random.Generator) -> np.ndarray:
-    """With a few pixels that are far too bright, or dead, as the standardisation leaves them."""
+    """Return the planes with a few pixels that are far too bright, or dead, as the standardisation leaves them."""
     _, rows, columns = planes.shape
     count = rng.integers(1, _MOST_HOT_PIXELS + 1)
     value = rng.choice([-1, 1, 1]) * min(limit, rng.uniform(0.4, 2) * limit)
@@ -81,7 +81,7 @@ def with_hot_pixels(planes: np.ndarray, limit: float, rng: np.random.Generator) 
 
 
 def crowded(crop: Batch, background: int, rng: np.random.Generator) -> Batch:
-    """With shifted copies of its objects, until they cover much or nearly all of it."""
+    """Add shifted copies of a crop's objects, until they cover much or nearly all of it."""
     wanted = rng.uniform(*_CROWDED_COVER)
     for _ in range(_MOST_DOUBLINGS):
         is_free = crop.truth[:1] == background
@@ -95,14 +95,14 @@ def crowded(crop: Batch, background: int, rng: np.random.Generator) -> Batch:
 
 
 def random_strip(side: int, rng: np.random.Generator) -> np.ndarray:
-    """A mask of one plane, along one side of a crop, where a canvas might lie."""
+    """Return a mask of one plane, along one side of a crop, where a canvas might lie."""
     strip = np.zeros((1, side, side), bool)
     strip[:, : rng.integers(side // 2 + 1)] = True
     return apply_symmetry(strip, int(rng.integers(len(ALL_SYMMETRIES))))
 
 
 def blank(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """What an image of nothing but noise becomes."""
+    """Return what an image of nothing but noise becomes."""
     return _noise(shape, _MOST_BLANK_NOISE, rng)
 
 
@@ -112,7 +112,7 @@ def _noise(shape: tuple[int, ...], most: float, rng: np.random.Generator) -> np.
 
 
 def random_exposure(values: np.ndarray, saturation: float, rng: np.random.Generator) -> np.float32:
-    """A gain for values on the 0..1 scale, which does not take them past the sensor's ``saturation``."""
+    """Return a gain for values on the 0..1 scale, which does not take them past the sensor's ``saturation``."""
     gain = np.exp(rng.uniform(*np.log(_EXPOSURES)))
     brightest = float(values.max())
     if brightest > 0:
@@ -121,11 +121,11 @@ def random_exposure(values: np.ndarray, saturation: float, rng: np.random.Genera
 
 
 def random_zoom(rng: np.random.Generator) -> float:
-    """A factor between about 2/3 and 3/2."""
+    """Return a factor between about 2/3 and 3/2."""
     return float(np.exp(rng.uniform(-_MOST_LOG_ZOOM, _MOST_LOG_ZOOM)))
 
 
-class View:
+class CropView:
     """A square crop of ``side`` pixels at a tile's corner, zoomed and rotated (in radians) about its middle.
 
     Attributes
@@ -146,11 +146,11 @@ class View:
         self.turn = self._matrices[0, 1::-1, 1::-1].T / zoom
 
     def resample(self, planes: np.ndarray) -> np.ndarray:
-        """The view of the region's planes. Cubic interpolation overshoots, so it is clipped to their range."""
+        """Return the view of the region's planes. Cubic interpolation overshoots, so it is clipped to their range."""
         views = [imaging.warp(plane, self._matrices, self._shape, imaging.CUBIC)[0] for plane in planes]
         return np.concatenate(views).clip(float(planes.min()), float(planes.max()))
 
     def resample_mask(self, mask: np.ndarray) -> np.ndarray:
-        """The view of a mask of the whole image, as one plane. It is false beyond the image."""
+        """Return the view of a mask of the whole image, as one plane. It is false beyond the image."""
         samples, inside = imaging.warp(mask[self.region], self._matrices, self._shape, imaging.NEAREST)
         return inside & (samples > 0)

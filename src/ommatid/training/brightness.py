@@ -33,7 +33,7 @@ _CLEAR_GAP = 1.3
 _MOST_COMPARED = 16
 
 
-class Window(NamedTuple):
+class LabelledWindow(NamedTuple):
     """A part of a training image: its standardised ``planes``, and the class or `UNLABELLED` in its ``labels``."""
 
     planes: np.ndarray
@@ -50,7 +50,7 @@ def with_rule(
     standardisation: Standardisation,
     measurements: Sequence[Measurement],
     wanted: str,
-    cut_windows: Callable[[Standardisation], Sequence[Window]],
+    cut_windows: Callable[[Standardisation], Sequence[LabelledWindow]],
 ) -> Standardisation:
     """Return a relative standardisation under the ``wanted`` rule, or for "auto" under one that suits the labels."""
     if wanted != "auto":
@@ -66,7 +66,7 @@ def with_rule(
     return standardisation.under_rule("matched", measurements)
 
 
-def level_tells_classes(windows: Sequence[Window]) -> bool:
+def level_tells_classes(windows: Sequence[LabelledWindow]) -> bool:
     """Say whether two classes hold separate objects of about one size, of which those in one are clearly brighter."""
     smoothed = [ndimage.uniform_filter(window.planes, 3, axes=(1, 2)) for window in windows]
     pixels = np.hstack([planes[:, ::2, ::2].reshape(len(planes), -1) for planes in smoothed])
@@ -74,7 +74,9 @@ def level_tells_classes(windows: Sequence[Window]) -> bool:
     if np.mean((brightness - brightness.mean()) ** 3) <= _LEAST_SKEWNESS * brightness.std() ** 3:
         return False
     background = np.percentile(pixels, _BACKGROUND_PERCENTILE, axis=1).astype(np.float32)[:, None, None]
-    windows = [Window(planes - background, window.labels) for planes, window in zip(smoothed, windows, strict=True)]
+    windows = [
+        LabelledWindow(planes - background, window.labels) for planes, window in zip(smoothed, windows, strict=True)
+    ]
 
     heights = np.concatenate([planes.mean(axis=0)[labels != UNLABELLED] for planes, labels in windows])
     labels = np.concatenate([labels[labels != UNLABELLED] for _, labels in windows])
@@ -87,7 +89,7 @@ def level_tells_classes(windows: Sequence[Window]) -> bool:
     return False
 
 
-def _labelled_objects(window: Window, threshold: float) -> list[_Object]:
+def _labelled_objects(window: LabelledWindow, threshold: float) -> list[_Object]:
     """Return the pieces above a threshold whose cores are labelled, each with the class that most of those have."""
     brightness = window.planes.mean(axis=0)
     pieces, _ = ndimage.label(brightness > threshold)

@@ -95,7 +95,7 @@ class Recipe:
         return self.lattice == DEEP and self.design == Design()
 
     def network(self, channels: int, outputs: int) -> Network:
-        """The network for so many planes in and out. Refuses one that the trainer cannot handle."""
+        """Return the network for so many planes in and out. Refuse one that the trainer cannot handle."""
         design = self.design
         small = not isinstance(self.trainer, BPTT)
         nodes = design.nodes
@@ -123,7 +123,7 @@ class Recipe:
         return network
 
     def for_correction(self) -> "Recipe":
-        """The recipe for a few corrections: short and gentle at any effort, so that the model keeps what it knows."""
+        """Return the recipe for a few corrections. It is short and gentle, so that the model keeps what it knows."""
         if not isinstance(self.trainer, BPTT):
             return self
         return replace(FOR_CLASSES["quick"], design=self.design, trainer=_bptt(0.001))
@@ -133,7 +133,7 @@ class Recipe:
         return replace(self, steps=self.steps * 7 // 4) if self == FOR_CLASSES["quick"] else self
 
     def for_trial(self) -> "Recipe":
-        """The recipe for a short run: small, plain crops and a high rate."""
+        """Return the recipe for a short run: small, plain crops and a high rate."""
         # A high rate would undo the pretraining.
         trainer = _bptt(0.02) if isinstance(self.trainer, BPTT) and not self.is_pretrained else self.trainer
         return replace(
@@ -172,7 +172,7 @@ STEPS_FOR_STROKES = {"instant": 250, "quick": 1250, "standard": 5000, "thorough"
 
 
 def find_recipe(effort: str, target: Target, design: Design) -> Recipe:
-    """What an effort means for a target."""
+    """Return what an effort means for a target."""
     recipes = FOR_CLASSES if target.class_count else FOR_IMAGES
     recipe = replace(recipes[effort], design=design)
     if design.trainer == "bptt":

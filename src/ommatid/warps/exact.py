@@ -10,7 +10,7 @@ KINDS = ("translation", "rotation", "scaling")
 
 
 def centred_positions(shape: tuple[int, ...]) -> np.ndarray:
-    """Each pixel's (x, y) from the image's centre, as two planes."""
+    """Return each pixel's (x, y) from the image's centre, as two planes."""
     return (np.indices(shape[:2]) - (np.array(shape[:2]) - 1)[:, None, None] / 2)[::-1]
 
 

@@ -35,12 +35,12 @@ class WarpTask:
         )
 
     def offset(self, shape: Sequence[int]) -> np.ndarray:
-        """What the encoding adds to a movement."""
+        """Return what the encoding adds to a movement."""
         return centred_positions(tuple(shape)) * (self.encoding == "position")
 
 
 def radius_of(shape: Sequence[int]) -> float:
-    """The unit of a network's positions and movements, in pixels."""
+    """Return the unit of a network's positions and movements, in pixels."""
     return max(1, max(shape) - 1) / 2
 
 
@@ -153,7 +153,7 @@ class LearnedWarp:
 
 
 def warp_to_file(warp: LearnedWarp) -> ModelFile:
-    """Its task and its two networks."""
+    """Return a warp's task and its two networks as a model file."""
     task = {
         "kind": warp.task.kind,
         "shape": warp.task.shape,
@@ -167,7 +167,7 @@ def warp_to_file(warp: LearnedWarp) -> ModelFile:
 
 
 def warp_from_file(file: ModelFile) -> LearnedWarp:
-    """The inverse of `LearnedWarp.save`."""
+    """Make a warp from the file that `LearnedWarp.save` has written."""
     task = file.settings["task"]
     return LearnedWarp(
         WarpTask(task["kind"], task["shape"], task["parameter_range"], task["encoding"], task["mapping"]),

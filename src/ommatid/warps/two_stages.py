@@ -22,7 +22,7 @@ _FIRST_SCALE = 20
 
 
 def pixel_inputs(images: np.ndarray) -> np.ndarray:
-    """What the cells of chapter 6 see of images in 0..1: their x, their y and their pixel, each in -1..1."""
+    """Return what the cells of chapter 6 see of images in 0..1: their x, their y and their pixel, each in -1..1."""
     positions = centred_positions(images.shape[1:]) / radius_of(images.shape[1:])
     return np.array([[*positions, 2 * image - 1] for image in images], np.float32)
 
@@ -123,7 +123,7 @@ class LearnedRegistration:
 
 
 def registration_from_file(file: ModelFile) -> LearnedRegistration:
-    """The inverse of `LearnedRegistration.save`."""
+    """Make a registration from the file that `LearnedRegistration.save` has written."""
     return LearnedRegistration(network_from_file(file, "estimator_"), warp_from_file(file))
 
 

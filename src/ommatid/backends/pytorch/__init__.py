@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 @lru_cache
 def open_device(name: str) -> torch.device:
-    """The device of this name, once a number has been there and back."""
+    """Return the device of this name, once a number has been there and back."""
     try:
         device = torch.device(name.lower())
     except RuntimeError:
@@ -46,7 +46,7 @@ class OnDevice:
         self._device = device
 
     def __call__(self, planes: np.ndarray, wanted: Tile) -> np.ndarray:
-        """As a `Runner`, but it raises `MemoryError` if the tile is too large."""
+        """Do as a `Runner` does, but raise `MemoryError` if the tile is too large."""
         run = self._on_own_stream if self._device.type == "cuda" else self._in_turn
         try:
             with torch.inference_mode():
@@ -62,7 +62,7 @@ class OnDevice:
             return self._network(planes.to(self._device))[:, *wanted].cpu()
 
     def _on_own_stream(self, planes: torch.Tensor, wanted: Tile) -> torch.Tensor:
-        """Each thread has a stream, so one tile is read or copied while another is computed."""
+        """Run on this thread's own stream, so that one tile is read or copied while another is computed."""
         streams = vars(_this_thread)
         if str(self._device) not in streams:
             streams[str(self._device)] = torch.cuda.Stream(self._device)
@@ -78,7 +78,7 @@ class OnDevice:
 
 
 def on_device(program: Program, weights: np.ndarray, name: str, *, half: bool) -> OnDevice:
-    """A network that is ready to run. The last few stay on their devices."""
+    """Return a network that is ready to run. The last few stay on their devices."""
     with _ONE_AT_A_TIME:
         return _load(program, weights.astype(np.float32).tobytes(), name, half)
 

@@ -46,7 +46,7 @@ def iterate(
     cells: tl.constexpr,
     relu: tl.constexpr,
 ) -> None:
-    """One iteration for a run of ``cells``. The ``result`` is the next state or, with a ``readout``, the outputs.
+    """Run one iteration on some ``cells``. The ``result`` is the next state or, with a ``readout``, the outputs.
 
     The first has no ``state``, and only those after a merge have a ``coarser`` one.
     ``pixel_taps`` is (9, planes, nodes), and ``state_taps`` is (9, nodes in, nodes out).
@@ -114,7 +114,7 @@ class FusedNetwork:
         return state
 
     def _update(self, pixels: torch.Tensor, state: Any, coarser: Any, iteration: int) -> torch.Tensor:
-        """The next state or, after the last iteration, the outputs."""
+        """Return the next state or, after the last iteration, the outputs."""
         cell = self._program.cell
         planes, height, width = pixels.shape
         is_last = iteration == len(self._program.spacings) - 1

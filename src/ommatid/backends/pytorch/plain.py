@@ -12,12 +12,12 @@ _SWITCH = threading.Lock()
 
 
 def to_tensor(array: np.ndarray, device: torch.device, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-    """A contiguous copy on the device."""
+    """Return a contiguous copy on the device."""
     return torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=device)
 
 
 def input_levels(program: Program, planes: torch.Tensor) -> dict[int, torch.Tensor]:
-    """The inputs, averaged down to each spacing."""
+    """Return the inputs, averaged down to each spacing."""
     levels = {1: planes}
     for spacing in program.levels[1:]:
         levels[spacing] = functional.avg_pool2d(levels[spacing // 2], 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ommatid.errors import optional
 from ommatid.images.axes import in_order
-from ommatid.images.calibration import OME_NAMES, Calibration, Geometry, microns_a_pixel
+from ommatid.images.calibration import OME_NAMES, Calibration, VolumeHeader, microns_a_pixel
 from ommatid.images.image import Image
 from ommatid.io.formats.failures import check_size, truncated
 from ommatid.io.formats.stored import Stored
@@ -25,7 +25,7 @@ _IMOD_STAMP = 1146047817
 
 
 def read_mrc(path: Path) -> Stored:
-    """Sections are depth, whichever axis of the specimen they run along."""
+    """Read an MRC file. Its sections are depth, whichever axis of the specimen they run along."""
     mrcfile = optional("mrcfile", "volumes", f"{path} is MRC")
     with warnings.catch_warnings():
         # Many microscopes write headers with small faults, which mrcfile then only warns of.
@@ -50,7 +50,7 @@ def read_mrc(path: Path) -> Stored:
         if 0 < sizes[place] < np.inf and set(sizes) != {1}:
             steps |= {OME_NAMES[axis]: float(f"{sizes[place]:.7g}"), f"{OME_NAMES[axis]}Unit": "Å"}
     pixels, axes = in_order(voxels, ("TIYX" if suffix_of(path) in _NOT_VOLUMES else "TZYX")[-voxels.ndim :])
-    geometry = Geometry("MRC", header.astype(mrcfile.dtypes.HEADER_DTYPE).tobytes())
+    geometry = VolumeHeader("MRC", header.astype(mrcfile.dtypes.HEADER_DTYPE).tobytes())
     return Stored(Image(pixels, axes, "MRC", Calibration(ome=steps, geometry=geometry, source="MRC's header")))
 
 
@@ -62,13 +62,16 @@ def is_mrc(path: Path) -> bool:
 
 
 def _has_unsigned_bytes(header: np.recarray) -> bool:
-    """The standard makes bytes signed since 2014. IMOD has a flag for that, and other programs' maximum tells."""
+    """Say whether bytes are unsigned, against the standard of 2014.
+
+    IMOD has a flag, and other programs' maximum tells.
+    """
     stamp, flags = np.frombuffer(header.tobytes(), header["nx"].dtype, 2, _IMOD_OFFSET)
     return not flags & 1 if stamp == _IMOD_STAMP else bool(header["dmin"] >= 0 and header["dmax"] > 127)
 
 
 def write_mrc(path: PathLike, image: Image) -> None:
-    """The format has few types. Unsigned bytes become 16 bits, and wider integers become floats."""
+    """Write an MRC file. The format has few types, so unsigned bytes become 16 bits, and wider integers floats."""
     mrcfile = optional("mrcfile", "volumes", f"{path} would be MRC")
     name = image.pixels.dtype.name
     dtype = name if name in _TYPES else {"bool": "int8", "uint8": "uint16"}.get(name, "float32")

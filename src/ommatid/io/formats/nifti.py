@@ -11,7 +11,7 @@ import numpy as np
 
 from ommatid.errors import InputError, optional
 from ommatid.images.axes import in_order
-from ommatid.images.calibration import OME_NAMES, Calibration, Geometry, in_unit, microns_a_pixel
+from ommatid.images.calibration import OME_NAMES, Calibration, VolumeHeader, in_unit, microns_a_pixel
 from ommatid.images.image import Image
 from ommatid.io.formats.failures import check_size, truncated
 from ommatid.io.formats.stored import Stored
@@ -26,7 +26,7 @@ _MOST_COMPRESSION = 1032
 
 
 def read_nifti(path: Path) -> Stored:
-    """Values that the header scales become float32."""
+    """Read a NIfTI file. Values that the header scales become float32."""
     nibabel = optional("nibabel", "volumes", f"{path} is NIfTI")
     file = nibabel.load(path, mmap=False)
     header = file.header
@@ -49,17 +49,17 @@ def read_nifti(path: Path) -> Stored:
             steps |= {OME_NAMES[axis]: float(str(step)), f"{OME_NAMES[axis]}Unit": unit}
     is_placed = header["sform_code"] or header["qform_code"]
     directions = "".join(map(str, nibabel.aff2axcodes(file.affine))) if is_placed else ""
-    geometry = Geometry("NIFTI", header.binaryblock, directions)
+    geometry = VolumeHeader("NIFTI", header.binaryblock, directions)
     return Stored(Image(pixels, axes, "NIFTI", Calibration(ome=steps, geometry=geometry, source="NIfTI's header")))
 
 
 def write_nifti(path: PathLike, image: Image) -> None:
-    """Pages of unstated meaning become depth."""
+    """Write a NIfTI file. Pages of unstated meaning become depth."""
     nibabel = optional("nibabel", "volumes", f"{path} would be NIfTI")
-    own = image.axes.replace("I", "Z").replace("S", "C")
-    axes = _AXES[: max(2, *map(_AXES.index, own)) + 1]
-    missing = "".join(axis for axis in axes if axis not in own)
-    voxels = image.pixels[(..., *[None] * len(missing))].transpose([(own + missing).index(axis) for axis in axes])
+    given = image.axes.replace("I", "Z").replace("S", "C")
+    axes = _AXES[: max(2, *map(_AXES.index, given)) + 1]
+    missing = "".join(axis for axis in axes if axis not in given)
+    voxels = image.pixels[(..., *[None] * len(missing))].transpose([(given + missing).index(axis) for axis in axes])
     voxels = voxels.astype({"bool": np.uint8, "float16": np.float32}.get(voxels.dtype.name, voxels.dtype), copy=False)
 
     geometry = image.calibration.geometry
@@ -74,7 +74,7 @@ def write_nifti(path: PathLike, image: Image) -> None:
         file = nibabel.Nifti2Image if max(voxels.shape) >= 2**15 else nibabel.Nifti1Image
         sides, unit = _sides(image)
         file = file(voxels, np.diag([*sides, 1]), dtype=voxels.dtype)
-        interval = image.calibration.true_axes().get("T") if "T" in own else None
+        interval = image.calibration.true_axes().get("T") if "T" in given else None
         if interval:
             file.header["pixdim"][4] = in_unit(interval, "second")
         file.header.set_xyzt_units(unit, "sec" if interval else None)

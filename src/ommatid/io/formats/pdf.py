@@ -12,7 +12,7 @@ from ommatid.errors import InputError
 from ommatid.images.calibration import Calibration
 from ommatid.images.image import Image
 from ommatid.io.formats.failures import check_size, reading
-from ommatid.io.formats.stored import Parts, Stored
+from ommatid.io.formats.stored import FileParts, Stored
 
 # A page that is more than one scan is drawn at this resolution.
 DRAWN_DPI = 300
@@ -22,11 +22,11 @@ _PDFIUM = threading.RLock()
 
 
 def is_pdf(head: bytes) -> bool:
-    """Whether a file that starts with these bytes is a PDF."""
+    """Say whether a file that starts with these bytes is a PDF."""
     return head.startswith(b"%PDF-")
 
 
-def read_pdf(path: Path, dpi: float | None = None) -> Parts[Stored]:
+def read_pdf(path: Path, dpi: float | None = None) -> FileParts[Stored]:
     """Return a part for each page. One that is more than a scan is drawn at this ``dpi``."""
     import pypdfium2
 
@@ -37,7 +37,7 @@ def read_pdf(path: Path, dpi: float | None = None) -> Parts[Stored]:
             if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD:
                 raise InputError(f"{path} needs a password; save a copy without one") from error
             raise
-        return Parts(len(document), _pages(document, path, dpi or DRAWN_DPI))
+        return FileParts(len(document), _pages(document, path, dpi or DRAWN_DPI))
 
 
 def _pages(document: Any, path: Path, dpi: float) -> Iterator[Stored]:

@@ -33,12 +33,12 @@ def open_picture(path: Path) -> PIL.Image.Image:
 
 
 def frame_count(picture: PIL.Image.Image) -> int:
-    """The further frames of a camera's JPEG are previews, and do not count."""
+    """Count a picture's frames. The further frames of a camera's JPEG are previews, and do not count."""
     return 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
 
 
 def read_picture(path: Path) -> Stored:
-    """A file in one of `FORMATS`, with all its frames."""
+    """Read a file in one of `FORMATS`, with all its frames."""
     with path.open("rb") as file:
         head = file.read(_PNM_HEADER_BYTES)
     with open_picture(path) as picture:
@@ -77,7 +77,7 @@ def keyed_opacity(picture: PIL.Image.Image) -> np.ndarray | None:
 
 
 def _stated_maximum(picture: PIL.Image.Image, head: bytes) -> int:
-    """The value that stands for white, as far as the header tells."""
+    """Return the value that stands for white, as far as the header tells."""
     if picture.format == "PNG" and picture.mode not in ("1", "P"):
         return 2 ** head[_PNG_DEPTH_BYTE] - 1
     header = _PNM_HEADER.match(head)
@@ -104,7 +104,7 @@ def _stored_values(picture: PIL.Image.Image, path: Path, head: bytes, maximum: i
 
 
 def pixels_of(picture: PIL.Image.Image) -> np.ndarray:
-    """A picture without a palette, as grey or RGB with any alpha."""
+    """Return a picture without a palette, as grey or RGB with any alpha."""
     if picture.mode in ("CMYK", "YCbCr", "PA", "HSV", "LAB", "RGBX"):
         return np.asarray(picture.convert("RGB"))
     if picture.mode == "1":
@@ -114,7 +114,7 @@ def pixels_of(picture: PIL.Image.Image) -> np.ndarray:
 
 
 def palette_of(picture: PIL.Image.Image) -> np.ndarray:
-    """A palette picture's colours, filled up to (256, 3)."""
+    """Return a palette picture's colours, filled up to (256, 3)."""
     colours = np.reshape(picture.getpalette() or [], (-1, 3))
     palette = np.zeros((256, 3), np.uint8)
     palette[: len(colours)] = colours

@@ -16,7 +16,7 @@ from ommatid.io.formats.nifti import read_nifti
 from ommatid.io.formats.pdf import is_pdf, read_pdf
 from ommatid.io.formats.pictures import frame_count, open_picture, read_picture
 from ommatid.io.formats.regions import RegionReader
-from ommatid.io.formats.stored import Parts, Stored
+from ommatid.io.formats.stored import FileParts, Stored
 from ommatid.io.formats.tiff.reading import read_tiff
 from ommatid.io.formats.zarr.reading import open_zarr
 from ommatid.io.paths import is_zarr, suffix_of, volume_format
@@ -27,8 +27,8 @@ _HEAD_BYTES = 32
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def read_parts(path: Path, *, by_page: bool = True, finite: bool = True, dpi: float | None = None) -> Parts[Stored]:
-    """A file's content. Unless ``by_page``, a TIFF's pages are one stack if they differ only in resolution.
+def read_parts(path: Path, *, by_page: bool = True, finite: bool = True, dpi: float | None = None) -> FileParts[Stored]:
+    """Read a file's content. Unless ``by_page``, a TIFF's pages are one stack if they differ only in resolution.
 
     With ``finite``, NaN and infinity are refused. A PDF's pages that are more than a scan are drawn at this ``dpi``.
     """
@@ -37,26 +37,26 @@ def read_parts(path: Path, *, by_page: bool = True, finite: bool = True, dpi: fl
     return checked_parts(parts, path, finite=finite)
 
 
-def checked_parts(parts: Parts[Stored], path: Path, *, finite: bool = True) -> Parts[Stored]:
+def checked_parts(parts: FileParts[Stored], path: Path, *, finite: bool = True) -> FileParts[Stored]:
     """Return a file's parts, each of which is refused when its turn comes if it holds no usable numbers."""
-    return Parts(parts.length, (_checked(stored, path, finite) for stored in parts.items))
+    return FileParts(parts.length, (_checked(stored, path, finite) for stored in parts.items))
 
 
-def _open(path: Path, by_page: bool, dpi: float | None) -> Parts[Stored]:
+def _open(path: Path, by_page: bool, dpi: float | None) -> FileParts[Stored]:
     if is_zarr(path):
-        return Parts(1, [_read_all(open_zarr(path), "ZARR")])
+        return FileParts(1, [_read_all(open_zarr(path), "ZARR")])
     if vendors.may_hold_scenes(path):
-        return Parts(1, [_read_all(vendors.open_scene(path, None), suffix_of(path)[1:].upper())])
+        return FileParts(1, [_read_all(vendors.open_scene(path, None), suffix_of(path)[1:].upper())])
     head = _head(path)
     if not head:
         raise InputError(f"{path} is empty; copy or export it again")
     if imagecodecs.tiff_check(head):
         return read_tiff(path, by_page=by_page)
     if kind := volume_format(path):
-        return Parts(1, [{"NIFTI": read_nifti, "MRC": read_mrc}[kind](path)])
+        return FileParts(1, [{"NIFTI": read_nifti, "MRC": read_mrc}[kind](path)])
     if is_pdf(head):
         return read_pdf(path, dpi)
-    return Parts(1, [read_picture(path)])
+    return FileParts(1, [read_picture(path)])
 
 
 def _read_all(reader: RegionReader, format_name: str) -> Stored:
@@ -80,7 +80,7 @@ def _head(path: Path) -> bytes:
 
 
 def is_image_file(path: Path) -> bool:
-    """Whether, by its header, a file is TIFF, DICOM, a map of EMDB's or one of the everyday formats."""
+    """Say whether, by its header, a file is TIFF, DICOM, a map of EMDB's or one of the everyday formats."""
     try:
         if not path.is_file():
             return False
@@ -94,7 +94,7 @@ def is_image_file(path: Path) -> bool:
 
 
 def needs_tiff(path: Path, most_pixels: int | None = None) -> bool:
-    """Whether, by its header, a file may hold several planes or more pixels than that. A bad one does not."""
+    """Say whether, by its header, a file may hold several planes or more pixels than that. A bad one does not."""
     if is_zarr(path) or volume_format(path) or vendors.may_hold_scenes(path):
         return True
     try:

@@ -26,7 +26,7 @@ _LEAST_OPAQUE_SHARE = 0.05
 T = TypeVar("T")
 
 
-class Parts(NamedTuple, Generic[T]):
+class FileParts(NamedTuple, Generic[T]):
     """A file's content: one part, or one for each page if they may differ in size. They are read one by one."""
 
     length: int
@@ -68,7 +68,7 @@ class Stored:
 
 
 def turns_of(orientation: int) -> tuple[bool, bool, bool]:
-    """Whether stored pixels become upright by transposing, then flipping the rows, then the columns."""
+    """Say whether stored pixels become upright by transposing, then flipping the rows, then the columns."""
     return _ORIENTATIONS.get(orientation, (False, False, False))
 
 
@@ -87,12 +87,12 @@ def upright(pixels: np.ndarray, axes: str, orientation: int) -> np.ndarray:
 
 
 def is_transposed(orientation: int) -> bool:
-    """Whether an orientation tag exchanges width and height."""
+    """Say whether an orientation tag exchanges width and height."""
     return turns_of(orientation)[0]
 
 
 def as_grey(image: Image, pixels: np.ndarray) -> Image:
-    """The image with these pixels in place of its colours."""
+    """Return the image with these pixels in place of its colours."""
     return replace(image, pixels=pixels, axes=image.axes.replace("S", ""))
 
 
@@ -137,7 +137,7 @@ def has_channel_for_alpha(stored: Stored) -> bool:
 
 
 def without_alpha(stored: Stored) -> tuple[Image, np.ndarray | None]:
-    """The image, and its opacity if that varies."""
+    """Return the image, and its opacity if that varies."""
     if not stored.alpha:
         return stored.image, None
     colours = stored.image.pixels[..., :-1]
@@ -147,7 +147,7 @@ def without_alpha(stored: Stored) -> tuple[Image, np.ndarray | None]:
 
 
 def shown(stored: Stored) -> Image:
-    """With any palette or min-is-white applied, on its type's full scale, and without alpha."""
+    """Return the image as it is shown: with any palette or min-is-white applied, at full scale, and without alpha."""
     image, opacity = without_alpha(stored)
     pixels = image.pixels
     if image.palette is not None:

@@ -19,13 +19,13 @@ _REGIONS_AFFIX = re.compile(r"[-_. ]?(roiset|rois?|results)$|^(roiset|rois?|resu
 
 
 def image_key(name: str) -> str:
-    """An image's name as any program or system may have written it, for comparing."""
+    """Return an image's name as any program or system may have written it, for comparing."""
     path = PurePath(name.replace("\\", "/"))
     return name_key(path.with_suffix("") if path.suffix.lower() in SUFFIXES else path)
 
 
 def box_files(root: Path, images: Listing) -> list[Path]:
-    """``root``, the box files in it and its subfolders, or the labels of a YOLO dataset that it describes."""
+    """Return ``root``, the box files in it and its subfolders, or the labels of a YOLO dataset that it describes."""
     if root.suffix.lower() in yolo.SETTINGS_SUFFIXES or (root / "data.yaml").is_file():
         if labels := [path for image in images.images if (path := _yolo_labels(image.path)) and path.is_file()]:
             return labels
@@ -82,7 +82,7 @@ class _ImageNames:
         return same_stem
 
     def of_file(self, file: Path, root: Path) -> list[Source]:
-        """Those that a box file is named after. Single regions may lie in a folder that is."""
+        """Return the images that a box file is named after. Single regions may lie in a folder with that name."""
         if file in self._by_labels:
             return [self._by_labels[file]]
         below_root = file.relative_to(root) if root in file.parents else PurePath(file.name)
@@ -94,7 +94,10 @@ class _ImageNames:
 
 
 def marks_by_image(root: Path, images: Listing) -> dict[Source, list[Mark]]:
-    """Each image's marks. One that names no image goes to the one that its file is named after, or to the only one."""
+    """Return each image's marks.
+
+    One that names no image goes to the one that its file is named after, or the only one.
+    """
     names = _ImageNames(images)
     found: dict[Source, list[Mark]] = {image: [] for image in images.images}
     for file in box_files(root, images):

@@ -10,7 +10,7 @@ import numpy as np
 from ommatid.errors import InputError
 from ommatid.io.marks.box_files import image_key
 from ommatid.io.marks.mark import DEFAULT_LABEL, Mark
-from ommatid.io.marks.placing import MarkedImage, in_pixels
+from ommatid.io.marks.placing import ImageGeometry, in_pixels
 from ommatid.io.marks.reading import read_marks
 from ommatid.io.marks.table import marks_in_table
 from ommatid.io.paths import PathLike
@@ -103,8 +103,8 @@ def _marks_of_frame(frame: Any) -> list[Mark]:
     return marks
 
 
-def placed(marks: Sequence[Mark], frame: MarkedImage) -> Boxes:
-    """The marks in pixels of their image."""
+def placed(marks: Sequence[Mark], frame: ImageGeometry) -> Boxes:
+    """Return the marks in pixels of their image."""
     boxes = in_pixels(marks, frame)
     labels = np.array([mark.label for mark in marks], str)
     roles = np.array([mark.role for mark in marks], str)
@@ -145,4 +145,4 @@ def read_boxes(path: PathLike, image: Partner | None = None) -> Boxes:
             raise InputError(f"{path} has boxes of several images; say which, by giving the image's path too")
     if partner is None and any(mark.unit == "shares" for mark in marks):
         raise InputError(f"{path} is a YOLO file, which needs the image's size; give the image too")
-    return placed(marks, MarkedImage.of(partner) if partner else MarkedImage())
+    return placed(marks, ImageGeometry.of(partner) if partner else ImageGeometry())

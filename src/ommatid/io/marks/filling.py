@@ -16,7 +16,7 @@ _MOST_OUTSIDE = 0.1
 
 
 def read_as_labels(path: Path, pages: Sequence[Image | ImageInfo]) -> Image:
-    """Labels for an image, with a number for each outline. Where two overlap, the smaller wins."""
+    """Return labels for an image, with a number for each outline. Where two overlap, the smaller wins."""
     if len(pages) > 1:
         raise InputError(f"{path} is for an image whose pages differ in size; save each page by itself")
     (image,) = pages

@@ -27,7 +27,7 @@ AREAS = ("POLYGON", "RECT", "OVAL", "FREEHAND", "TRACED")
 
 
 def holds_rois(path: Path) -> bool:
-    """Whether a .roi or .zip file is ImageJ's, and not some other archive."""
+    """Say whether a .roi or .zip file is ImageJ's, and not some other archive."""
     if path.suffix.lower() == ".roi" or not zipfile.is_zipfile(path):
         return True
     with zipfile.ZipFile(path) as archive:
@@ -49,7 +49,7 @@ def read_rois(path: Path) -> MarkFile:
 
     # A single region is named after its file, which is named after its image.
     names = [region.name or Path(name).stem for name, region in areas.items()]
-    labels = _labels(["" if name == path.stem else name for name in names], [own.group for own in areas.values()])
+    labels = _labels(["" if name == path.stem else name for name in names], [region.group for region in areas.values()])
     marks = [
         Mark(None, label, box, f"{path}, region {name}", plane=region.position - 1 if region.position > 0 else None)
         for label, box, (name, region) in zip(labels, boxes, areas.items(), strict=True)
@@ -58,7 +58,7 @@ def read_rois(path: Path) -> MarkFile:
 
 
 def read_regions(path: Path) -> dict[str, Any]:
-    """By their names in the file. Damage may raise any of the decoders' errors."""
+    """Read the regions by their names in the file. Damage may raise any of the decoders' errors."""
     from roifile import ImagejRoi
 
     return {name: ImagejRoi.frombytes(content) for name, content in _contents(path).items()}
@@ -93,7 +93,7 @@ def _box(region: Any) -> Box:
 
 
 def _labels(names: Sequence[str], groups: Sequence[int]) -> list[str]:
-    """A region's class is the name that somebody gave it, less its number, or else its group."""
+    """Return each region's class, which is the name that somebody gave it less its number, or else its group."""
     labels = []
     for name, group in zip(names, groups, strict=True):
         if _AUTOMATIC_NAME.fullmatch(name):

@@ -59,26 +59,26 @@ class MarkFile(NamedTuple):
 
 
 def stated_size(width: Any, height: Any) -> tuple[float, float] | None:
-    """None if either is left out or 0, as some tools write it."""
+    """Return a size, or None if either side is left out or 0, as some tools write it."""
     size = float(width or 0), float(height or 0)
     return size if min(size) > 0 else None
 
 
 def bounds(points: Any) -> Box:
-    """The box around points that are given as x, y, x, y and so on, in any nesting."""
+    """Return the box around points that are given as x, y, x, y and so on, in any nesting."""
     corners = np.reshape(np.asarray(points, float), (-1, 2))
     return (*corners.min(axis=0).tolist(), *np.ptp(corners, axis=0).tolist())
 
 
 def turned_bounds(box: Box, degrees: float, *, ellipse: bool = False) -> Box:
-    """The upright box around a box, or around the ellipse in it, that is turned about its centre."""
+    """Return the upright box around a box, or around the ellipse in it, that is turned about its centre."""
     if not degrees:
         return box
     x, y, width, height = box
     cosine = abs(math.cos(math.radians(degrees)))
     sine = abs(math.sin(math.radians(degrees)))
     parts = ((width * cosine, height * sine), (width * sine, height * cosine))
-    across, down = (math.hypot(*own) if ellipse else sum(own) for own in parts)
+    across, down = (math.hypot(*reaches) if ellipse else sum(reaches) for reaches in parts)
     return x + (width - across) / 2, y + (height - down) / 2, across, down
 
 

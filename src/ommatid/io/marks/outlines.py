@@ -87,7 +87,9 @@ def _from_geojson(content: Any, path: Path) -> list[Outline]:
     features = content if isinstance(content, list) else content.get("features", [content])
     # QuPath's cells lie within the annotation in which they were detected.
     kinds = [(feature.get("properties") or {}).get("objectType") for feature in features]
-    features = [own for own, kind in zip(features, kinds, strict=True) if kind in ("detection", "cell")] or features
+    features = [
+        feature for feature, kind in zip(features, kinds, strict=True) if kind in ("detection", "cell")
+    ] or features
 
     outlines = []
     for feature in features:
@@ -96,13 +98,15 @@ def _from_geojson(content: Any, path: Path) -> list[Outline]:
             polygons = [geometry["coordinates"]] if geometry["type"] == "Polygon" else geometry["coordinates"]
             plane = geometry.get("plane", {})
             place = {axis.upper(): int(plane[axis]) for axis in "zt" if axis in plane}
-            outlines.append(Outline([[np.array(ring, float)[:, :2] for ring in own] for own in polygons], place))
+            outlines.append(
+                Outline([[np.array(ring, float)[:, :2] for ring in polygon] for polygon in polygons], place)
+            )
     note_left_out(path, len(features) - len(outlines))
     return outlines
 
 
 def write_geojson(path: PathLike, outlines: Iterable[Outline]) -> None:
-    """One feature a line."""
+    """Write outlines as GeoJSON, with one feature a line."""
     with replacing(path) as partial, partial.open("w", encoding="ascii") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         for number, outline in enumerate(outlines):

@@ -19,7 +19,7 @@ _IMAGEJ_UNITS = (1e-4, 0.1, 1e-7)
 
 
 @dataclass(frozen=True)
-class MarkedImage:
+class ImageGeometry:
     """What boxes need to know of their image. ``size`` is its width and height when upright, if they are known."""
 
     size: tuple[int, int] | None = None
@@ -27,12 +27,12 @@ class MarkedImage:
     calibration: Calibration = field(default_factory=Calibration)
 
     @classmethod
-    def of(cls, image: Image | ImageInfo) -> "MarkedImage":
+    def of(cls, image: Image | ImageInfo) -> "ImageGeometry":
         return cls(image.size[::-1], image.orientation, image.calibration)
 
 
-def in_pixels(marks: Sequence[Mark], frame: MarkedImage) -> np.ndarray:
-    """Rows of x, y, width and height. A box may reach past the edge."""
+def in_pixels(marks: Sequence[Mark], frame: ImageGeometry) -> np.ndarray:
+    """Return rows of x, y, width and height. A box may reach past the edge."""
     boxes = np.array([mark.box for mark in marks], float).reshape(-1, 4)
     units = np.array([mark.unit for mark in marks], str)
     for mark, (_, _, width, height) in zip(marks, boxes, strict=True):
@@ -56,7 +56,7 @@ def in_pixels(marks: Sequence[Mark], frame: MarkedImage) -> np.ndarray:
 
 
 def _drawn_unturned(marks: Sequence[Mark], boxes: np.ndarray, size: tuple[int, int], orientation: int) -> np.ndarray:
-    """Which were drawn on the image as it is stored, by a tool that ignores its orientation tag."""
+    """Say which marks were drawn on the image as it is stored, by a tool that ignores its orientation tag."""
     stored_size = size[::-1] if is_transposed(orientation) else size
     for mark in marks:
         if mark.size and mark.size not in (size, stored_size):
@@ -67,7 +67,10 @@ def _drawn_unturned(marks: Sequence[Mark], boxes: np.ndarray, size: tuple[int, i
     far_corners = boxes[:, :2] + boxes[:, 2:] - _SLACK
     fit_only_unturned = (far_corners <= stored_size).all() and not (far_corners <= size).all()
     in_doubt = [fit_only_unturned and mark.unit != "shares" for mark in marks]
-    return np.array([mark.size != size if mark.size else own for mark, own in zip(marks, in_doubt, strict=True)], bool)
+    return np.array(
+        [mark.size != size if mark.size else is_doubtful for mark, is_doubtful in zip(marks, in_doubt, strict=True)],
+        bool,
+    )
 
 
 def _turned_upright(boxes: np.ndarray, size: tuple[int, int], orientation: int) -> np.ndarray:
@@ -78,7 +81,7 @@ def _turned_upright(boxes: np.ndarray, size: tuple[int, int], orientation: int) 
 
 
 def _from_imagej(marks: Sequence[Mark], calibration: Calibration) -> np.ndarray:
-    """ImageJ's boxes are whole pixels times the size of a pixel, so the right size gives whole numbers back."""
+    """Convert ImageJ's boxes to pixels. They are whole pixels times a size, so the right size gives whole numbers."""
     boxes = np.array([mark.box for mark in marks])
     rounding = np.array([[0.5 * 10.0**-mark.decimals] for mark in marks])
     sizes = _pixel_sizes(calibration)

@@ -16,7 +16,7 @@ from ommatid.io.tables.csv_files import read_text
 
 
 def read_marks(path: Path) -> MarkFile:
-    """The content tells the format, except of ImageJ's regions."""
+    """Read a file of marks. Its content tells the format, except for ImageJ's regions."""
     if path.suffix.lower() in ROI_SUFFIXES:
         return read_rois(path)
     content = read_text(path)

@@ -89,7 +89,7 @@ class _TableOfMarks:
         return MarkFile(_spelled_alike(marks), tuple(images))
 
     def _rows(self) -> list[Row]:
-        """Without a row of units, totals, or ImageJ's summary."""
+        """Return the rows, without a row of units, totals, or ImageJ's summary."""
         rows = self._table.rows
         names_an_image = bool(rows) and "." in (_cell(rows[0], self._columns.get("image")) or "")
         if len(rows) > 1 and not names_an_image and not any(map(is_number, self._box_cells(rows[0]))):
@@ -143,7 +143,7 @@ class _TableOfMarks:
 
 
 def _spelled_alike(marks: list[Mark]) -> list[Mark]:
-    """Labels that were typed as Pad, pad and pad. get their commonest spelling. Letters such as A and a stay apart."""
+    """Give labels such as Pad, pad and pad. their commonest spelling. Letters such as A and a stay apart."""
 
     def key(label: str) -> str:
         return unicodedata.normalize("NFKC", label).casefold().rstrip(".") if len(label) > 2 else label

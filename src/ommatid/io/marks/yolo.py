@@ -18,7 +18,7 @@ _LARGEST_SHARE = 1.5
 
 
 def is_yolo(path: Path, text: str) -> bool:
-    """An empty file stands for an image without objects."""
+    """Say whether a text file has YOLO's format. An empty one stands for an image without objects."""
     return path.suffix.lower() == ".txt" and (not text or bool(_LINE.fullmatch(text.splitlines()[0])))
 
 
@@ -54,7 +54,7 @@ def _box(values: list[float], *, has_keypoints: bool) -> Box:
 
 
 def _dataset_settings(path: Path) -> dict[str, Any]:
-    """The nearest settings, in which ``names`` gives each class's name by its number as text."""
+    """Return the nearest settings, in which ``names`` gives each class's name by its number as text."""
     for folder in list(path.absolute().parents)[:_LEVELS_UP]:
         for file in (folder / name for name in _LISTS_OF_NAMES):
             if file.is_file():
@@ -67,7 +67,7 @@ def _dataset_settings(path: Path) -> dict[str, Any]:
 
 
 def read_settings(path: Path) -> dict[str, Any] | None:
-    """A dataset's data.yaml. None for a file that names no classes."""
+    """Read a dataset's data.yaml, or return None for a file that names no classes."""
     import yaml
 
     text = read_text(path)

@@ -40,7 +40,7 @@ class InputStamps:
 
 
 @dataclass(frozen=True)
-class Result:
+class ClaimedFile:
     """A claimed path whose file goes into its folder's record when it is written. Every writer takes one for a path.
 
     Attributes
@@ -109,7 +109,7 @@ class Result:
 
 
 @contextmanager
-def setting_aside(*results: Result) -> Iterator[None]:
+def setting_aside(*results: ClaimedFile) -> Iterator[None]:
     """If the block fails on bad input, set the earlier results aside, and say so in its message."""
     try:
         yield
@@ -162,7 +162,7 @@ def _finish(partial: Path, destination: PathLike) -> None:
         # Windows syncs only what is open for writing, and outside binary mode it would cut off a last byte of 26.
         with file.open("r+b") as content:
             os.fsync(content.fileno())
-    if isinstance(destination, Result):
+    if isinstance(destination, ClaimedFile):
         destination.inputs.check()
         add_entry(path.parent, Entry(path.name, content_digest(partial), destination.fingerprint, destination.notes))
         # This comes last, to leave the least time between the check and the renaming.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ommatid.errors import InputError
-from ommatid.io.outputs.atomic import Result, check_not_protected
+from ommatid.io.outputs.atomic import ClaimedFile, check_not_protected
 from ommatid.io.outputs.record import Record
 from ommatid.io.paths import change_stamp, is_zarr
 
@@ -32,7 +32,7 @@ class Outputs:
         for path in filter(None, paths):
             self._check(path, may_be_zarr=False)
 
-    def claim_result(self, path: Path, *, named: bool = False) -> Result:
+    def claim_result(self, path: Path, *, named: bool = False) -> ClaimedFile:
         """Claim a result, which may be a Zarr. Unless the user ``named`` this very file, only a result may be there."""
         self._check(path, may_be_zarr=True)
         if path.parent not in self._records:
@@ -53,7 +53,7 @@ class Outputs:
                     f"{path} was not written by ommatid, or has been changed since; "
                     "choose another output, or allow --overwrite"
                 )
-        return Result(path, earlier, stamp, may_overwrite=named or self._overwrite)
+        return ClaimedFile(path, earlier, stamp, may_overwrite=named or self._overwrite)
 
     def _check(self, path: Path, *, may_be_zarr: bool) -> None:
         identity = _identity(path)
@@ -85,12 +85,12 @@ def check_table_name(path: Path) -> Path:
 
 
 def _real(path: Path) -> Path:
-    """Without links. Unlike `Path.resolve`, this takes a link that points at itself."""
+    """Return a path without links. Unlike `Path.resolve`, this takes a link that points at itself."""
     return Path(os.path.realpath(path))
 
 
 def _identity(path: Path) -> object:
-    """Equal for two names of one file, through links and on disks that ignore letter case."""
+    """Return a key that is equal for two names of one file, through links and on disks that ignore letter case."""
     status = path.stat() if path.exists() else None
     # Some of Windows's network disks number no files.
     if status is None or status.st_ino == 0:

@@ -13,7 +13,7 @@ _PATIENCE_SECONDS = 10
 
 
 def hidden_name(path: Path, suffix: str) -> Path:
-    """A name beside ``path`` that no tool takes for a result. It is short, however long that one's is."""
+    """Return a name beside ``path`` that no tool takes for a result. It is short, however long that one's is."""
     return path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}.{suffix}")
 
 

@@ -43,7 +43,7 @@ class Record:
         return name in self._entries
 
     def find(self, path: Path) -> Entry | None:
-        """The entry of the file that is at ``path`` now, if ommatid wrote it."""
+        """Return the entry of the file that is at ``path`` now, if ommatid wrote it."""
         entries = self._entries.get(path.name)
         if not entries or not path.exists():
             return None

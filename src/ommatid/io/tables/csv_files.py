@@ -54,17 +54,17 @@ class Table:
     _column_marks: dict[int, Marks] = field(default_factory=dict, init=False, repr=False)
 
     def error(self, row: Row, text: str) -> InputError:
-        """An error that names the file and the row's line."""
+        """Return an error that names the file and the row's line."""
         return InputError(f"{self.where(row)}: {text}")
 
     def where(self, row: Row) -> str:
-        """A row's place, for a message."""
+        """Return a row's place, for a message."""
         if self.separator:
             return f"{self.path}, line {row.line}"
         return f"{self.path}, row {row.line}" if row.line else str(self.path)
 
     def column(self, *names: str) -> int | None:
-        """The place of the first of ``names``, which are `column_key` results, that the table has."""
+        """Return the place of the first of ``names``, which are `column_key` results, that the table has."""
         keys = [column_key(cell) for cell in self.header.cells]
         for name in names:
             if keys.count(name) > 1:
@@ -74,7 +74,7 @@ class Table:
         return None
 
     def number(self, row: Row, column: int, *, gaps: bool = False) -> float:
-        """A cell's value. With ``gaps``, an empty one is NaN."""
+        """Return a cell's value. With ``gaps``, an empty one is NaN."""
         cell = row.cells[column]
         heading = self.header.cells[column]
         if is_missing(cell):
@@ -91,7 +91,7 @@ class Table:
         return value
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
-        """These columns' values as (rows, columns), with NaN for gaps."""
+        """Return these columns' values as (rows, columns), with NaN for gaps."""
         values = np.full((len(self.rows), len(columns)), np.nan)
         for row_values, row in zip(values, self.rows, strict=True):
             if self._is_plain:
@@ -110,7 +110,7 @@ class Table:
         return replace(self, rows=rows)
 
     def holds_text(self, column: int) -> bool:
-        """Whether a column has words, and no number."""
+        """Say whether a column has words, and no number."""
         if any(_is_value(row.cells[column]) for row in self.rows):
             return False
         # Numbers with a unit or a currency sign are meant as values, and are refused when they are read.
@@ -118,7 +118,7 @@ class Table:
         return any(word[0].isalpha() for word in words)
 
     def _has_decimal_mark(self, row: Row, column: int) -> bool:
-        """Whether a point or comma that could also group thousands is a decimal mark."""
+        """Say whether a point or comma that could also group thousands is a decimal mark."""
         cell = row.cells[column]
         mark = doubtful_mark(cell)
         if mark is None or self._is_plain:
@@ -175,22 +175,22 @@ def _is_value(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    """Whether a cell is empty, or says so."""
+    """Say whether a cell is empty, or says so."""
     return cell.casefold() in _MISSING
 
 
 def is_summary(cell: str) -> bool:
-    """Whether a cell is a word that heads a row of totals or means."""
+    """Say whether a cell is a word that heads a row of totals or means."""
     return column_key(cell) in _SUMMARIES
 
 
 def is_frame(value: Any) -> bool:
-    """Whether a value is a DataFrame, of pandas or of a library like it."""
+    """Say whether a value is a DataFrame, of pandas or of a library like it."""
     return hasattr(value, "columns") and hasattr(value, "to_numpy")
 
 
 def table_of(frame: Any, name: str) -> Table:
-    """A DataFrame as a table, so that its columns are matched as a file's are."""
+    """Return a DataFrame as a table, so that its columns are matched as a file's are."""
 
     def as_cell(value: Any) -> str:
         return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
@@ -200,12 +200,12 @@ def table_of(frame: Any, name: str) -> Table:
 
 
 def column_key(name: str) -> str:
-    """Equal for headers that differ in case, spacing or a unit in brackets."""
+    """Return a key that is equal for headers that differ in case, spacing or a unit in brackets."""
     return re.sub(r"\(.*\)$|\[.*\]$|[\W_]", "", name.casefold())
 
 
 def read_text(path: Path) -> str:
-    """A text file in one of the encodings that spreadsheets write."""
+    """Read a text file in one of the encodings that spreadsheets write."""
     from bs4.dammit import UnicodeDammit
 
     if not path.is_file():
@@ -255,7 +255,7 @@ def read_table(path: PathLike, is_known: Callable[[str], bool], wanted: str) -> 
 
 
 def find_header(text: str, is_known: Callable[[str], bool]) -> tuple[str, int] | None:
-    """The separator, and the header's line."""
+    """Return the separator, and the header's line."""
     best = None
     most_names = 0
     for separator in _SEPARATORS:
@@ -271,7 +271,7 @@ def find_header(text: str, is_known: Callable[[str], bool]) -> tuple[str, int] |
 
 
 def split_rows(text: str, separator: str) -> Iterator[Row]:
-    """The rows that are not empty."""
+    """Yield the rows that are not empty."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=separator != "\t")
     for raw_cells in reader:
         cells = [_unescaped(cell.strip()) for cell in raw_cells]

@@ -17,7 +17,7 @@ _WANTED = "source and target, or for an adjacency matrix with the nodes' names"
 
 
 def read_graph(series_path: PathLike, edges_path: PathLike | None = None) -> tuple[Series, list[list[int]]]:
-    """A series, and the edges between its nodes as pairs of column numbers."""
+    """Return a series, and the edges between its nodes as pairs of column numbers."""
     if edges_path is None:
         return read_series(series_path), []
     try:
@@ -35,7 +35,7 @@ def read_graph(series_path: PathLike, edges_path: PathLike | None = None) -> tup
 
 
 def edges_in(table: Table, nodes: Sequence[str], series_name: object) -> list[list[int]]:
-    """The pairs of node numbers that a table of either form gives."""
+    """Return the pairs of node numbers that a table of either form gives."""
     names = Names(nodes)
 
     def number(row: Row, name: str) -> int:

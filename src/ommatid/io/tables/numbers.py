@@ -47,13 +47,13 @@ class Marks(NamedTuple):
 
 
 def doubtful_mark(cell: str) -> str | None:
-    """The point or comma of a number that can be read in two ways."""
+    """Return the point or comma of a number that can be read in two ways."""
     match = _TWO_WAYS.fullmatch(_tidied(cell))
     return match[1] if match else None
 
 
 def is_decimal(mark: str, column: Marks, table: Marks, separator: str) -> bool | None:
-    """Whether the `doubtful_mark` of a cell is a decimal mark. None if that stays open.
+    """Say whether the `doubtful_mark` of a cell is a decimal mark. None if that stays open.
 
     Its own column decides. Columns may come from different sources, so that others have the opposite
     decimal mark is only a reason to doubt.
@@ -72,7 +72,7 @@ def is_decimal(mark: str, column: Marks, table: Marks, separator: str) -> bool |
 
 
 def parse_number(cell: str, *, doubtful_is_decimal: bool = True) -> float:
-    """A cell's value. Raises ValueError if it is no number.
+    """Return a cell's value. Raise ValueError if it is no number.
 
     Examples
     --------
@@ -89,7 +89,7 @@ def parse_number(cell: str, *, doubtful_is_decimal: bool = True) -> float:
 
 
 def is_number(cell: str) -> bool:
-    """Whether `parse_number` takes a cell."""
+    """Say whether `parse_number` takes a cell."""
     try:
         parse_number(cell)
     except ValueError:
@@ -98,7 +98,7 @@ def is_number(cell: str) -> bool:
 
 
 def _tidied(cell: str) -> str:
-    """With plain digits, and any minus in front."""
+    """Return a cell with plain digits, and with any minus in front."""
     # NFKC would make a 2 of the superscript in 10², so that is left to fail as text.
     if not cell.isascii() and not any(unicodedata.category(sign) == "No" for sign in cell):
         cell = unicodedata.normalize("NFKC", cell)

@@ -33,7 +33,10 @@ class Periods(NamedTuple):
 
 
 def read_periods(cells: Sequence[str], *, named_so: bool) -> Periods | None:
-    """None unless all cells have one of the forms. ``named_so`` tells that the heading speaks of dates."""
+    """Read periods, or return None unless all cells have a known form.
+
+    ``named_so`` says that the heading speaks of dates.
+    """
     for form, like_a_number in _FORMS:
         if not re.fullmatch(form, cells[0], re.IGNORECASE):
             continue

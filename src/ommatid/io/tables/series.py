@@ -97,7 +97,7 @@ def read_series(path: PathLike, nodes: Sequence[str] = (), *, only: bool = False
 
 
 def _time_columns(table: Table, node_names: Names) -> list[int]:
-    """One column, or the parts of a time. Without a telling name, it is the first that is not empty."""
+    """Return one column, or the parts of a time. Without a telling name, it is the first that is not empty."""
     header = table.header.cells
     keys = ["" if cell in node_names else column_key(cell) for cell in header]
     if "date" in keys and "time" in keys:
@@ -119,7 +119,7 @@ def _time_columns(table: Table, node_names: Names) -> list[int]:
 
 
 def _columns_of(table: Table, columns: Sequence[int], nodes: Sequence[str]) -> list[int]:
-    """Each node's column, from among ``columns``."""
+    """Return each node's column, from among ``columns``."""
     names = Names([table.header.cells[column] for column in columns])
     chosen = []
     for node in nodes:

@@ -46,7 +46,7 @@ class Step(NamedTuple):
         return f"{self.size:.4g} {self.unit}".strip()
 
     def calendar_cycles(self) -> dict[str, int]:
-        """How many steps a day, a week and a year have, where that is about a whole number."""
+        """Return how many steps a day, a week and a year have, where that is about a whole number."""
         week = self.weekmask.count("1")
         open_days = {day for day in _days_of(self.weekmask) if "1" in day}
         day = {"day": open_days.pop().count("1") * self.size} if len(open_days) == 1 else {}
@@ -86,7 +86,7 @@ class Timeline:
     clock_changes: np.ndarray | None = None
 
     def ticks(self) -> np.ndarray:
-        """For every place, also of a missing row, the steps that the local clock has made since the first."""
+        """Return, for every place, also of a missing row, the steps that the local clock has made since the first."""
         every = np.arange(self.places[-1] + 1)
         if self.clock_changes is None:
             return every
@@ -95,7 +95,7 @@ class Timeline:
 
 
 def even_steps(values: Sequence[float] | np.ndarray, refusal: Refusal, usual: float = 0) -> tuple[np.ndarray, float]:
-    """Each row's place, and the step. Refuses times that are not on even steps."""
+    """Return each row's place, and the step. Refuse times that are not on even steps."""
     gaps = np.diff(values)
     if (gaps <= 0).any():
         first = int((gaps <= 0).argmax())
@@ -181,7 +181,7 @@ def _months(dates: Sequence[datetime], refusal: Refusal) -> Timeline:
 
 
 def _weekmask(dates: Sequence[datetime], clock: np.ndarray, like: Step | None) -> str:
-    """The working days, if the rows are daily and always leave the same days of the week out."""
+    """Return the working days, if the rows are daily and always leave the same days of the week out."""
     days = np.diff(clock) / DAY
     if days.min() < 0.9:
         return ""
@@ -263,7 +263,7 @@ def _seconds(dates: Sequence[datetime], clock: np.ndarray, refusal: Refusal) -> 
 
 
 def _clock_goes_back(dates: Sequence[datetime], gaps: np.ndarray, usual: float) -> np.ndarray:
-    """Where local times repeat an hour, on a night on which daylight saving may end."""
+    """Return where local times repeat an hour, on a night on which daylight saving may end."""
     back = (gaps <= 0) & (np.abs(gaps + HOUR - usual) <= _MOST_JITTER * usual)
     latest = None
     for gap in np.flatnonzero(back).tolist():

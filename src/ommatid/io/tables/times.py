@@ -29,7 +29,7 @@ _DIGITS_OF_A_STEP = 9
 
 
 def read_times(table: Table, columns: Sequence[int], like: Step | None = None) -> tuple[Table, Timeline]:
-    """The table with its oldest row first, and its times, whose ``after`` gives cells.
+    """Return the table with its oldest row first, and its times, whose ``after`` gives cells.
 
     ``columns`` is one column, a date's and a clock time's, or those of the year, the month and so on.
     """

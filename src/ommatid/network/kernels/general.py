@@ -66,16 +66,16 @@ class GeneralTape:
             self._repeating[fine] = 4 * self._averaging[coarse].T
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray, state: np.ndarray | None = None) -> np.ndarray:
-        """The outputs, starting from ``state`` or else from the program's initial state."""
+        """Return the outputs, starting from ``state`` or else from the program's initial state."""
         self._records = [record for record in self._take_steps(weights, inputs, state) if self._keep]
         return self._last_outputs()
 
     def last_state(self) -> np.ndarray:
-        """The state that the last forward pass left, as (batch, nodes, cells...)."""
+        """Return the state that the last forward pass left, as (batch, nodes, cells...)."""
         return self._finest.from_blocks(self._state[None])[:, 0]
 
     def states(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """The state after each update, as (batch, [time,] iterations, nodes, cells...). Coarse cells are repeated."""
+        """Return the state after each update, as (batch, [time,] iterations, nodes, cells...). Coarse cells repeat."""
         states = []
         for _, step, call in self._take_steps(weights, inputs, None):
             if call is not None and isinstance(step, Update):
@@ -88,7 +88,7 @@ class GeneralTape:
         return by_time if self._has_time_axis else by_time[:, 0]
 
     def backward(self, errors: np.ndarray) -> np.ndarray:
-        """The gradient of ``sum(errors * outputs)`` by the weights, for the last forward pass."""
+        """Return the gradient of ``sum(errors * outputs)`` by the weights, for the last forward pass."""
         by_outputs = self._finest.to_blocks(self._with_time_axis(errors))
         by_state = np.zeros_like(self._state)
         by_stack: list[np.ndarray] = []
@@ -113,7 +113,7 @@ class GeneralTape:
         return self._places.flat_gradient(gradients)
 
     def jacobian(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The outputs and their derivatives by the weights, which are carried forward beside the states."""
+        """Return the outputs and their derivatives by the weights, which are carried forward beside the states."""
         cell = self._program.cell
         lanes = self._finest.blocks * LANES
         width = round_up(len(weights), LANES)
@@ -181,7 +181,7 @@ class GeneralTape:
         return call
 
     def _first_state(self, state: np.ndarray | None) -> np.ndarray:
-        """The given state, or the program's initial one, in blocks."""
+        """Return the given state, or the program's initial one, in blocks."""
         nodes = self._program.cell.size
         if state is None:
             return self._finest.zeros(1, nodes)[0] + np.float32(self._program.initial_state)
@@ -191,7 +191,7 @@ class GeneralTape:
         return self._finest.to_blocks(state[:, None])[0]
 
     def _input_columns(self, inputs: np.ndarray, spacing: int) -> np.ndarray:
-        """What the matrix's input columns multiply at one spacing, as (times, blocks, columns, 16)."""
+        """Return what the matrix's input columns multiply at one spacing, as (times, blocks, columns, 16)."""
         cell = self._program.cell
         wiring = self._wirings[spacing]
         planes = self._with_time_axis(inputs)
@@ -210,7 +210,7 @@ class GeneralTape:
 
 
 def _times_blocks(matrix: Any, blocks: np.ndarray) -> np.ndarray:
-    """A sparse matrix over lanes, times values of shape (blocks, planes, 16)."""
+    """Multiply values of shape (blocks, planes, 16) by a sparse matrix over their lanes."""
     planes = blocks.shape[1]
     by_lane = blocks.transpose(0, 2, 1).reshape(-1, planes)
     product = (matrix @ by_lane).reshape(-1, LANES, planes)

@@ -78,7 +78,7 @@ def _activate(net: Any, activation: int) -> Any:
 
 @helper
 def _slope(active: Any, activation: int) -> Any:
-    """The activation's derivative, from its value."""
+    """Return the activation's derivative, from its value."""
     zero = splat(0.0)
     one = splat(1.0)
     if activation == TANH:
@@ -99,7 +99,7 @@ def _flushed(value: Any) -> Any:
 
 @helper
 def _link_ends(layer: Layer, wires: Wires, link: int, connector: int) -> tuple[Any, Any]:
-    """Where a link delivers one connector among what its block sees, and where that lies among the states."""
+    """Return where a link delivers one connector among what its block sees, and where that lies among the states."""
     index = np.uintp(link)
     column = layer.inputs + wires.slot[index] * layer.connectors + connector
     target = column * LANES + (wires.target[index] & (LANES - 1))
@@ -246,7 +246,7 @@ def _gather_tangents(layer: Layer, wires: Wires, lane: int, width: int, of_befor
 def _start_tangents(
     layer: Layer, places: Weights, weight_set: int, first: int, width: int, seen: Array, of_seen: Array
 ) -> None:
-    """A row's own weights reach its net input directly, each by what it multiplies."""
+    """Start the tangents. A row's own weights reach its net input directly, each by what it multiplies."""
     rows, columns = layer.matrix.shape[1:]
     for row in range(rows):
         row_at = (columns - rows + row) * _LANES_AT_ONCE * width

@@ -19,7 +19,7 @@ from ommatid.threads import Map
 
 
 def serves(program: Program, shape: tuple[int, ...]) -> bool:
-    """Whether the tuned kernel can run a program on inputs of this shape.
+    """Say whether the tuned kernel can run a program on inputs of this shape.
 
     It takes the image cell, an Elman layer of whole vectors whose nodes all 8 neighbours see, without a time axis.
     """
@@ -37,7 +37,7 @@ def serves(program: Program, shape: tuple[int, ...]) -> bool:
 
 
 def run(program: Program, weights: np.ndarray, inputs: np.ndarray, wanted: Tile | None = None) -> np.ndarray:
-    """The forward pass alone, which keeps only a few rows of each state, and computes only what is ``wanted``."""
+    """Run the forward pass alone. It keeps only a few rows of each state, and computes only what is ``wanted``."""
     batch, _, height, width = inputs.shape
     rows, columns = wanted or (slice(0, height), slice(0, width))
     plan = make_plan(program, height, width, (rows.start, rows.stop, columns.start, columns.stop))
@@ -53,7 +53,7 @@ def run(program: Program, weights: np.ndarray, inputs: np.ndarray, wanted: Tile 
 
 
 def _room_for_outputs(plan: Plan, batch: int, outputs: int) -> np.ndarray:
-    """The kernel reads out whole blocks."""
+    """Return an empty array for the outputs, which the kernel reads out in whole blocks."""
     last = plan.stages[-1]
     return np.empty((batch, outputs, last["bottom"] - last["top"], last["right"] - last["left"]), np.float32)
 
@@ -80,7 +80,7 @@ class ImageTape:
         self._mirrored = self._packer.mirrored(weights)
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """The outputs. All states stay in the workspaces."""
+        """Return the outputs. All states stay in the workspaces."""
         plan = self._plan
         batch, count, height, width = self._output_shape
         images = _as_floats(inputs).reshape(self._shape)
@@ -95,7 +95,7 @@ class ImageTape:
         return outputs[..., :height, :width]
 
     def backward(self, errors: np.ndarray) -> np.ndarray:
-        """The gradient of ``sum(errors * outputs)`` by the weights, for the last forward pass."""
+        """Return the gradient of ``sum(errors * outputs)`` by the weights, for the last forward pass."""
         errors = _as_floats(errors).reshape(self._output_shape)
 
         def packed_gradient(item: int) -> np.ndarray:
@@ -137,22 +137,22 @@ class _Packer:
         self.size = ends[-1]
 
     def split(self, values: np.ndarray) -> Packed:
-        """Views of the parts of a vector that is in the kernel's order."""
+        """Return views of the parts of a vector that is in the kernel's order."""
         return Packed(*(values[part] for part in self._slices))
 
     def pack(self, weights: np.ndarray) -> Packed:
-        """A float32 copy of flat weights, in the kernel's order."""
+        """Return a float32 copy of flat weights, in the kernel's order."""
         state = winograd.transformed_taps(weights[self._state_places]).ravel()
         packed = self.split(aligned(np.concatenate([state, weights[self._other_places]])))
         packed.gain[np.abs(packed.gain) < SMALLEST_GAIN] = SMALLEST_GAIN
         return packed
 
     def mirrored(self, weights: np.ndarray) -> np.ndarray:
-        """The states' transformed taps with inputs and outputs exchanged, and their window turned by half."""
+        """Return the states' transformed taps with inputs and outputs exchanged, and their window turned by half."""
         return aligned(winograd.transformed_taps(weights[self._mirrored_places]).ravel())
 
     def flat_gradient(self, values: Any) -> np.ndarray:
-        """From the derivatives by packed weights to those by the flat ones."""
+        """Turn the derivatives by the packed weights into those by the flat ones."""
         by_state, by_others = np.split(values, [self._slices[0].stop])
         gradient = np.empty(self._state_places.size + self._other_places.size)
         gradient[self._mirrored_places] = winograd.taps_gradient(by_state.reshape(self._state_shape))
@@ -164,11 +164,11 @@ _packer = lru_cache(maxsize=16)(_Packer)
 
 
 def _state_in_kernel_order(state: np.ndarray) -> np.ndarray:
-    """From (matrices, nodes out, nodes in, 3, 3) to (matrices, 9 taps, groups out x nodes in x 16 out)."""
+    """Reorder (matrices, nodes out, nodes in, 3, 3) to (matrices, 9 taps, groups out x nodes in x 16 out)."""
     count, nodes = state.shape[:2]
     return state.reshape(count, nodes // LANES, LANES, nodes, 9).transpose(0, 4, 1, 3, 2).reshape(count, 9, -1)
 
 
 def _as_floats(array: np.ndarray) -> np.ndarray:
-    """The one type of array that the kernels are compiled for."""
+    """Convert to the one type of array that the kernels are compiled for."""
     return np.require(array, np.float32, ["C", "W"])

@@ -154,7 +154,7 @@ def _states_back(
 
 @helper
 def _pool_back(rows: Array, stage: Any, finer: Any, deltas: Array) -> None:
-    """The finer stage has its share from the merge already."""
+    """Carry derivatives back through a pooling. The finer stage has its share from the merge already."""
     for y in range(finer.height):
         for group in range(stage.groups):
             fine_at = row_at(rows, finer, y, group)

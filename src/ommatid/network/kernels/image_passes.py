@@ -45,20 +45,20 @@ class Packed(NamedTuple):
 
 @inlined
 def row_at(rows: Array, stage: Any, y: int, group: int) -> int:
-    """The offset of a row's first cell."""
+    """Return the offset of a row's first cell."""
     return rows[np.uintp(stage.rows_at + y)] + group * stage.columns * LANES
 
 
 @inlined
 def pixels_at(stage: Any, y: int, plane: int) -> int:
-    """The offset of a row's first input pixel. Each plane has a frame of zeros."""
+    """Return the offset of a row's first input pixel. Each plane has a frame of zeros."""
     stored_row = plane * (stage.height + 2) + y + 1
     return stage.pixels_at + stored_row * stage.columns + 1
 
 
 @inlined
 def rows_around(rows: Array, stage: Any, y: int) -> tuple[int, ...]:
-    """The offsets of the six rows that the blocks from row ``y`` read."""
+    """Return the offsets of the six rows that the blocks from row ``y`` read."""
     return (
         row_at(rows, stage, y - 1, 0),
         row_at(rows, stage, y, 0),
@@ -71,7 +71,7 @@ def rows_around(rows: Array, stage: Any, y: int) -> tuple[int, ...]:
 
 @inlined
 def next_block(stage: Any, y: int, x: int) -> tuple[int, int]:
-    """A run goes on into the next row of blocks, so that small images fill it too."""
+    """Return a run's next block. It goes on into the next row of blocks, so that small images fill it too."""
     return (y, x + BLOCK) if x + BLOCK < stage.right else (y + BLOCK, stage.left)
 
 
@@ -92,19 +92,19 @@ def transform_run(
 
 @inlined
 def products_at(stage: Any) -> int:
-    """Where a run's products go. In place, they stay in the first-level cache."""
+    """Return where a run's products go. In place, they stay in the first-level cache."""
     return stage.scratch_at + (PLACES * RUN * stage.groups * LANES if stage.groups > 1 else 0)
 
 
 @inlined
 def matrix_at(stage: Any) -> int:
-    """Where the transformed taps of a stage's matrix begin."""
+    """Return where the transformed taps of a stage's matrix begin."""
     return stage.matrix * PLACES * stage.groups * stage.groups * LANES * LANES
 
 
 @helper
 def clear_overhang(rows: Array, stage: Any, start: int, stop: int, cells: Array) -> None:
-    """The last block of a row can spill on the zeros that end it."""
+    """Restore the zeros that end each row, on which its last block can spill."""
     for y in range(start, min(stop, stage.height)):
         for group in range(stage.groups):
             for x in range(stage.width, stage.columns - 2):
@@ -169,7 +169,7 @@ def _finish(
 def _first_update(
     rows: Array, stage: Any, start: int, stop: int, work: Array, weights: Packed, planes: int, relu: bool
 ) -> None:
-    """Before the first iteration all states are zero."""
+    """Compute the first iteration, before which all states are zero."""
     zero = splat(0.0)
     for y in range(start, stop):
         for group in range(stage.groups):
@@ -181,7 +181,7 @@ def _first_update(
 def _update(
     rows: Array, stage: Any, source: Any, start: int, stop: int, work: Array, weights: Packed, planes: int, relu: bool
 ) -> None:
-    """Some rows of blocks of an iteration."""
+    """Compute some rows of blocks of an iteration."""
     nodes = stage.groups * LANES
     blocks = (stop - start) * (stage.right - stage.left) // BLOCK**2
     taps = weights.state[matrix_at(stage) :]
@@ -244,7 +244,7 @@ def _read_out(rows: Array, stage: Any, start: int, stop: int, work: Array, reado
 def forward(
     stages: Array, stops: Array, rows: Array, work: Array, weights: Packed, relu: bool, inputs: Array, outputs: Array
 ) -> None:
-    """From ``inputs`` (planes, rows, columns), fill ``outputs``, laid out alike, for the last stage's blocks."""
+    """Fill ``outputs`` for the last stage's blocks from the ``inputs``. Both are (planes, rows, columns)."""
     _load_pixels(stages, work, inputs)
     for band in range(len(stops)):
         for index in range(len(stages)):

@@ -46,13 +46,13 @@ class LayerPlaces:
         self._readout_spans = _free_spans(self.layers[-1].matrix[0])
 
     def index(self, step: Update | Readout) -> int:
-        """Which layer a step uses."""
+        """Return which layer a step uses."""
         if isinstance(step, Readout):
             return len(self.layers) - 1
         return 0 if self._has_one_layer else step.iteration
 
     def fill(self, weights: np.ndarray) -> list[Layer]:
-        """The layers with these flat weights. Where there is no weight, a gain is 1 and all else is 0."""
+        """Return the layers with these flat weights. Where there is no weight, a gain is 1 and all else is 0."""
         cell = self._cell
         values = np.append(weights, 0).astype(np.float32)
         gains = np.where(np.abs(values) < SMALLEST_GAIN, np.float32(SMALLEST_GAIN), values)
@@ -88,11 +88,11 @@ class LayerPlaces:
         return [*layers, last]
 
     def zero_gradients(self) -> list[Weights]:
-        """For each layer, zeros that the backward pass adds to."""
+        """Return zeros for each layer, which the backward pass adds to."""
         return [Weights(*(np.zeros(part.shape, np.float32) for part in layer)) for layer in self.layers]
 
     def flat_gradient(self, gradients: list[Weights]) -> np.ndarray:
-        """The layers' gradients, summed into one flat vector."""
+        """Return the layers' gradients, summed into one flat vector."""
         total = np.zeros(self._size + 1)
         for layer_places, layer_gradient in zip(self.layers, gradients, strict=True):
             for places, values in zip(layer_places, layer_gradient, strict=True):
@@ -102,7 +102,7 @@ class LayerPlaces:
 
 
 def _free_spans(places: np.ndarray) -> np.ndarray:
-    """For each row of a matrix of places, the start and the stop of the columns that hold weights."""
+    """Return, for each row of a matrix of places, the start and the stop of the columns that hold weights."""
     free = places != _NO_WEIGHT
     starts = free.argmax(axis=1)
     stops = free.shape[1] - free[:, ::-1].argmax(axis=1)

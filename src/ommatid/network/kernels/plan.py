@@ -71,13 +71,13 @@ class Plan:
 
 
 def tile_alignment(program: Program) -> int:
-    """A tile's corner must be a multiple of this, for its blocks to be the image's own at every spacing."""
+    """Return what a tile's corner must be a multiple of, for its blocks to be the image's own at every spacing."""
     return BLOCK * program.alignment
 
 
 @lru_cache(maxsize=16)
 def tile_halo(program: Program) -> int:
-    """How many pixels around an aligned tile can change the rounding of its outputs, rounded up to the alignment."""
+    """Return how many pixels around an aligned tile can change its outputs' rounding, in whole alignments."""
     alignment = tile_alignment(program)
     first = _needed(_list_stages(program), 0, alignment, None)[0][0]
     return round_up(1 - first, alignment)
@@ -112,7 +112,7 @@ def make_plan(program: Program, height: int, width: int, wanted: Bounds | None) 
 
 
 def _list_stages(program: Program) -> np.ndarray:
-    """The stages, with their kinds and with what they read."""
+    """Return the stages, with their kinds and with what they read."""
     steps = program.steps[:-1]  # The kernel reads out each row as soon as the last stage has made it.
     stages = np.zeros(len(steps), STAGE)
     stack = []
@@ -178,7 +178,7 @@ def _allocate(stages: np.ndarray, ring_rows: np.ndarray, program: Program) -> tu
 
 
 def _reads(stage: np.void, start: np.ndarray, stop: np.ndarray) -> list[tuple[int, np.ndarray, np.ndarray]]:
-    """The (stage, start, stop) of the rows that rows ``start`` to ``stop`` of a stage are made from."""
+    """Return the (stage, start, stop) of the rows that rows ``start`` to ``stop`` of a stage are made from."""
     if stage["kind"] == POOL:
         return [(stage["source"], 2 * start, 2 * stop)]
     if stage["kind"] == MERGE:
@@ -189,7 +189,7 @@ def _reads(stage: np.void, start: np.ndarray, stop: np.ndarray) -> list[tuple[in
 
 
 def _schedule(stages: np.ndarray, output_stops: np.ndarray) -> np.ndarray:
-    """Which row each stage must have reached after each band, for the output to reach ``output_stops``."""
+    """Return which row each stage must have reached after each band, for the output to reach ``output_stops``."""
     stops = np.full((len(output_stops), len(stages)), np.iinfo(np.int32).min, np.int64)
     stops[:, -1] = output_stops
     for index in reversed(range(len(stages))):
@@ -202,7 +202,7 @@ def _schedule(stages: np.ndarray, output_stops: np.ndarray) -> np.ndarray:
 
 
 def _ring_rows(stages: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """How many rows each stage must keep: from the oldest that is still read to the newest that it has made."""
+    """Return how many rows each stage must keep: from the oldest that is still read to the newest that it has made."""
     starts = np.vstack([stages["top"], stops[:-1]])
     rows = (stops - starts).max(axis=0).clip(1)
     for index, stage in enumerate(stages):

@@ -31,17 +31,17 @@ _G_BOTH_WAYS = np.kron(_G, _G)
 
 
 def transformed_taps(taps: Array) -> Array:
-    """``G g G'``, from (..., 9, anything) to (..., 36, anything)."""
+    """Return ``G g G'``, from (..., 9, anything) to (..., 36, anything)."""
     return _G_BOTH_WAYS @ taps
 
 
 def taps_gradient(by_transformed: Array) -> Array:
-    """The derivative by the taps, from that by `transformed_taps`."""
+    """Return the derivative by the taps, from that by `transformed_taps`."""
     return _G_BOTH_WAYS.T @ by_transformed
 
 
 def numerical_reach(start: Any, stop: Any) -> tuple[Any, Any]:
-    """The cells along one axis whose rounding can reach the results from ``start`` to ``stop``.
+    """Return the cells along one axis whose rounding can reach the results from ``start`` to ``stop``.
 
     Every result has its whole block mixed in, but only a block's first and last also have the cell beyond it.
     """
@@ -52,7 +52,7 @@ def numerical_reach(start: Any, stop: Any) -> tuple[Any, Any]:
 
 @inlined
 def _into(d0: Any, d1: Any, d2: Any, d3: Any, d4: Any, d5: Any) -> tuple[Any, ...]:
-    """``B' d`` along one axis."""
+    """Return ``B' d`` along one axis."""
     four, minus_four, minus_five = splat(4.0), splat(-4.0), splat(-5.0)
     even = multiply_add(minus_four, d2, d4)
     odd = multiply_add(minus_four, d1, d3)
@@ -70,7 +70,7 @@ def _into(d0: Any, d1: Any, d2: Any, d3: Any, d4: Any, d5: Any) -> tuple[Any, ..
 
 @inlined
 def _out_of(m0: Any, m1: Any, m2: Any, m3: Any, m4: Any, m5: Any) -> tuple[Any, ...]:
-    """``A' m`` along one axis."""
+    """Return ``A' m`` along one axis."""
     inner_sum, inner_difference = m1 + m2, m1 - m2
     outer_sum, outer_difference = m3 + m4, m3 - m4
     return (
@@ -83,7 +83,7 @@ def _out_of(m0: Any, m1: Any, m2: Any, m3: Any, m4: Any, m5: Any) -> tuple[Any, 
 
 @inlined
 def _back_into(y0: Any, y1: Any, y2: Any, y3: Any) -> tuple[Any, ...]:
-    """``A y`` along one axis, which carries derivatives back through `_out_of`."""
+    """Return ``A y`` along one axis, which carries derivatives back through `_out_of`."""
     even, odd = y0 + y2, y1 + y3
     far_even = multiply_add(splat(4.0), y2, y0)
     far_odd = multiply_add(splat(8.0), y3, y1 + y1)
@@ -137,7 +137,7 @@ def _across(scratch: Array, at: int, pitch: int) -> tuple[Any, ...]:
 
 @inlined
 def results(scratch: Array, slot_at: int, pitch: int) -> tuple[Any, ...]:
-    """``A' m A`` of a slot: four rows of four cells."""
+    """Return ``A' m A`` of a slot: four rows of four cells."""
     a, b = _across(scratch, slot_at, pitch), _across(scratch, slot_at + 6 * pitch, pitch)
     c, d = _across(scratch, slot_at + 12 * pitch, pitch), _across(scratch, slot_at + 18 * pitch, pitch)
     e, f = _across(scratch, slot_at + 24 * pitch, pitch), _across(scratch, slot_at + 30 * pitch, pitch)

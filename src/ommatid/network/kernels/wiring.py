@@ -72,7 +72,7 @@ class Wiring:
         return aligned_zeros(math.prod(shape)).reshape(shape)
 
     def to_blocks(self, values: np.ndarray) -> np.ndarray:
-        """From (batch, times, planes, cells...) to (times, blocks, planes, 16)."""
+        """Reorder (batch, times, planes, cells...) to (times, blocks, planes, 16)."""
         batch, times, planes = values.shape[:3]
         by_cell = values.reshape(batch, times, planes, -1).transpose(0, 3, 1, 2)
         block, lane = self._places
@@ -81,7 +81,7 @@ class Wiring:
         return blocks
 
     def from_blocks(self, blocks: np.ndarray) -> np.ndarray:
-        """The inverse of `to_blocks`."""
+        """Undo what `to_blocks` does."""
         block, lane = self._places
         by_cell = blocks[:, block, :, lane]
         values = by_cell.transpose(0, 2, 3, 1)
@@ -93,7 +93,7 @@ class Wiring:
         return np.divmod(self.lanes.astype(np.intp), LANES)
 
     def pooling(self, coarser: "Wiring") -> Any:
-        """The sparse matrix that averages these lanes 2x2 into those of ``coarser``."""
+        """Return the sparse matrix that averages these lanes 2x2 into those of ``coarser``."""
         from scipy.sparse import csr_array
 
         coarse_rows, coarse_columns = np.indices(self.shape) // 2
@@ -105,7 +105,7 @@ class Wiring:
 
 
 def _deal_lanes(set_of_cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's lane and each block's set of weights. A set's last block is filled up with idle lanes."""
+    """Return each cell's lane and each block's set of weights. A set's last block is filled up with idle lanes."""
     cells_of_set = np.bincount(set_of_cell)
     blocks_of_set = np.ceil(cells_of_set / LANES).astype(int)
     idle_lanes = blocks_of_set * LANES - cells_of_set

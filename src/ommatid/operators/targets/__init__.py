@@ -34,7 +34,7 @@ _KINDS: dict[str, Callable[[dict[str, Any]], Target]] = {
 
 
 def target_from_settings(settings: dict[str, Any]) -> Target:
-    """The inverse of `Target.to_settings`."""
+    """Make a target from what `Target.to_settings` has given."""
     kind = settings["kind"]
     if kind not in _KINDS:
         raise NewerReleaseError(f"its target is of the kind {kind!r}")

@@ -100,7 +100,7 @@ class Decoder(ABC):
 
     @abstractmethod
     def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
-        """From the outputs and the standardised inputs, as (planes, rows, columns), to (rows, columns, channels)."""
+        """Turn the outputs and the standardised inputs, as (planes, rows, columns), into (rows, columns, channels)."""
 
 
 class Target(Decoder):
@@ -134,7 +134,7 @@ class Target(Decoder):
 
     @abstractmethod
     def describe(self) -> str:
-        """What the truths were taken for, in words."""
+        """Say in words what the ground truth was taken for."""
 
     def describe_background(self) -> str:
         """Say which class holds no objects. The text is empty if there is no choice of one."""
@@ -152,34 +152,34 @@ class Target(Decoder):
 
     @abstractmethod
     def encode(self, truth: np.ndarray, name: str) -> np.ndarray:
-        """A whole truth in a compact form, with the rows and columns first. Refuses one that does not fit."""
+        """Return a whole truth in a compact form, with the rows and columns first. Refuse one that does not fit."""
 
     @abstractmethod
     def covers(self, truth: np.ndarray) -> bool:
-        """Whether a truth holds nothing that this target cannot give."""
+        """Say whether a truth holds nothing that this target cannot give."""
 
     def read_strokes(self, strokes: Sequence[np.ndarray], names: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each image of strokes in a result's own values, and where it is painted."""
+        """Return each image of strokes in a result's own values, and where it is painted."""
         raise InputError(f"the model to go on from gives {self.describe()}, which strokes cannot correct; give pairs")
 
     def labelled(self, encoded: np.ndarray) -> np.ndarray:
-        """The pixels for which the truth is known, as bool (rows, columns)."""
+        """Return the pixels for which the truth is known, as bool (rows, columns)."""
         return np.ones(encoded.shape[:2], bool)
 
     def for_loss(self, truth: np.ndarray, encoded: np.ndarray) -> np.ndarray:
-        """The encoded truth, with anything more that the loss needs as channels."""
+        """Return the encoded truth, with anything more that the loss needs as channels."""
         return encoded
 
     def for_score(self, truth: np.ndarray, name: str) -> np.ndarray:
-        """A truth as a `Piece` holds it."""
+        """Return a truth as a `Piece` holds it."""
         return self.encode(truth, name)
 
     def landmarks(self, for_loss: np.ndarray) -> np.ndarray | None:
-        """A mask of the pixels around which half of all crops should lie, if there are such."""
+        """Return a mask of the pixels around which half of all crops should lie, if there are such."""
         return None
 
     def whole_objects(self, mask: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """A mask of pixels to hold out, changed so that it cuts none of the things that are scored."""
+        """Return a mask of pixels to hold out, changed so that it cuts none of the things that are scored."""
         return mask
 
     @property
@@ -188,16 +188,16 @@ class Target(Decoder):
         return False
 
     def with_turned_vectors(self, truth: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-        """The planes of a truth whose view has turned, with any vectors (down, right) times that matrix."""
+        """Return the planes of a truth whose view has rotated, with any vectors (down, right) times that matrix."""
         return truth
 
     @abstractmethod
     def to_planes(self, encoded: np.ndarray) -> np.ndarray:
-        """A part of an encoded truth, or of one `for_loss`, as (planes, rows, columns)."""
+        """Return a part of an encoded truth, or of one `for_loss`, as (planes, rows, columns)."""
 
     @abstractmethod
     def warp(self, encoded: np.ndarray, resample: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """`to_planes` in another view. ``resample`` interpolates float planes into that view."""
+        """Do as `to_planes` does, in another view. ``resample`` interpolates float planes into that view."""
 
     # Training
 
@@ -210,38 +210,38 @@ class Target(Decoder):
         """The target for a network that was trained on ``earlier``, and each kept output's old number by its new."""
 
     def blank_class(self, encoded: Iterable[np.ndarray]) -> int | None:
-        """The class that an image of nothing but noise should get, if these truths suggest one."""
+        """Return the class that an image of nothing but noise should get, if these truths suggest one."""
         return None
 
     @abstractmethod
     def loss(self, outputs: np.ndarray, batch: Batch) -> tuple[float, np.ndarray]:
-        """The loss of outputs (batch, outputs, rows, columns), and its derivative by them."""
+        """Return the loss of outputs (batch, outputs, rows, columns), and its derivative by them."""
 
     @abstractmethod
     def ideal_outputs(self, batch: Batch) -> np.ndarray:
-        """Outputs that would give the batch's truth, for trainers that fit by least squares."""
+        """Return outputs that would give the batch's truth, for trainers that fit by least squares."""
 
     # Results
 
     @abstractmethod
     def probabilities(self) -> Decoder:
-        """The decoder that gives each class's probability. Refuses if there are no classes."""
+        """Return the decoder that gives each class's probability. Refuse if there are no classes."""
 
     @abstractmethod
     def score(self, pieces: Iterable[Piece]) -> dict[str, float]:
-        """The scores over all the pieces' pixels together. The first is the main one."""
+        """Return the scores over all the pieces' pixels together. The first is the main one."""
 
     @abstractmethod
     def illustrate(self, result: np.ndarray, encoded: np.ndarray) -> Illustration:
-        """Pictures of a result beside its encoded truth."""
+        """Return pictures of a result beside its encoded truth."""
 
     def is_white(self, result: np.ndarray, palette: np.ndarray | None) -> np.ndarray:
-        """Where a result of two classes has the one that is shown brighter, under any palette."""
+        """Return where a result of two classes has the one that is shown brighter, under any palette."""
         raise NotImplementedError
 
     @abstractmethod
     def overlay(self, result: np.ndarray, image: np.ndarray) -> np.ndarray:
-        """A result over or beside the image that it came from, as RGB in 0..1."""
+        """Return a result over or beside the image that it came from, as RGB in 0..1."""
 
     @property
     def about_export(self) -> str:

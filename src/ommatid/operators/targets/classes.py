@@ -22,7 +22,7 @@ _TINT = 0.3
 
 
 def value_keys(truth: np.ndarray) -> np.ndarray:
-    """One number for each pixel's value or colour. A grey value and its three equal colours get the same."""
+    """Return one number for each pixel's value or colour. A grey value and its three equal colours get the same."""
     if channel_count(truth) == 1:
         return truth.reshape(truth.shape[:2])
     red = truth[..., 0].astype(np.float64)
@@ -31,12 +31,12 @@ def value_keys(truth: np.ndarray) -> np.ndarray:
 
 
 def brightest_colour(truth: np.ndarray) -> np.ndarray:
-    """Each pixel's largest channel."""
+    """Return each pixel's largest channel."""
     return np.atleast_3d(truth).max(axis=2)
 
 
 def foreground(truth: np.ndarray) -> np.ndarray:
-    """Where a mask's brightest colour is above half its maximum."""
+    """Return where a mask's brightest colour is above half its maximum."""
     grey = brightest_colour(truth)
     return grey > max(0, grey.max() / 2)
 
@@ -47,7 +47,7 @@ def value_in_words(value: Iterable[float]) -> str:
 
 
 def count_labels(labels: np.ndarray, class_count: int) -> np.ndarray:
-    """How many pixels each class has."""
+    """Return how many pixels each class has."""
     return np.array([np.count_nonzero(labels == label) for label in range(class_count)], int)
 
 
@@ -133,7 +133,7 @@ class ClassTarget(Target):
         return self.ground if self.sparse else self.background
 
     def _colours(self) -> list[tuple[int, ...]]:
-        """One for each class. The most striking go to those after the plain one."""
+        """Return a colour for each class. The most striking go to those after the plain one."""
         turns = [(label - self._plain_class - 1) % self.class_count for label in range(self.class_count)]
         return [CLASS_COLOURS[turn % len(CLASS_COLOURS)] for turn in turns]
 
@@ -171,7 +171,7 @@ class ClassTarget(Target):
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "ClassTarget":
-        """The inverse of `to_settings`."""
+        """Make a target from what `to_settings` has given."""
         if settings["rule"] not in RULES:
             raise ValueError(f"there is no rule {settings['rule']!r}")
         return cls(
@@ -205,13 +205,13 @@ class ClassTarget(Target):
         return self.rule in ("tone", "nonzero") or not self._unknown(truth, self._look_up(truth)).any()
 
     def read_strokes(self, strokes: Sequence[np.ndarray], names: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Strokes are numbered from 1 in the order of the classes, or have their values, with 1 standing for 0."""
+        """Read strokes that count from 1 in the order of the classes, or have their values with 1 standing for 0."""
         keys = [value_keys(image) for image in strokes]
         used = set(np.concatenate([np.unique(image) for image in keys]).tolist()) - {0}
-        own = value_keys(self._table()[None]).ravel().tolist()
-        by_value = [key or 1 for key in own]
+        of_classes = value_keys(self._table()[None]).ravel().tolist()
+        by_value = [key or 1 for key in of_classes]
         by_number = list(range(1, self.class_count + 1))
-        is_by_value = len(set(by_value)) == len(own) and used <= set(by_value)
+        is_by_value = len(set(by_value)) == len(of_classes) and used <= set(by_value)
         class_keys = by_value if is_by_value else by_number
 
         read = []
@@ -229,7 +229,7 @@ class ClassTarget(Target):
         return read
 
     def _look_up(self, image: np.ndarray) -> np.ndarray:
-        """The class that has each pixel's value, or `UNLABELLED`."""
+        """Return the class that has each pixel's value, or `UNLABELLED`."""
         keys = value_keys(image)
         labels = np.full(keys.shape, UNLABELLED, np.int8)
         for label, value in enumerate(self._table()):
@@ -237,14 +237,14 @@ class ClassTarget(Target):
         return labels
 
     def _unknown(self, truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """The pixels whose value is no class, and does not mean unlabelled either."""
+        """Return the pixels whose value is no class, and does not mean unlabelled either."""
         unknown = labels == UNLABELLED
         if self.sparse:
             unknown &= value_keys(truth) != 0
         return unknown
 
     def _table(self) -> np.ndarray:
-        """The stored values, as (classes, channels)."""
+        """Return the stored values, as (classes, channels)."""
         return np.array(self.values, self.dtype)
 
     def labelled(self, encoded: np.ndarray) -> np.ndarray:
@@ -259,7 +259,7 @@ class ClassTarget(Target):
         return shares.argmax(axis=0)[None].astype(np.int8)
 
     def _one_hot(self, labels: np.ndarray) -> np.ndarray:
-        """A plane of bool for each class. Labels of a batch must have an axis of one plane."""
+        """Return a plane of bool for each class. Labels of a batch must have an axis of one plane."""
         return labels == np.arange(self.class_count, dtype=np.int8)[:, None, None]
 
     def inherit(self, earlier: Target) -> tuple[Target, dict[int, int]]:
@@ -268,7 +268,7 @@ class ClassTarget(Target):
         return self, {new: old_values.index(value) for new, value in enumerate(new_values) if value in old_values}
 
     def blank_class(self, encoded: Iterable[np.ndarray]) -> int | None:
-        """A mask's background, if it covers most pixels."""
+        """Return a mask's background, if it covers most pixels."""
         if self.background_class is None:
             return None
         share = np.mean([np.mean(labels == self.background) for labels in encoded])
@@ -301,7 +301,7 @@ class ClassTarget(Target):
         return float(cross_entropy + dice_loss), errors
 
     def ideal_outputs(self, batch: Batch) -> np.ndarray:
-        """They give the true class a probability near 0.95."""
+        """Return outputs that give the true class a probability near 0.95."""
         return np.where(self._one_hot(batch.truth), np.float32(1.5), np.float32(-1.5))
 
     def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
@@ -317,7 +317,7 @@ class ClassTarget(Target):
         return _Probabilities(self)
 
     def score(self, pieces: Iterable[Piece]) -> dict[str, float]:
-        """The mean ``dice`` of the classes other than the background, and the ``accuracy``, in percent."""
+        """Return the mean ``dice`` of the classes other than the background, and the ``accuracy``, in percent."""
         counts = np.zeros((self.class_count, self.class_count), int)
         for result, labels, counted in pieces:
             scored = self.labelled(labels) if counted is None else self.labelled(labels) & counted

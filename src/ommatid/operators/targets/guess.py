@@ -23,7 +23,7 @@ _PAGE_SHARE = 0.7
 
 
 def guess_target(truths: Sequence[np.ndarray], names: Sequence[str], kind: str, *, is_rgb: bool = True) -> Target:
-    """The target for these truths. ``kind`` is one of `KINDS`; "auto" goes by their pixels."""
+    """Return the target for these truths. ``kind`` is one of `KINDS`; "auto" goes by their pixels."""
     check_choice("kind", kind, KINDS)
     for truth, name in zip(truths, names, strict=True):
         if channel_count(truth) not in (1, 3):
@@ -55,19 +55,19 @@ def guess_target(truths: Sequence[np.ndarray], names: Sequence[str], kind: str, 
 
 
 def holds_classes(truths: Sequence[np.ndarray], kind: str) -> bool:
-    """Whether `guess_target` would take these grey or RGB truths for anything but images."""
+    """Say whether `guess_target` would take these grey or RGB truths for anything but images."""
     if kind == "auto":
         kind = _guess_kind(truths, _distinct_keys(truths))
     return kind != "image"
 
 
 def _distinct_keys(truths: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """For each truth, the sorted `value_keys` that occur in it."""
+    """Return, for each truth, the sorted `value_keys` that occur in it."""
     return [np.unique(value_keys(truth)) for truth in truths]
 
 
 def _class_target(truths: Sequence[np.ndarray], keys: Sequence[np.ndarray], kind: str) -> ClassTarget:
-    """The classes' values, and the rule by which they are read. The background is yet to be chosen."""
+    """Return the classes' values, and the rule by which they are read. The background is yet to be chosen."""
     dtype = np.result_type(*truths)
     distinct = np.unique(np.concatenate(keys))
     if kind == "foreground":
@@ -94,7 +94,7 @@ def _class_target(truths: Sequence[np.ndarray], keys: Sequence[np.ndarray], kind
 
 
 def _stored_values(truths: Sequence[np.ndarray], keys: Sequence[np.ndarray], dtype: np.dtype) -> list[list[float]]:
-    """The grey level or the colour behind each key, in rising order."""
+    """Return the grey level or the colour behind each key, in rising order."""
     channels = max(map(channel_count, truths))
     values: dict[float, list[float]] = {}
     for truth, distinct in zip(truths, keys, strict=True):
@@ -122,13 +122,13 @@ def _guess_kind(truths: Sequence[np.ndarray], keys: Sequence[np.ndarray]) -> str
 
 
 def _flat_share(truths: Sequence[np.ndarray]) -> float:
-    """The share of pixels that equal the one before."""
+    """Return the share of pixels that equal the one before."""
     shares = [np.mean(keys == np.roll(keys, 1)) for keys in map(value_keys, truths)]
     return float(np.mean(shares))
 
 
 def _are_numbered_objects(truths: Sequence[np.ndarray], keys: Sequence[np.ndarray]) -> bool:
-    """Whether each value is one connected piece. A few classes can be that too, so few need more evidence."""
+    """Say whether each value is one connected piece. A few classes can be that too, so few need more evidence."""
     from skimage.measure import label
 
     if any(channel_count(truth) != 1 for truth in truths):
@@ -153,7 +153,7 @@ def _are_numbered_objects(truths: Sequence[np.ndarray], keys: Sequence[np.ndarra
 
 
 def _count_borders(images: Sequence[np.ndarray]) -> tuple[int, int, int]:
-    """How many adjacent pixels differ: in all, with neither being 0, and by exactly 1."""
+    """Return how many adjacent pixels differ: in all, with neither being 0, and by exactly 1."""
     borders = between_objects = steps_of_one = 0
     for image in images:
         for one, other in ((image[1:], image[:-1]), (image[:, 1:], image[:, :-1])):
@@ -165,7 +165,7 @@ def _count_borders(images: Sequence[np.ndarray]) -> tuple[int, int, int]:
 
 
 def _is_smudged_mask(truth: np.ndarray) -> bool:
-    """Whether an image is black and white but for the ripples of JPEG, which leave no true greys."""
+    """Say whether an image is black and white but for the ripples of JPEG, which leave no true greys."""
     if truth.dtype != np.uint8 or 0 < truth.max() < 250:
         return False
     black_and_white = np.int16(255) * foreground(truth)[..., None]

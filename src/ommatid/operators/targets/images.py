@@ -16,7 +16,7 @@ from ommatid.threads import one_blas_thread
 
 
 def _bayer_matrix(side: int) -> np.ndarray:
-    """The numbers below ``side`` squared, laid out so that any range of them is evenly spread."""
+    """Return the numbers below ``side`` squared, laid out so that any range of them is evenly spread."""
     if side == 1:
         return np.zeros((1, 1), int)
     quarter = 4 * _bayer_matrix(side // 2)
@@ -56,7 +56,7 @@ class ImageTarget(Target):
 
     @classmethod
     def for_truths(cls, truths: Sequence[np.ndarray], names: Sequence[str]) -> "ImageTarget":
-        """A target of these truths' form, which is yet to be `fitted`."""
+        """Return a target of these truths' form, which is yet to be `fitted`."""
         channels = common_channels(truths, names)
         check_one_scale(truths, names)
         dtype = np.result_type(*truths, np.uint8)
@@ -114,7 +114,7 @@ class ImageTarget(Target):
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "ImageTarget":
-        """The inverse of `to_settings`."""
+        """Make a target from what `to_settings` has given."""
         target = cls(settings["dtype"], settings["linear"], settings["spread"], settings["peak"])
         return replace(target, is_rgb=settings["rgb"], dithers=settings["dithers"])
 
@@ -133,7 +133,7 @@ class ImageTarget(Target):
         return resample(self.to_planes(encoded))
 
     def fitted(self, planes: np.ndarray, truth: np.ndarray) -> Target:
-        """With the least-squares baseline."""
+        """Return the target with its least-squares baseline."""
         with_ones = np.vstack([planes, np.ones_like(planes[:1])]).T.astype(float)
         wanted = truth.T.astype(float)
         # Channels that all but repeat each other would otherwise get huge weights of opposite signs.
@@ -151,7 +151,7 @@ class ImageTarget(Target):
         return self, {}
 
     def _image(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
-        """The result on the 0..1 scale, of the outputs' shape. There may be a batch axis."""
+        """Return the result on the 0..1 scale, of the outputs' shape. There may be a batch axis."""
         baseline = np.array(self.baseline, np.float32)[..., None, None]
         image = self.spreads * outputs + baseline[:, -1]
         # A loop, since a matrix product's rounding would depend on the tile's size.
@@ -160,7 +160,7 @@ class ImageTarget(Target):
         return image
 
     def loss(self, outputs: np.ndarray, batch: Batch) -> tuple[float, np.ndarray]:
-        """The mean squared error, in units of ``spread``."""
+        """Return the mean squared error, in units of ``spread``."""
         differences = self._image(outputs, batch.planes) - batch.truth
         residuals = differences / self.spreads * batch.counted
         count = max(1, int(batch.counted.sum()) * self.channels)
@@ -172,7 +172,7 @@ class ImageTarget(Target):
         return (batch.truth - baseline_alone) / self.spreads
 
     def decode(self, outputs: np.ndarray, planes: np.ndarray) -> np.ndarray:
-        """Integers are rounded, and clipped to their type."""
+        """Return the image. Integers are rounded, and clipped to their type."""
         dtype = np.dtype(self.dtype)
         values = self._image(outputs, planes) * np.float32(full_scale(dtype))
         if self.dithers:
@@ -188,7 +188,7 @@ class ImageTarget(Target):
         raise InputError("this model gives images, not classes, so it has no probabilities; apply it without")
 
     def score(self, pieces: Iterable[Piece]) -> dict[str, float]:
-        """The ``psnr`` in dB, and the root mean squared error ``rmse`` in stored values."""
+        """Return the ``psnr`` in dB, and the root mean squared error ``rmse`` in stored values."""
         squared_error = 0.0
         count = 0
         for result, truth, counted in pieces:

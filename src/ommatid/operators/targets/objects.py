@@ -59,11 +59,11 @@ class ObjectTarget(ClassTarget):
 
     @classmethod
     def for_truths(cls, truths: Sequence[np.ndarray], names: Sequence[str]) -> "ObjectTarget":
-        """With the size of their objects."""
+        """Return a target that knows the size of these truths' objects."""
         from ommatid.objects.fields import inscribed_radii
 
         labels = [numbered(truth, name, quiet=False) for truth, name in zip(truths, names, strict=True)]
-        radii = np.concatenate([inscribed_radii(own) for own in labels])
+        radii = np.concatenate([inscribed_radii(image) for image in labels])
         if len(radii) == 0:
             return cls()
         zoom = float(max(_BEST_RADIUS / np.median(radii), _LEAST_RADIUS / np.percentile(radii, 10)))
@@ -92,7 +92,7 @@ class ObjectTarget(ClassTarget):
         return None
 
     def flow_rule(self, enlargement: float = 1.0) -> "FlowRule":
-        """What turns its planes into objects, once they are enlarged so much."""
+        """Return the rule that turns its planes into objects, once they are enlarged so much."""
         from ommatid.objects.flows import FlowRule
 
         return replace(FlowRule(*self.thresholds), enlargement=enlargement)
@@ -112,7 +112,7 @@ class ObjectTarget(ClassTarget):
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> "ObjectTarget":
-        """The inverse of `to_settings`."""
+        """Make a target from what `to_settings` has given."""
         return cls(zoom=settings["zoom"], area=settings["area"], thresholds=tuple(settings[key] for key in _RULE_KEYS))
 
     def read_strokes(self, strokes: Sequence[np.ndarray], names: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -127,7 +127,7 @@ class ObjectTarget(ClassTarget):
         return numbered(truth, name)
 
     def landmarks(self, for_loss: np.ndarray) -> np.ndarray:
-        """The objects' deepest pixels, so that a small one is shown about as often as a large one."""
+        """Return the objects' deepest pixels, so that a small one is shown about as often as a large one."""
         return for_loss[..., 1] == 1
 
     def whole_objects(self, mask: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -157,7 +157,7 @@ class ObjectTarget(ClassTarget):
         return self, {}
 
     def loss(self, outputs: np.ndarray, batch: Batch) -> tuple[float, np.ndarray]:
-        """That of a mask, plus the fields' squared errors for each pixel of an object."""
+        """Return the loss of a mask, plus the fields' squared errors for each pixel of an object."""
         inside = batch.truth[:, :1]
         mask_loss, mask_errors = super().loss(outputs[:, :2], batch._replace(truth=inside.astype(np.int8)))
         pixels = max(1.0, float((batch.counted * (inside + _BACKGROUND_SHARE)).sum()))
@@ -226,7 +226,7 @@ def small_area_among(labels: Sequence[np.ndarray]) -> float:
 
 
 def numbered(truth: np.ndarray, name: str, *, quiet: bool = True) -> np.ndarray:
-    """With a number from 1 for each object. Each colour but black is a number too."""
+    """Return the truth with a number from 1 for each object. Each colour but black is a number too."""
     from ommatid.objects.pieces import renumbered
 
     keys = value_keys(truth)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ommatid.registration.elastic.sheet import NodeVotes, Sheet, fit_sheet
 from ommatid.registration.motions import mapped, scale_of, step_matrices, with_unit_depth
-from ommatid.registration.pairs.comparison import Views
+from ommatid.registration.pairs.comparison import ViewPairs
 from ommatid.registration.pairs.confidence import evidence
 from ommatid.registration.pairs.fit import fit_votes
 from ommatid.registration.pairs.pyramid import ImagePyramid
@@ -44,7 +44,7 @@ class Bend:
 
     @classmethod
     def rough(cls, pairing: Pairing, matrix: np.ndarray) -> "Bend":
-        """From a matrix, on levels so coarse that the finer ones can still judge it."""
+        """Fit a rough bend from a matrix, on levels so coarse that the finer ones can still judge it."""
         template = pairing.template
         bend = cls(pairing, matrix, Sheet.flat(template.shape, 2))
         for level in range(template.level_near(_COARSEST), template.level_near(_ROUGH) - 1, -1):
@@ -52,14 +52,14 @@ class Bend:
         return bend
 
     def finished(self) -> "Bend":
-        """A rough bend at full precision."""
+        """Refine a rough bend to full precision."""
         template = self.pairing.template
         finest = template.level_near(_FINEST)
         tried = max(finest + 1, template.level_near(_ROUGH) - 1)
         trials = {stiffness: self.improved(tried, stiffness, _FINE_ROUNDS) for stiffness in _STIFFNESSES}
         # The next finer level is the judge, as most of its detail and its noise have had no vote.
         merits = {stiffness: trial.views(tried - 1).merit()[0] for stiffness, trial in trials.items()}
-        stiffness = max(_STIFFNESSES, key=lambda own: merits[own] * _STIFFNESSES[own])
+        stiffness = max(_STIFFNESSES, key=lambda tried: merits[tried] * _STIFFNESSES[tried])
         bend = trials[stiffness]
         for level in range(tried - 1, finest - 1, -1):
             bend = bend.improved(level, stiffness, _FINE_ROUNDS)
@@ -81,7 +81,7 @@ class Bend:
         return evidence(self.straightened, np.eye(3), sides=(128,)) / _FREEDOM_DISCOUNT
 
     def as_perspective(self) -> np.ndarray:
-        """The projective matrix that comes nearest to it, where the images agree."""
+        """Return the projective matrix that comes nearest to it, where the images agree."""
         level = self.pairing.template.level_near(_ROUGH)
         rows, columns = self._pixels(level)
         centre = self.pairing.template.centre / 2**level
@@ -93,7 +93,7 @@ class Bend:
         return with_unit_depth(self.matrix @ change, self.sheet.shape)
 
     def improved(self, level: int, stiffness: float, rounds: int, most_cells: int = _MOST_CELLS) -> "Bend":
-        """After some rounds of votes on one level."""
+        """Return the bend after some rounds of votes on one level."""
         cells = min(max(self.sheet.shape) / max(_LEVEL_CELL * 2**level, _FULL_CELL), most_cells)
         bend = replace(self, sheet=self.sheet.with_cells(round(cells)))
         for _ in range(rounds):
@@ -102,25 +102,25 @@ class Bend:
         return bend
 
     def _pixels(self, level: int) -> list[np.ndarray]:
-        """The rows and the columns of the full template that a level has."""
+        """Return the rows and the columns of the full template that a level has."""
         return [np.arange(side) * 2**level for side in self.pairing.template.levels[level].shape]
 
     def _warped(self, level: int) -> tuple[np.ndarray, np.ndarray]:
-        """The other image on one of the template's levels, and where it covers that."""
+        """Return the other image on one of the template's levels, and where it covers that."""
         rows, columns = self._pixels(level)
         across, down = self.sheet.on_grid(rows, columns)
         x, y = mapped(self.matrix, columns + across, rows[:, None] + down)
         return self.pairing.other.sample_at(x, y, float(scale_of(self.matrix)) * 2**level)
 
-    def views(self, level: int) -> Views:
-        """The two images at one of the template's levels."""
+    def views(self, level: int) -> ViewPairs:
+        """Return the two images at one of the template's levels."""
         samples, inside = self._warped(level)
-        return Views.of(self.pairing.template.levels[level], samples[None], inside[None])
+        return ViewPairs.of(self.pairing.template.levels[level], samples[None], inside[None])
 
 
 def search_bend(pairing: Pairing, guesses: Iterable[np.ndarray] = ()) -> Bend:
-    """The best rough bend from these matrices, and then from a search's attempts while the evidence is weak."""
-    searched = (own.matrix_from(pairing.template, start) for own, start in attempts(pairing))
+    """Return the best rough bend from these matrices. While the evidence is weak, a search supplies more starts."""
+    searched = (attempted.matrix_from(pairing.template, start) for attempted, start in attempts(pairing))
     bends = []
     for start in chain(guesses, searched):
         bends.append(Bend.rough(pairing, start))

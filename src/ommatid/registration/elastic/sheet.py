@@ -31,7 +31,7 @@ class Sheet:
 
     @classmethod
     def flat(cls, shape: tuple[int, ...], cells: int) -> "Sheet":
-        """One that moves nothing, with this many ``cells`` along the longer side."""
+        """Return a displacement field that moves nothing, with this many ``cells`` along the longer side."""
         counts = [1 + max(2, round(cells * side / max(shape))) for side in shape]
         return cls(np.zeros((2, *counts)), shape)
 
@@ -61,23 +61,23 @@ class Sheet:
         return False
 
     def with_cells(self, cells: int) -> "Sheet":
-        """The same displacement on other nodes."""
+        """Return the same displacement on other nodes."""
         return Sheet(self.on_grid(*Sheet.flat(self.shape, cells).places), self.shape)
 
     def on_grid(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The displacement (2, rows, columns) at each of these rows and columns of the image."""
+        """Return the displacement (2, rows, columns) at each of these rows and columns of the image."""
         down, across = self.weights(rows, columns)
         return down @ self.nodes @ across.T
 
     def at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The displacement (2, ...) at any points. Beyond the image it is that of the border."""
+        """Return the displacement (2, ...) at any points. Beyond the image it is that of the border."""
         row_step, column_step = self.spacing
         return np.array(
             [imaging.remap(plane, x / column_step, y / row_step, imaging.LINEAR)[0] for plane in self.nodes]
         )
 
     def weights(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each node's share in these rows, as (rows, nodes), and the same for the columns."""
+        """Return each node's share in these rows, as (rows, nodes), and the same for the columns."""
         shares = []
         for wanted, places, step in zip((rows, columns), self.places, self.spacing, strict=True):
             distances = np.abs(wanted.clip(0, places[-1])[:, None] - places)
@@ -104,7 +104,7 @@ class NodeVotes(NamedTuple):
 
     @classmethod
     def pooled(cls, votes: np.ndarray, sheet: Sheet, level: int) -> "NodeVotes":
-        """From the five planes of votes on a whole level."""
+        """Pool the five planes of votes on a whole level at the nodes."""
         x, y, xx, xy, yy = votes
         planes = np.stack([xx, xy, yy, xx * x + xy * y, xy * x + yy * y])
         down, across = sheet.weights(*(np.arange(side) * 2**level for side in x.shape))
@@ -113,7 +113,7 @@ class NodeVotes(NamedTuple):
 
 
 def fit_sheet(sheet: Sheet, votes: NodeVotes, stiffness: float) -> Sheet:
-    """The sheet that minimises the votes' misfit plus ``stiffness`` times the sheet's bending energy."""
+    """Return the sheet that minimises the votes' misfit plus ``stiffness`` times the sheet's bending energy."""
     unit = 2**votes.level
     rows, columns = sheet.nodes.shape[1:]
     bending, bands = _bending(rows, columns)
@@ -133,7 +133,10 @@ def fit_sheet(sheet: Sheet, votes: NodeVotes, stiffness: float) -> Sheet:
 
 @lru_cache(maxsize=8)
 def _bending(rows: int, columns: int) -> tuple[sparse.csr_array, np.ndarray]:
-    """The quadratic form of a plane's squared second differences; and its lower bands, for x and y in turn."""
+    """Return the quadratic form of a plane's squared second differences.
+
+    Its lower bands follow, for x and y in turn.
+    """
 
     def form(count: int, order: int) -> sparse.csr_array:
         differences = np.diff(np.eye(count), order, axis=0)

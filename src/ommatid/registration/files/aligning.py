@@ -12,7 +12,7 @@ from ommatid.images.calibration import Calibration
 from ommatid.images.frame import WHOLE, ArrayFrame, Frame, as_plane
 from ommatid.images.info import ImageInfo, Storage
 from ommatid.io.naming import ResultForm, claim_results
-from ommatid.io.outputs.atomic import Result, setting_aside
+from ommatid.io.outputs.atomic import ClaimedFile, setting_aside
 from ommatid.io.outputs.claims import Outputs
 from ommatid.io.write import write
 from ommatid.registration.crop import common_area, common_depths
@@ -21,7 +21,7 @@ from ommatid.registration.results import FailedRegistration, Outcome, Registrati
 from ommatid.threads import Map, Workers
 
 
-def claim_aligned(frames: MovingFrames, output: Path, outputs: Outputs) -> list[Result]:
+def claim_aligned(frames: MovingFrames, output: Path, outputs: Outputs) -> list[ClaimedFile]:
     """Name the aligned files: one for each frame of a folder, and otherwise one in all."""
     form = ResultForm(other_suffixes=(".zarr",))
     if frames.is_one_image:
@@ -41,7 +41,7 @@ def check_fits(outcome: Registration, size: tuple[int, int], name: str) -> None:
         )
 
 
-def set_aside(outcomes: Sequence[Outcome], results: Sequence[Result]) -> list[Outcome]:
+def set_aside(outcomes: Sequence[Outcome], results: Sequence[ClaimedFile]) -> list[Outcome]:
     """Rename the earlier results that were not made anew. The failures then say so."""
     told = list(outcomes)
     if len(results) == len(outcomes) or not any(outcomes):
@@ -67,8 +67,11 @@ class Aligner:
     nearest: bool
     crop: bool
 
-    def write(self, results: Sequence[Result], each: Map) -> list[Outcome]:
-        """A failed frame gets no file, or is blank in its stack. Return the outcomes, with any new failures."""
+    def write(self, results: Sequence[ClaimedFile], each: Map) -> list[Outcome]:
+        """Write the frames, and return the outcomes with any new failures.
+
+        A failed frame gets no file, or is blank in its stack.
+        """
         # This refuses a crop that leaves nothing, before any file is written.
         _ = self._area
         if self.frames.is_stack:
@@ -115,7 +118,7 @@ class Aligner:
         storage = Storage(zarr_axes=zarr_axes, zarr_format=info.storage.zarr_format)
         return replace(info, calibration=calibration, storage=storage, holds_labels=self.nearest)
 
-    def _write_file(self, number: int, result: Result) -> Outcome:
+    def _write_file(self, number: int, result: ClaimedFile) -> Outcome:
         outcome = self.outcomes[number]
         if not isinstance(outcome, Registration):
             return outcome
@@ -127,7 +130,7 @@ class Aligner:
             return FailedRegistration(str(error))
         return outcome
 
-    def _write_stack(self, result: Result, each: Map) -> None:
+    def _write_stack(self, result: ClaimedFile, each: Map) -> None:
         good = [outcome for outcome in self.outcomes if isinstance(outcome, Registration)]
         if len({outcome.shape for outcome in good}) > 1:
             raise InputError(f"the transforms are for several sizes, but {result} can have one; correct the table")

@@ -35,7 +35,7 @@ class Camera(NamedTuple):
     surround: np.ndarray | None = None
 
     def corrected(self, grey: np.ndarray) -> np.ndarray:
-        """A frame without either. One of another size is from another camera."""
+        """Return a frame without the camera's pattern and surround. One of another size is from another camera."""
         if self.offsets is not None and self.offsets.shape == grey.shape:
             grey = grey - self.offsets
         if self.surround is not None and self.surround.shape == grey.shape:
@@ -44,7 +44,7 @@ class Camera(NamedTuple):
 
 
 def still_offsets(mean: np.ndarray) -> np.ndarray:
-    """The hot pixels and the offsets of columns and rows in the mean of some frames.
+    """Return the hot pixels and the offsets of columns and rows in the mean of some frames.
 
     The rest of the mean may be a scene that has not moved, so it has to stay.
     """
@@ -71,19 +71,19 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def still_surround(images: Iterable[ImagePyramid]) -> np.ndarray | None:
-    """A mask of the flat surround and its edge, if all these images have the same.
+    """Return a mask of the flat surround and its edge, if all these images have the same.
 
     One that moves is the background of an object, whose outline is worth measuring.
     """
     first = None
     for image in images:
         level = image.level_near(_SIDE)
-        own = _surround(image.levels[level])
-        if own is None:
+        surround = _surround(image.levels[level])
+        if surround is None:
             return None
         if first is None:
-            first, shape = own, image.shape
-        elif image.shape != shape or not _are_alike(first, own):
+            first, shape = surround, image.shape
+        elif image.shape != shape or not _are_alike(first, surround):
             return None
     if first is None:
         return None
@@ -95,7 +95,7 @@ def still_surround(images: Iterable[ImagePyramid]) -> np.ndarray | None:
 
 
 def _surround(grey: np.ndarray) -> np.ndarray | None:
-    """The part around a convex picture that is as flat as the flattest corner, and of its value."""
+    """Return the part around a convex picture that is as flat as the flattest corner, and of its value."""
     if min(grey.shape) < 6 * _EDGE or np.isnan(grey).any():
         return None
     ends = (slice(None, _CORNER), slice(-_CORNER, None))

@@ -18,7 +18,7 @@ _LEAST_POWER = 0.01
 
 
 def detail_of(images: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What is finer than a cell's neighbourhood, from the pixels ``inside`` alone.
+    """Return the detail that is finer than a cell's neighbourhood, from the pixels ``inside`` alone.
 
     It comes with the factors that make a blur over that neighbourhood the mean of those pixels.
     """
@@ -48,7 +48,10 @@ def gradients(images: np.ndarray) -> np.ndarray:
 
 
 def directions(images: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """The edges' directions as complex numbers, with angles doubled so that inverted contrast makes no difference."""
+    """Return the edges' directions as complex numbers.
+
+    Their angles are doubled, so inverted contrast makes no difference.
+    """
     x, y = gradients(images)
     weight = inside / (x * x + y * y + np.float32(0.05))
     field = np.empty(images.shape, np.complex64)
@@ -59,7 +62,7 @@ def directions(images: np.ndarray, inside: np.ndarray) -> np.ndarray:
 
 
 def eroded(inside: np.ndarray) -> np.ndarray:
-    """Where a pixel and its four neighbours are inside."""
+    """Return a mask of the pixels that are inside together with their four neighbours."""
     result = np.zeros_like(inside)
     vertical = inside[..., :-2, 1:-1] & inside[..., 2:, 1:-1]
     horizontal = inside[..., 1:-1, :-2] & inside[..., 1:-1, 2:]
@@ -68,7 +71,7 @@ def eroded(inside: np.ndarray) -> np.ndarray:
 
 
 def block_sums(planes: np.ndarray, count: int) -> np.ndarray:
-    """The sums over up to ``count`` blocks along each of the last two axes."""
+    """Return the sums over up to ``count`` blocks along each of the last two axes."""
     for axis in (-2, -1):
         starts = np.unique(np.arange(count) * planes.shape[axis] // count)
         planes = np.add.reduceat(planes, starts, axis)
@@ -76,7 +79,7 @@ def block_sums(planes: np.ndarray, count: int) -> np.ndarray:
 
 
 @dataclass
-class Views:
+class ViewPairs:
     """Pairs of views (views, rows, columns): ``a`` is the template, ``b`` the other image warped onto it."""
 
     a: np.ndarray
@@ -84,8 +87,8 @@ class Views:
     voting: np.ndarray
 
     @classmethod
-    def of(cls, a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> "Views":
-        """From grey levels. ``a`` may be one image for all views, and have gaps."""
+    def of(cls, a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> "ViewPairs":
+        """Make views from grey levels. ``a`` may be one image for all views, and may have gaps."""
         gaps = np.isnan(a)
         if gaps.any():
             a = np.where(gaps, np.float32(0), a)
@@ -96,8 +99,8 @@ class Views:
     @classmethod
     def whole(
         cls, template: ImagePyramid, other: ImagePyramid, level: int, matrices: np.ndarray, order: int = LINEAR
-    ) -> "Views":
-        """One level of the template, against ``other`` under each matrix."""
+    ) -> "ViewPairs":
+        """Compare one level of the template with ``other`` under each matrix."""
         image = template.levels[level]
         return cls.of(image, *other.sample(matrices @ zoom(2**level), image.shape, order))
 
@@ -108,12 +111,12 @@ class Views:
         return ab / np.sqrt(aa * bb + 0.001) * self.voting
 
     def merit(self) -> np.ndarray:
-        """For ranking: each pair's mean evidence of being related, times the root of its overlap."""
+        """Return a score to rank each pair by: its mean evidence of being related, times the root of its overlap."""
         evidence = -np.log1p(-0.9 * self.correlation**2).sum(axis=(1, 2))
         return evidence / np.sqrt((self.voting.sum(axis=(1, 2)) + 1) * self.voting[0].size)
 
     def products(self) -> np.ndarray:
-        """What Lucas-Kanade pools: gx gx, gx gy, gy gy, gx e, gy e and e e, weighted by the correlation.
+        """Return what Lucas-Kanade pools: gx gx, gx gy, gy gy, gx e, gy e and e e, weighted by the correlation.
 
         g is the mean gradient and e the difference. Where the correlation is negative, ``b`` is inverted first.
         """

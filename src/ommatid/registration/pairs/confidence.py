@@ -5,7 +5,15 @@ from scipy import fft
 
 from ommatid.compiled.imaging import CUBIC, blur
 from ommatid.registration.motions import scale_of, zoom
-from ommatid.registration.pairs.comparison import WINDOW, Views, block_sums, detail_of, directions, eroded, gradients
+from ommatid.registration.pairs.comparison import (
+    WINDOW,
+    ViewPairs,
+    block_sums,
+    detail_of,
+    directions,
+    eroded,
+    gradients,
+)
 from ommatid.registration.pairs.refine import MAX_ZOOM, Pairing
 
 # Searching unrelated images reaches neither this peak,
@@ -26,7 +34,7 @@ _FEW_OBJECTS_DISCOUNT = 3.0
 def evidence(
     pairing: Pairing, matrix: np.ndarray, *, sides: tuple[int, ...] = (64, 128), searched: bool = True
 ) -> float:
-    """1 or more if, at a level near one of the ``sides``, the images agree better than unrelated ones could.
+    """Return a match score, which is 1 or more if the images agree better than unrelated ones could.
 
     A matrix that was not ``searched`` for comes from a first guess.
     """
@@ -43,7 +51,7 @@ def evidence(
 
 
 def matches_a_few_objects(pairing: Pairing, matrix: np.ndarray) -> bool:
-    """Whether the images agree completely, but in only a few places."""
+    """Say whether the images agree completely, but in only a few places."""
     views = pairing.views(matrix[None], pairing.template.level_near(128))
     return _breadth(views) < _BROAD and _completeness(pairing, matrix) > _COMPLETE
 
@@ -53,14 +61,14 @@ def confidence_of(found: float) -> float:
     return float(1 - 0.5 ** (found**2))
 
 
-def edge_matches(views: Views) -> np.ndarray:
-    """How well the edges of the first pair agree under each shift of ``b``, which wraps around."""
+def edge_matches(views: ViewPairs) -> np.ndarray:
+    """Return how well the edges of the first pair agree under each shift of ``b``, which wraps around."""
     voting = views.voting[0]
     a, b = (fft.fft2(directions(view[0], voting)) for view in (views.a, views.b))
     return fft.ifft2(a.conj() * b).real
 
 
-def _evidence_in(views: Views) -> float:
+def _evidence_in(views: ViewPairs) -> float:
     voting = views.voting[0]
     inner = eroded(eroded(voting))
     if voting.mean() < _LEAST_OVERLAP or not inner.any():
@@ -71,7 +79,7 @@ def _evidence_in(views: Views) -> float:
 
 
 def _peak(matches: np.ndarray, where: np.ndarray) -> float:
-    """By how many deviations the edges agree better as aligned than under other shifts."""
+    """Return by how many standard deviations the edges agree better as aligned than under other shifts."""
     # A shift that leaves less overlap has less room for chance.
     overlap = fft.irfft2(np.abs(fft.rfft2(where.astype(np.float32))) ** 2, where.shape) / where.sum()
     matches = matches / np.sqrt(overlap.clip(0.05))
@@ -85,7 +93,7 @@ def _peak(matches: np.ndarray, where: np.ndarray) -> float:
 
 
 def _likeness(a: np.ndarray, b: np.ndarray, where: np.ndarray) -> float:
-    """The correlation of the slopes, in the direction in which it is weakest, on the scale of atanh.
+    """Return the correlation of the slopes, in the direction in which it is weakest, on the scale of atanh.
 
     Smooth or sparse images have too few features for a high peak, but can be all but identical.
     """
@@ -98,8 +106,8 @@ def _likeness(a: np.ndarray, b: np.ndarray, where: np.ndarray) -> float:
     return float(np.arctanh(np.abs(correlations).min()))
 
 
-def _breadth(views: Views) -> float:
-    """About the root of the number of blocks in which the edges agree."""
+def _breadth(views: ViewPairs) -> float:
+    """Estimate the root of the number of blocks in which the edges agree."""
     voting = views.voting[0]
     agreement = (directions(views.a[0], voting).conj() * directions(views.b[0], voting)).real
     agreement = block_sums(agreement, _BLOCKS)
@@ -107,7 +115,7 @@ def _breadth(views: Views) -> float:
 
 
 def _completeness(pairing: Pairing, matrix: np.ndarray) -> float:
-    """The share of the coarse detail, at its own contrast, that each image explains in the other."""
+    """Return the share of the coarse detail, at its own contrast, that each image explains in the other."""
     level = pairing.template.level_near(64)
     template = pairing.template.levels[level]
     (other,), (inside,) = pairing.other.sample((matrix @ zoom(2**level))[None], template.shape, CUBIC)

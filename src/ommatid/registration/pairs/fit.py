@@ -32,10 +32,10 @@ _BLIND = 0.025
 
 
 def _assembly() -> tuple[np.ndarray, np.ndarray]:
-    """The linear maps from the moments to the normal matrix, and to its right side."""
+    """Return the linear maps from the moments to the normal matrix, and to its right side."""
     to_normal = np.zeros((*_MOMENTS, 8, 8))
     to_pull = np.zeros((*_MOMENTS, 8))
-    terms = [(entry, *term) for entry, own in enumerate(_TERMS) for term in own]
+    terms = [(entry, *term) for entry, of_entry in enumerate(_TERMS) for term in of_entry]
     for row, axis, sign, x_power, y_power in terms:
         to_pull[_PULLS + axis, x_power, y_power, row] += sign
         for column, other_axis, other_sign, other_x, other_y in terms:
@@ -46,14 +46,14 @@ def _assembly() -> tuple[np.ndarray, np.ndarray]:
 _TO_NORMAL, _TO_PULL = _assembly()
 
 
-class Step(NamedTuple):
+class FittedStep(NamedTuple):
     """Steps (fits, 8) in pixels of the level, and how far each may be off at the corners."""
 
     displacements: np.ndarray
     uncertainty: np.ndarray
 
 
-def fit_votes(votes: np.ndarray, origins: np.ndarray, unit: float, motion: str, *, robust: bool) -> Step:
+def fit_votes(votes: np.ndarray, origins: np.ndarray, unit: float, motion: str, *, robust: bool) -> FittedStep:
     """Minimise the sum of (J t - v)' P (J t - v). ``origins`` is each view's first pixel, from the centre.
 
     Without ``robust``, each view gets its own step. With it, all are parts of one image, and votes that
@@ -84,14 +84,14 @@ def fit_votes(votes: np.ndarray, origins: np.ndarray, unit: float, motion: str, 
         variance = squares.clip(1e-12) / count.clip(1)
         step = found[0]
         scale = 2 * variance[0]
-    return Step(found, np.sqrt(variance * (1 / np.linalg.eigvalsh(normal)).sum(axis=1)))
+    return FittedStep(found, np.sqrt(variance * (1 / np.linalg.eigvalsh(normal)).sum(axis=1)))
 
 
 @kernel
 def _moments(
     votes: np.ndarray, origins: np.ndarray, unit: float, step: np.ndarray, scale: float, powers: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each view's moments; and the sums of its squared residuals r² at ``step``, and of its weights.
+    """Return each view's moments; and the sums of its squared residuals r² at ``step``, and of its weights.
 
     A vote's weight is 1 / (1 + r² / scale).
     """

@@ -44,13 +44,13 @@ class ImagePyramid:
         self.centre = imaging.centre_of(base.shape)
 
     def level_near(self, side: float) -> int:
-        """The level whose mean side is nearest ``side``."""
+        """Return the level whose mean side is nearest ``side``."""
         return min(max(0, round(np.log2(self.side / side))), len(self.levels) - 1)
 
     def sample(
         self, matrices: np.ndarray, shape: tuple[int, ...], order: int = imaging.LINEAR
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`imaging.warp`, by matrices into the full image, from the levels at which they do not alias."""
+        """Warp the image by matrices into its full size, as `imaging.warp` does, from levels that do not alias."""
         levels = self._levels_for(scale_of(matrices))
         samples = np.empty((len(matrices), *shape), np.float32)
         inside = np.empty((len(matrices), *shape), bool)
@@ -61,7 +61,7 @@ class ImagePyramid:
         return self._known(samples, inside)
 
     def sample_at(self, x: np.ndarray, y: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
-        """The same at points of the full image, which are about ``spacing`` apart."""
+        """Sample the image at points of its full size, which are about ``spacing`` apart."""
         level = int(self._levels_for(np.array(spacing)))
         return self._known(*imaging.remap(self.levels[level], x / 2**level, y / 2**level, imaging.CUBIC))
 
@@ -83,7 +83,7 @@ def _extremes(grey: np.ndarray) -> tuple[float, float]:
 
 
 def has_contrast(grey: np.ndarray) -> bool:
-    """Whether any two of its known pixels differ."""
+    """Say whether any two of its known pixels differ."""
     low, high = _extremes(grey)
     return low < high
 

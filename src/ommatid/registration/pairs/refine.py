@@ -8,7 +8,7 @@ import numpy as np
 from ommatid.compiled import imaging
 from ommatid.registration.motions import distance, scale_of, shifts, simpler, step_matrices, with_unit_depth, zoom
 from ommatid.registration.pairs import votes
-from ommatid.registration.pairs.comparison import Views, gradients
+from ommatid.registration.pairs.comparison import ViewPairs, gradients
 from ommatid.registration.pairs.fit import fit_votes
 from ommatid.registration.pairs.pyramid import ImagePyramid
 
@@ -40,25 +40,25 @@ class Pairing:
     voter: str
 
     def exchanged(self) -> "Pairing":
-        """With the two images in each other's roles."""
+        """Return the pairing with the two images in each other's roles."""
         return replace(self, template=self.other, other=self.template)
 
     def matrix_from(self, reference: ImagePyramid, matrix: np.ndarray) -> np.ndarray:
-        """One of its matrices in the terms of ``reference``, which is one of its images."""
+        """Return one of its matrices in the terms of ``reference``, which is one of its two images."""
         if self.template is reference:
             return matrix
         return with_unit_depth(np.linalg.inv(matrix), reference.shape, self.motion)
 
-    def views(self, matrices: np.ndarray, level: int, order: int = imaging.LINEAR) -> Views:
-        """The two images at one of the template's levels, under each matrix."""
-        return Views.whole(self.template, self.other, level, matrices, order)
+    def views(self, matrices: np.ndarray, level: int, order: int = imaging.LINEAR) -> ViewPairs:
+        """Return the two images at one of the template's levels, under each matrix."""
+        return ViewPairs.whole(self.template, self.other, level, matrices, order)
 
     def merit(self, matrix: np.ndarray) -> float:
-        """How well the two agree under a matrix."""
+        """Return how well the two agree under a matrix."""
         return float(self.views(matrix[None], self.template.level_near(128)).merit()[0])
 
     def distance(self, one: np.ndarray, another: np.ndarray) -> float:
-        """The farthest that two matrices put a corner apart, in the template's pixels."""
+        """Return the farthest that two matrices put a corner apart, in the template's pixels."""
         return distance(one, another, self.template.shape)
 
     def compete(self, matrices: np.ndarray, side: int, rounds: int, keep: int) -> np.ndarray:
@@ -96,7 +96,7 @@ class Pairing:
         gain = 1.0
         last = None
         for _ in range(rounds):
-            views = Views.of(patches, *self.other.sample(matrix @ from_patches, patches.shape[1:], imaging.CUBIC))
+            views = ViewPairs.of(patches, *self.other.sample(matrix @ from_patches, patches.shape[1:], imaging.CUBIC))
             step = fit_votes(votes.lucas_kanade(views), origins - centre, unit, self.motion, robust=True)
             (now,) = step.displacements
             if last is not None:
@@ -131,7 +131,7 @@ class Pairing:
         return "affine" if self.motion == "projective" and side >= 32 else simpler(self.motion, "similarity")
 
     def _frame(self, level: int) -> tuple[np.ndarray, float]:
-        """The template's centre and half its longer side, in pixels of a level."""
+        """Return the template's centre and half its longer side, in pixels of a level."""
         return self.template.centre / 2**level, max(self.template.shape) / 2 / 2**level
 
     def _moved(self, matrices: np.ndarray, steps: np.ndarray, motion: str) -> np.ndarray:
@@ -140,7 +140,7 @@ class Pairing:
         return with_unit_depth(moved, shape, self.motion)
 
     def _patches(self, matrix: np.ndarray, level: int) -> tuple[np.ndarray, np.ndarray]:
-        """The (x, y) origins and pixels of patches where the template has corners and the other image covers it."""
+        """Return the (x, y) origins and pixels of patches where the template has corners and both images overlap."""
         image = self.template.levels[level]
         if image.size <= _WHOLE_PIXELS:
             return np.zeros((1, 2)), image[None]

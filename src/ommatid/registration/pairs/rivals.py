@@ -9,7 +9,7 @@ from scipy import fft, ndimage
 
 from ommatid.compiled import imaging
 from ommatid.registration.motions import restricted, shifts, simpler, with_unit_depth
-from ommatid.registration.pairs.comparison import Views
+from ommatid.registration.pairs.comparison import ViewPairs
 from ommatid.registration.pairs.confidence import edge_matches, matches_a_few_objects
 from ommatid.registration.pairs.refine import Pairing
 from ommatid.registration.pairs.sweep import Sweep, peaks
@@ -49,7 +49,7 @@ def contest(pairing: Pairing, matrix: np.ndarray, guesses: Sequence[np.ndarray] 
         best = contenders(pairing, field)
         if len(best) > 1 and not matches_a_few_objects(pairing, best[0]):
             # Only what does not repeat can tell these apart. Around a few objects, that would be mere noise.
-            field = _joined(pairing, best, (_by_blemishes(pairing, own) for own in best))
+            field = _joined(pairing, best, (_by_blemishes(pairing, candidate) for candidate in best))
             best = contenders(pairing, field)
         if len(best) > 1 or best[0] is matrix:
             return Contest(best[0], best[1:])
@@ -58,7 +58,7 @@ def contest(pairing: Pairing, matrix: np.ndarray, guesses: Sequence[np.ndarray] 
 
 
 def contenders(pairing: Pairing, matrices: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Those of some settled matrices that fit about equally and best, in their order."""
+    """Return those of some settled matrices that fit about equally and best, in their order."""
     left = list(matrices)
     for level in sorted({pairing.template.level_near(side) for side in (128, 256)}, reverse=True):
         if len(left) > 1:
@@ -67,12 +67,12 @@ def contenders(pairing: Pairing, matrices: Sequence[np.ndarray]) -> list[np.ndar
 
 
 def is_mirrored(pairing: Pairing, matrix: np.ndarray) -> bool:
-    """Whether the template's mirror image fits clearly better."""
+    """Say whether the template's mirror image fits clearly better."""
     linear = _linear(pairing, matrix)
-    (own,) = Sweep(pairing.template, pairing.other, linear, 1, _SWEEP_SIDE).best(1)
+    (unmirrored,) = Sweep(pairing.template, pairing.other, linear, 1, _SWEEP_SIDE).best(1)
     angles = 4 if pairing.motion == "translation" else _ANGLES
     hits = Sweep(pairing.template, pairing.other, linear * [-1, 1], angles, _SWEEP_SIDE).best(_STARTS_OF_A_KIND)
-    starts = [hit.matrix for hit in hits if hit.score >= _PROMISING * own.score]
+    starts = [hit.matrix for hit in hits if hit.score >= _PROMISING * unmirrored.score]
     if not starts:
         return False
     (start,) = pairing.compete(np.array(starts), 64, 3, 1)
@@ -87,12 +87,12 @@ def is_mirrored(pairing: Pairing, matrix: np.ndarray) -> bool:
 
 
 def are_same(pairing: Pairing, one: np.ndarray, another: np.ndarray) -> bool:
-    """Whether two settled matrices would be finished alike."""
+    """Say whether two settled matrices would be finished alike."""
     return pairing.distance(one, another) < _SAME * 2 ** pairing.template.level_near(128)
 
 
 def strong_shifts(pairing: Pairing) -> np.ndarray:
-    """The matrices of the shifts under which the edges agree nearly as well as under any, the smallest first."""
+    """Return the shifts under which the edges agree nearly as well as under any, as matrices, the smallest first."""
     level = pairing.template.level_near(128)
     matches = edge_matches(pairing.views(np.eye(3)[None], level))
     is_peak = matches == ndimage.maximum_filter(matches, 5, mode="wrap")
@@ -102,7 +102,7 @@ def strong_shifts(pairing: Pairing) -> np.ndarray:
 
 
 def _joined(pairing: Pairing, field: Sequence[np.ndarray], starts: Iterable[np.ndarray]) -> list[np.ndarray]:
-    """The field, and the new alignments that these starts lead to."""
+    """Return the known candidates, and the new alignments that these starts lead to."""
     field = list(field)
     for start in starts:
         if not any(are_same(pairing, start, known) for known in field):
@@ -113,10 +113,12 @@ def _joined(pairing: Pairing, field: Sequence[np.ndarray], starts: Iterable[np.n
 
 
 def _starts(pairing: Pairing, matrix: np.ndarray) -> Iterator[np.ndarray]:
-    """Shifts by a fine pattern's period; then coarser shifts, over all of the other image, and turns."""
+    """Yield other candidates: shifts by a fine pattern's period, and then coarser shifts and rotations."""
     level = pairing.template.level_near(128)
     matches = edge_matches(pairing.views(matrix[None], level))
-    places = [own for own in peaks(matches, 2 + _STARTS_OF_A_KIND) if matches.flat[own] >= _PROMISING * matches.max()]
+    places = [
+        place for place in peaks(matches, 2 + _STARTS_OF_A_KIND) if matches.flat[place] >= _PROMISING * matches.max()
+    ]
     nearby = _shifts_at(places, matches.shape, level)
     yield from with_unit_depth(matrix @ nearby, pairing.template.shape, pairing.motion)
 
@@ -136,12 +138,15 @@ def _linear(pairing: Pairing, matrix: np.ndarray) -> np.ndarray:
 
 
 def _is_beside(pairing: Pairing, start: np.ndarray, matrix: np.ndarray) -> bool:
-    """Whether a sweep's hit is the matrix itself, to within the sweep's own pixels."""
+    """Say whether a sweep's hit is the matrix itself, to within the sweep's own pixels."""
     return pairing.distance(start, matrix) < 1.5 * pairing.template.side / _SWEEP_SIDE
 
 
 def _by_blemishes(pairing: Pairing, matrix: np.ndarray) -> np.ndarray:
-    """The matrix, shifted by phase correlation. A pattern that repeats has few frequencies, and little say in that."""
+    """Return the matrix, shifted by phase correlation.
+
+    A pattern that repeats has few frequencies, and little say in that.
+    """
     level = pairing.template.level_near(128)
     views = pairing.views(matrix[None], level, imaging.CUBIC)
     taper = imaging.blur(views.voting[0], 4.0) ** 4
@@ -154,19 +159,21 @@ def _by_blemishes(pairing: Pairing, matrix: np.ndarray) -> np.ndarray:
 
 
 def _shifts_at(places: Sequence[np.integer] | np.ndarray, shape: tuple[int, ...], level: int) -> np.ndarray:
-    """The matrices for flat indices into a correlation that wraps around."""
+    """Return the matrices for flat indices into a correlation that wraps around."""
     rows, columns = np.unravel_index(np.array(places, int), shape)
     down, across = (fft.fftfreq(side, 1 / side) for side in shape)
     return shifts(np.column_stack([across[columns], down[rows]]) * 2**level)
 
 
 def _best_at(level: int, pairing: Pairing, matrices: np.ndarray) -> np.ndarray:
-    """The numbers of the matrices that fit about equally and best."""
+    """Return the numbers of the matrices that fit about equally and best."""
     views = pairing.views(matrices, level, imaging.CUBIC)
     # This rises by 1 where e times less is unexplained. Resampling alone leaves a fiftieth.
     agreement = -np.log1p(-0.98 * views.correlation**2)
     numbers = range(len(agreement))
-    close = np.array([own for own in numbers if not any(_is_worse(agreement, views, own, other) for other in numbers)])
+    close = np.array(
+        [number for number in numbers if not any(_is_worse(agreement, views, number, other) for other in numbers)]
+    )
     margin = 1
     if len(close) > 1:
         matched = (agreement[close] > 1).mean(axis=(1, 2))
@@ -196,8 +203,8 @@ def _best_at(level: int, pairing: Pairing, matrices: np.ndarray) -> np.ndarray:
     return close[[winner]] if is_clear else close
 
 
-def _is_worse(agreement: np.ndarray, views: Views, one: int, another: int) -> bool:
-    """Whether ``one`` is plainly worse: where both lie, or each where it lies."""
+def _is_worse(agreement: np.ndarray, views: ViewPairs, one: int, another: int) -> bool:
+    """Say whether ``one`` is plainly worse: where both lie, or each where it lies."""
     own_area, other_area = np.count_nonzero(views.voting[[one, another]], axis=(1, 2))
     own_mean, other_mean = agreement[[one, another]].sum(axis=(1, 2)) / [own_area + 1, other_area + 1]
     # The part that both cover may be the one that is hidden in an image. Only a strong match can speak for the rest.

@@ -27,31 +27,31 @@ class Found(NamedTuple):
 
     @classmethod
     def near(cls, pairing: Pairing, start: np.ndarray, *, searched: bool = True) -> "Found":
-        """The alignment that a good start leads to."""
+        """Return the alignment that a good start leads to."""
         matrix = pairing.settle(start)
         return cls(evidence(pairing, matrix, searched=searched), pairing, matrix)
 
 
 def search(pairing: Pairing) -> Found:
-    """The best alignment, polished only at a coarse level. Its pairing may have the two images exchanged."""
+    """Return the best alignment, polished only at a coarse level. Its pairing may have the two images exchanged."""
     found = []
-    for own, start in attempts(pairing):
-        found.append(Found.near(own, start))
+    for attempted, start in attempts(pairing):
+        found.append(Found.near(attempted, start))
         if found[-1].evidence >= SURE:
             break
     # On a repeating texture, evidence is low even where the images agree best, so agreement decides.
-    passed = [own for own in found if own.evidence >= 1]
+    passed = [attempt for attempt in found if attempt.evidence >= 1]
     if len(passed) > 1:
-        return max(passed, key=lambda own: own.pairing.merit(own.matrix))
-    return max(found, key=lambda own: own.evidence)
+        return max(passed, key=lambda attempt: attempt.pairing.merit(attempt.matrix))
+    return max(found, key=lambda attempt: attempt.evidence)
 
 
 def attempts(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:
     """Rough alignments, each in the terms of its own pairing, from the cheapest to find on."""
-    for own, rivals in _rivals(pairing):
+    for attempted, rivals in _rivals(pairing):
         # In strong perspective, one part of the image fits first, and the fit has to spread from there.
-        rounds = 12 if own.motion == "projective" else 3
-        yield own, own.compete(rivals, 64, rounds, 1)[0]
+        rounds = 12 if attempted.motion == "projective" else 3
+        yield attempted, attempted.compete(rivals, 64, rounds, 1)[0]
 
 
 def _rivals(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:
@@ -63,7 +63,9 @@ def _rivals(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:
 
     def centred(scales: Sequence[float], degrees: Sequence[int]) -> np.ndarray:
         angles = np.radians(degrees)
-        return np.array([similarity(own, angle, template.centre, other.centre) for own in scales for angle in angles])
+        return np.array(
+            [similarity(scale, angle, template.centre, other.centre) for scale in scales for angle in angles]
+        )
 
     shifted = sweep(template, other, [1], 1, 1)
     rivals = [centred([1], [-13, 0, 13] if turns else [0]), shifted]
@@ -81,8 +83,8 @@ def _rivals(pairing: Pairing) -> Iterator[tuple[Pairing, np.ndarray]]:
     if not zooms:
         return
     # The template has to be the image that shows less of the scene.
-    for own, tried in ((pairing, near_powers), (pairing.exchanged(), range(0))):
+    for oriented, tried in ((pairing, near_powers), (pairing.exchanged(), range(0))):
         scales = [_SCALE_STEP**power for power in range(-_FAR_POWER, _FAR_POWER + 1) if power not in tried]
-        scales = [scale for scale in scales if scale * own.template.side < 0.9 * own.other.side]
+        scales = [scale for scale in scales if scale * oriented.template.side < 0.9 * oriented.other.side]
         if scales:
-            yield own, sweep(own.template, own.other, scales, 36, 5, side=36)
+            yield oriented, sweep(oriented.template, oriented.other, scales, 36, 5, side=36)

@@ -19,7 +19,7 @@ _DEVIATIONS_A_MEDIAN = 1.4826
 
 
 def has_only_spots(grey: np.ndarray) -> bool:
-    """Whether a few spots stand out, and nothing else does."""
+    """Say whether a few spots stand out, and nothing else does."""
     cleaned, known = _cleaned(grey)
     detail, ground = _detail(cleaned, known)
     cover = np.mean(np.abs(detail) > _SURELY_A_SPOT * ground)
@@ -28,7 +28,10 @@ def has_only_spots(grey: np.ndarray) -> bool:
 
 
 def only_spots(grey: np.ndarray) -> np.ndarray:
-    """What stands out from the ground. A mask's edge would tie each spot to whole pixels, so this has none."""
+    """Return only the spots that stand out from the ground.
+
+    They fade out, since a mask's edge would tie them to whole pixels.
+    """
     cleaned, known = _cleaned(grey)
     detail, ground = _detail(cleaned, known)
     excess = detail - detail.clip(-_GROUND * ground, _GROUND * ground)
@@ -40,7 +43,7 @@ def _cleaned(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _detail(grey: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, float]:
-    """What is of a spot's size, and its deviation on the ground."""
+    """Return the detail that is of a spot's size, and its standard deviation on the ground."""
     # At a border, the blur has fewer pixels to average the noise over.
     detail = (_mean(grey, known, _FINE) - _mean(grey, known, _COARSE)) * blur(known, _FINE) * known
     return detail, _deviation(detail[known])
@@ -51,5 +54,5 @@ def _mean(grey: np.ndarray, known: np.ndarray, sigma: float) -> np.ndarray:
 
 
 def _deviation(values: np.ndarray) -> float:
-    """Of values around zero, unswayed by a few large ones."""
+    """Return the standard deviation of values around zero, unswayed by a few large ones."""
     return _DEVIATIONS_A_MEDIAN * float(np.median(np.abs(values))) if values.size else 0.0

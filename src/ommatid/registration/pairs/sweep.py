@@ -28,7 +28,7 @@ class Hit(NamedTuple):
 def sweep(
     template: ImagePyramid, other: ImagePyramid, scales: Sequence[float], angles: int, keep: int, side: int = 50
 ) -> np.ndarray:
-    """The best ``keep`` matrices, each with the best shift for its scale and angle."""
+    """Return the best ``keep`` matrices, each with the best shift for its scale and angle."""
     hits = [hit for scale in scales for hit in Sweep(template, other, scale * np.eye(2), angles, side).best(keep)]
     hits.sort(key=lambda hit: -hit.score)
     return np.array([hit.matrix for hit in hits[:keep]])
@@ -62,12 +62,12 @@ class Sweep:
         self._gap = imaging.centre_of(image.shape) - self._middle
 
     def best(self, count: int) -> list[Hit]:
-        """The best angles, each with its best shift."""
+        """Return the best angles, each with its best shift."""
         scores = self._matches.max(axis=(1, 2))
         return [self._hit(turn, self._matches[turn].argmax()) for turn in np.argsort(-scores, kind="stable")[:count]]
 
     def unturned(self, count: int) -> list[Hit]:
-        """The best shifts without a turn."""
+        """Return the best shifts without a rotation."""
         return [self._hit(0, place) for place in peaks(self._matches[0], count)]
 
     def _hit(self, turn: int, place: np.integer) -> Hit:
@@ -82,7 +82,7 @@ class Sweep:
         return Hit(float(matches[row, column]), matrix)
 
     def _template_fields(self, template: ImagePyramid, scale: float) -> tuple[np.ndarray, np.ndarray]:
-        """Its edges' directions at each turn, and how much of each pixel it covers on average."""
+        """Return its edges' directions at each rotation, and how much of each pixel it covers on average."""
         small, known = _reduced(template, self._factor * scale)
         is_turned = len(self._linears) > 1
         canvas = (min(max(small.shape), 2 * int(small.size**0.5)),) * 2 if is_turned else small.shape
@@ -105,14 +105,14 @@ class Sweep:
 
 
 def _reduced(pyramid: ImagePyramid, factor: float) -> tuple[np.ndarray, np.ndarray]:
-    """The image with its contrast evened out, and where it is known."""
+    """Return the image with its contrast evened out, and where it is known."""
     shape = tuple(max(3, int((side - 1) * factor) + 1) for side in pyramid.shape)
     (samples,), (known,) = pyramid.sample(zoom(1 / factor)[None], shape)
     return normalised(samples, known), known if pyramid.has_gaps else np.ones(shape, bool)
 
 
 def peaks(matches: np.ndarray, count: int) -> list[np.integer]:
-    """The flat indices of the highest values that are not beside each other. The borders wrap around."""
+    """Return the flat indices of the highest values that are not beside each other. The borders wrap around."""
     matches = matches.copy()
     around = np.arange(-_PEAK_REACH, _PEAK_REACH + 1)
     places: list[np.integer] = []

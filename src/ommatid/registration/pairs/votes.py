@@ -9,15 +9,15 @@ import numpy as np
 
 from ommatid.compiled.compiler import kernel
 from ommatid.compiled.imaging import blur
-from ommatid.registration.pairs.comparison import Views
+from ommatid.registration.pairs.comparison import ViewPairs
 from ommatid.trained import TrainedNetwork
 from ommatid.trained.model import shipped_network
 
 LOG_RANGE = (-6, 4)
 
 
-def lucas_kanade(views: Views) -> np.ndarray:
-    """The least-squares displacement of each neighbourhood."""
+def lucas_kanade(views: ViewPairs) -> np.ndarray:
+    """Return the least-squares displacement of each neighbourhood."""
     pooled = blur(views.products(), 2.0)
     _solve(pooled.reshape(6, -1), views.voting.ravel())
     return pooled[:5]
@@ -40,19 +40,19 @@ def _solve(planes: np.ndarray, voting: np.ndarray) -> None:
         planes[4, i] = yy * trust
 
 
-def cell_inputs(views: Views) -> np.ndarray:
-    """The cell cannot multiply, so it is given the products, and the size of the local correlation."""
+def cell_inputs(views: ViewPairs) -> np.ndarray:
+    """Return the products and the size of the local correlation, since the cell itself cannot multiply."""
     return np.concatenate([views.products(), np.abs(views.correlation)[None]]).swapaxes(0, 1)
 
 
 @cache
 def shipped_cell() -> TrainedNetwork:
-    """The network that ``scripts/train_voting_cell.py`` makes."""
+    """Return the network that ``scripts/train_voting_cell.py`` makes."""
     return shipped_network("ommatid.registration.pairs", "voting_cell.safetensors")
 
 
-def cell(views: Views) -> np.ndarray:
-    """The cellular network's votes. It gives v and the Cholesky factor of P: log l1, l2 and log l3."""
+def cell(views: ViewPairs) -> np.ndarray:
+    """Return the cellular network's votes. It gives v and the Cholesky factor of P: log l1, l2 and log l3."""
     x, y, log_first, second, log_third = shipped_cell().run(cell_inputs(views)).swapaxes(0, 1)
     first, third = np.exp(log_first.clip(*LOG_RANGE)), np.exp(log_third.clip(*LOG_RANGE))
     return np.stack([x, y, *(part * views.voting for part in (first**2, first * second, second**2 + third**2))])

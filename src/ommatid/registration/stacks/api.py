@@ -21,8 +21,8 @@ from ommatid.registration.resample import between_planes
 from ommatid.registration.results import Outcome, Registration
 from ommatid.registration.stacks.bending import Bending
 from ommatid.registration.stacks.linking import Linking
-from ommatid.registration.stacks.links import Linker
-from ommatid.registration.stacks.movie import Movie, PreparedFrame, frame_of
+from ommatid.registration.stacks.links import FrameLinker
+from ommatid.registration.stacks.movie import PreparedFrame, PreparedStack, frame_of
 from ommatid.threads import Map, Progress, one_blas_thread, thread_count, thread_map
 
 _NAMED_REFERENCES = (None, "first", "previous", "mean")
@@ -143,7 +143,7 @@ class StackJob:
         anchor = self._anchor(count)
         threads = thread_count(self.threads)
         with one_blas_thread(), thread_map(threads) as parallel_map:
-            movie = Movie(planes, count, threads)
+            movie = PreparedStack(planes, count, threads)
             if self.reference is not None:
                 _check_anchor(movie, anchor)
             each = counting(parallel_map, self.progress)
@@ -176,10 +176,10 @@ class StackJob:
     def _method(self, frame: Callable[[int], PreparedFrame], count: int, each: Map) -> Bending | Linking:
         if self.motion == "elastic":
             return Bending(frame, self.votes, count, each)
-        return Linking(Linker(frame, self.motion, self.votes), count, each)
+        return Linking(FrameLinker(frame, self.motion, self.votes), count, each)
 
 
-def _check_anchor(movie: Movie, anchor: int) -> None:
+def _check_anchor(movie: PreparedStack, anchor: int) -> None:
     try:
         movie.frame(anchor)
     except InputError as error:
@@ -203,7 +203,7 @@ def counting(parallel_map: Map, progress: Progress | None) -> Map:
     return each
 
 
-def _mean_frame(movie: Movie, outcomes: list[Outcome]) -> PreparedFrame:
+def _mean_frame(movie: PreparedStack, outcomes: list[Outcome]) -> PreparedFrame:
     """Return each pixel's mean over the aligned frames that have it."""
     totals: dict[int, np.ndarray] = {}
     for number, outcome in enumerate(outcomes):

@@ -82,7 +82,7 @@ class Bending:
 
 
 def _composed(first: Outcome, then: Outcome) -> Outcome:
-    """One motion after the other, on the nodes of the second."""
+    """Return the motion that is one after the other, on the nodes of the second."""
     if not isinstance(then, Registration) or not then.sheet:
         return then
     if not isinstance(first, Registration):

@@ -25,7 +25,7 @@ class ReducedVolume(NamedTuple):
 
     @classmethod
     def reduced(cls, greys: list[np.ndarray]) -> "ReducedVolume":
-        """From full planes. NaN becomes a plane's mean."""
+        """Reduce full planes to a small volume. NaN becomes a plane's mean."""
         planes = []
         for grey in greys:
             plane = around_zero(grey)
@@ -38,7 +38,10 @@ class ReducedVolume(NamedTuple):
 
 
 def depth_shift(reference: ReducedVolume, moving: ReducedVolume, matrix: np.ndarray) -> float:
-    """How many planes further on the scene lies in ``moving``, up to half of them. ``matrix`` aligns the planes."""
+    """Return how many planes further on the scene lies in ``moving``, up to half of them.
+
+    ``matrix`` aligns the planes.
+    """
     between = (zoom(0.5**moving.level) @ matrix @ zoom(2**reference.level))[None]
     warped = [imaging.warp(plane, between, reference.planes.shape[1:], imaging.CUBIC) for plane in moving.planes]
     inside = warped[0][1][0]

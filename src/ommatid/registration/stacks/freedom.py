@@ -52,7 +52,7 @@ class OwnMotions:
         self._affine = self._free.polish(self._free.settle(start), level, 2, 0.05).matrix
 
     def simplest(self) -> tuple[str, np.ndarray]:
-        """The simplest motion, up to affine, that they bear out, and a settled matrix of it."""
+        """Return the simplest motion, up to affine, that they bear out, and a settled matrix of it."""
         for motion in ("translation", "rigid", "similarity"):
             if not self._is_negligible(motion) and self._count < _LEAST_BLOCKS:
                 return self._pairing.motion, self._start
@@ -62,8 +62,9 @@ class OwnMotions:
         return "affine", self._affine
 
     def common_shift(self, fitted: Estimate) -> Estimate:
-        """The shift that objects which move by themselves have in common. A robust fit follows the largest of them.
+        """Return the shift that objects which move by themselves have in common.
 
+        A robust fit follows the largest of them.
         If most parts agree with the ``fitted`` translation, that stands.
         """
         if self._is_negligible("translation") or self._count < _LEAST_BLOCKS:
@@ -84,7 +85,7 @@ class OwnMotions:
         return self._free.distance(restricted(self._affine, self._shape, motion), self._affine) < _NEGLIGIBLE
 
     def _refutes(self, motion: str) -> bool:
-        misfit, least = (_misfit(self._blocks, self._affine, self._shape, own) for own in (motion, "affine"))
+        misfit, least = (_misfit(self._blocks, self._affine, self._shape, tried) for tried in (motion, "affine"))
         return misfit - least > _SIGNIFICANT * least / (2 * self._count - 6)
 
     @cached_property
@@ -102,7 +103,7 @@ class OwnMotions:
 
 
 def _own_motions(pairing: Pairing, matrix: np.ndarray) -> _Blocks:
-    """How each block moves beyond the matrix. One round of votes would fall far short of that."""
+    """Return how each block moves beyond the matrix. One round of votes would fall far short of that."""
     template = pairing.template
     bend = Bend(pairing, matrix, Sheet.flat(template.shape, 2))
     for side in (64, 128):
@@ -125,7 +126,7 @@ def _pooled(votes: np.ndarray, level: int) -> _Blocks:
 
 
 def _misfit(blocks: _Blocks, matrix: np.ndarray, shape: tuple[int, ...], motion: str) -> float:
-    """The weighted squares that the best fit of this motion leaves of the votes, which were cast under ``matrix``."""
+    """Return the weighted squares that this motion's best fit leaves of the votes, which were cast under ``matrix``."""
     change = np.linalg.solve(restricted(matrix, shape, motion), matrix)
     wanted = np.column_stack(mapped(change, *(blocks.centres + blocks.votes).T)) - blocks.centres
     points = np.column_stack([(blocks.centres - centre_of(shape)) / max(shape), np.ones(len(wanted))])

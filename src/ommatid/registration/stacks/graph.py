@@ -27,7 +27,7 @@ class Place(NamedTuple):
 
 
 def chained(links: Sequence[Link], anchor: int) -> dict[int, Place]:
-    """The place of each frame that the links join to the anchor, by way of the fewest links."""
+    """Return the place of each frame that the links join to the anchor, by way of the fewest links."""
     between = {(link.source, link.target): link for link in links}
     order, parents = csgraph.breadth_first_order(_adjacency(links, anchor + 1), anchor, directed=False)
     places = {anchor: Place(np.eye(3), 0.0)}
@@ -43,13 +43,13 @@ def chained(links: Sequence[Link], anchor: int) -> dict[int, Place]:
 
 
 def first_of_largest_group(links: Sequence[Link]) -> int:
-    """The first of the most frames that are joined to each other."""
+    """Return the first of the most frames that are joined to each other."""
     _, groups = csgraph.connected_components(_adjacency(links, 1), directed=False)
     return int(np.argmax(groups == np.bincount(groups).argmax()))
 
 
 def adjusted(places: dict[int, Place], links: Sequence[Link], shape: tuple[int, ...], motion: str) -> dict[int, Place]:
-    """The places that suit all links best. The first one is the anchor, of this ``shape``, and stays."""
+    """Return the places that suit all links best. The first one is the anchor, of this ``shape``, and stays."""
     numbers = {frame: number for number, frame in enumerate(places)}
     links = [link for link in links if link.source in numbers]
     if not links:

@@ -11,7 +11,7 @@ from ommatid.registration.motions import MOTIONS, with_unit_depth
 from ommatid.registration.pairs.confidence import confidence_of
 from ommatid.registration.results import FailedRegistration, Outcome, Registration
 from ommatid.registration.stacks.graph import Place, adjusted, chained, first_of_largest_group
-from ommatid.registration.stacks.links import Link, Linker
+from ommatid.registration.stacks.links import FrameLinker, Link
 from ommatid.threads import Map
 
 # Beyond this many links, it takes two to bear out a freer motion.
@@ -26,7 +26,7 @@ _STAYING = 2.0
 class Linking:
     """The links among ``count`` frames, which ``each`` measures in parallel."""
 
-    linker: Linker
+    linker: FrameLinker
     count: int
     each: Map
     _links: list[Link] = field(default_factory=list)
@@ -96,7 +96,7 @@ class Linking:
         return True
 
     def _outcomes(self, anchor: int, near_links: int | None = None) -> list[Outcome]:
-        """The first ``near_links`` give the places from which all links are then weighed."""
+        """Place all frames. The first ``near_links`` give the places from which all links are then weighed."""
         motion = self.linker.motion or self._borne_out()
         fixed = replace(self.linker, motion=motion)
         links = self._links

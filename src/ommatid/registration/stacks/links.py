@@ -40,7 +40,7 @@ class Link(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Linker:
+class FrameLinker:
     """Measures links between the frames that ``frame`` gives. Without a ``motion``, each takes the simplest."""
 
     frame: Callable[[int], PreparedFrame]
@@ -48,7 +48,7 @@ class Linker:
     voter: str
 
     def find(self, source: int, target: int) -> Link | FailedRegistration:
-        """From no first guess."""
+        """Link two frames without a first guess."""
         try:
             pairing = self._pairing(source, target, self.motion or "translation")
         except InputError as error:
@@ -61,13 +61,13 @@ class Linker:
         return self._finished(source, target, found, pairing)
 
     def confirm(self, source: int, target: int, guess: np.ndarray, motion: str) -> Link | None:
-        """From where other links, of this motion, put the two frames. None if they have too little in common."""
+        """Link two frames from the ``guess`` that other links give. Return None if they have too little in common."""
         pairing = self._pairing(source, target, motion)
         found = Found.near(pairing, guess, searched=False)
         return self._finished(source, target, found, pairing) if found.evidence >= 1 else None
 
     def refitted(self, link: Link) -> Link:
-        """With the linker's own motion."""
+        """Fit a link again with the linker's own motion."""
         pairing = self._pairing(link.source, link.target, self.motion or link.motion)
         start = restricted(link.matrix, pairing.template.shape, pairing.motion)
         return self._finished(link.source, link.target, Found(link.evidence, pairing, pairing.settle(start)), pairing)
@@ -76,21 +76,21 @@ class Linker:
         return Pairing(self.frame(source).picture, self.frame(target).picture, motion, self.voter)
 
     def _finished(self, source: int, target: int, found: Found, pairing: Pairing) -> Link:
-        _, own, matrix = found
-        parts = OwnMotions(own, matrix) if self.motion in (None, "translation") else None
+        _, oriented, matrix = found
+        parts = OwnMotions(oriented, matrix) if self.motion in (None, "translation") else None
         if parts and self.motion is None:
             motion, matrix = parts.simplest()
-            own = replace(own, motion=motion)
-        fitted = own.finish(matrix)
-        matrix, uncertainty = parts.common_shift(fitted) if parts and own.motion == "translation" else fitted
-        matrix = own.matrix_from(pairing.template, matrix)
+            oriented = replace(oriented, motion=motion)
+        fitted = oriented.finish(matrix)
+        matrix, uncertainty = parts.common_shift(fitted) if parts and oriented.motion == "translation" else fitted
+        matrix = oriented.matrix_from(pairing.template, matrix)
         first, second = self.frame(source).volume, self.frame(target).volume
         depth = depth_shift(first, second, matrix) if first and second else 0.0
-        return Link(source, target, matrix, own.motion, found.evidence, uncertainty, depth, pairing.other.shape)
+        return Link(source, target, matrix, oriented.motion, found.evidence, uncertainty, depth, pairing.other.shape)
 
 
 def _smallest(pairing: Pairing) -> Found:
-    """The best alignment, and among equals the one that moves least."""
+    """Return the best alignment, and among equals the one that moves least."""
     starts = strong_shifts(pairing)
     near = Found.near(pairing, starts[0], searched=False)
     # A shift is a good start only for a shift: from there, a freer motion may come to fit just the middle.
@@ -100,24 +100,24 @@ def _smallest(pairing: Pairing) -> Found:
     if far.evidence < 1:
         return near
 
-    own = far.pairing
-    guess = pairing.matrix_from(own.template, near.matrix)
+    oriented = far.pairing
+    guess = pairing.matrix_from(oriented.template, near.matrix)
     matrix = far.matrix
     for _ in range(_MOST_STEPS):
-        best, equals = contest(own, matrix, [guess])
-        last, matrix = matrix, min([best, *equals], key=lambda rival: own.distance(rival, np.eye(3)))
-        if matrix is last or are_same(own, matrix, guess):
+        best, equals = contest(oriented, matrix, [guess])
+        last, matrix = matrix, min([best, *equals], key=lambda rival: oriented.distance(rival, np.eye(3)))
+        if matrix is last or are_same(oriented, matrix, guess):
             break
-    searched = not are_same(own, matrix, guess)
-    found = Found(evidence(own, matrix, searched=searched), own, matrix)
+    searched = not are_same(oriented, matrix, guess)
+    found = Found(evidence(oriented, matrix, searched=searched), oriented, matrix)
     if not searched or found.evidence >= _REPEATING:
         return found
-    is_doubtful = found.evidence < _JUMP or equals or is_mirrored(own, matrix)
+    is_doubtful = found.evidence < _JUMP or equals or is_mirrored(oriented, matrix)
     return near if is_doubtful else found
 
 
 def _turned_if_better(shifted: Found, turned: Found, pairing: Pairing) -> Found:
-    """A few round objects fit many turns and zooms, so one of those has to beat a mere shift clearly."""
+    """Return the rotated alignment only if it clearly beats the shift, since a few round objects fit many rotations."""
     if turned.evidence < _JUMP:
         return shifted
     if shifted.evidence < 1:

@@ -29,7 +29,7 @@ class PreparedFrame(NamedTuple):
     volume: ReducedVolume | None = None
 
 
-class Movie:
+class PreparedStack:
     """The frames of a stack. ``planes`` gives one frame's planes by its number: one, or those of a volume.
 
     Attributes
@@ -43,12 +43,14 @@ class Movie:
         self._planes = planes
         self._camera = Camera(self._offsets())
         pyramids = (ImagePyramid(self._camera.corrected(grey)) for grey in self._sample())
-        self._camera = self._camera._replace(surround=still_surround(own for own in pyramids if not own.flat))
+        self._camera = self._camera._replace(
+            surround=still_surround(pyramid for pyramid in pyramids if not pyramid.flat)
+        )
         self._is_spotty = all(has_only_spots(self._camera.corrected(grey)) for grey in self._sample(_SAMPLED_FOR_SPOTS))
         self.frame = lru_cache(_KEPT + _KEPT_A_THREAD * threads)(self._read)
 
     def corrected_planes(self, number: int) -> list[np.ndarray]:
-        """A frame's grey planes, as they are measured."""
+        """Return a frame's grey planes, as they are measured."""
         return self._corrected(self._greys(number))
 
     def _corrected(self, greys: list[np.ndarray]) -> list[np.ndarray]:
@@ -82,12 +84,12 @@ class Movie:
 
 
 def frame_of(greys: list[np.ndarray]) -> PreparedFrame:
-    """From a frame's grey planes."""
+    """Prepare a frame from its grey planes."""
     return PreparedFrame(ImagePyramid(_mean(greys)), ReducedVolume.reduced(greys) if len(greys) > 1 else None)
 
 
 def _mean(greys: list[np.ndarray]) -> np.ndarray:
-    """Of the planes that have a value at each pixel."""
+    """Return the mean of the planes that have a value at each pixel."""
     if len(greys) == 1:
         return greys[0]
     total = sum(np.nan_to_num(grey) for grey in greys)

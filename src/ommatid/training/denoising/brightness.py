@@ -15,11 +15,11 @@ _MOST_ROUNDING_SHIFT = 0.003
 
 
 def as_bright(target: ImageTarget, patches: Sequence[np.ndarray], results: Sequence[np.ndarray]) -> ImageTarget:
-    """With a gain and an offset for each channel that fit the results' means to the patches', and with any dithering.
+    """Return the target with any dithering, and a gain and an offset that keep each channel's mean.
 
     Both are (channels, rows, columns) on the 0..1 scale.
     """
-    wanted, found = (np.array([own.mean(axis=(1, 2), dtype=float) for own in side]) for side in (patches, results))
+    wanted, found = (np.array([patch.mean(axis=(1, 2), dtype=float) for patch in side]) for side in (patches, results))
     # Errors count as shares of the mean, unless that is lost in the noise.
     weights = 1 / (wanted**2 + (0.1 * target.spreads.ravel()) ** 2)
     middle = np.average(found, axis=0, weights=weights)
@@ -40,6 +40,6 @@ def as_bright(target: ImageTarget, patches: Sequence[np.ndarray], results: Seque
 
 
 def _rounding_shifts(results: Sequence[np.ndarray], scale: float) -> bool:
-    """A smooth ground of 0.3 photons, for one, would be rounded to nothing."""
+    """Say whether rounding would shift the mean. A smooth ground of 0.3 photons would be rounded to nothing."""
     stored = (plane * scale for result in results for plane in result)
     return any(abs((np.rint(plane) - plane).mean()) > _MOST_ROUNDING_SHIFT * abs(plane.mean()) for plane in stored)

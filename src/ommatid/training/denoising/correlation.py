@@ -64,7 +64,7 @@ class Correlation:
         return max(self.lines) > _NO_LINES
 
     def spectrum(self) -> np.ndarray:
-        """The power at each frequency of a square of `SIDE`, for a variance of 1."""
+        """Return the power at each frequency of a square of `SIDE`, for a variance of 1."""
         correlations = np.zeros((SIDE, SIDE))
         correlations[:, _REACH], correlations[_REACH] = self.lines
         correlations[: len(self.near), : len(self.near)] = self.near
@@ -72,7 +72,7 @@ class Correlation:
 
 
 def find_correlation(planes: Sequence[np.ndarray], evenness: float, *, is_stated: bool = False) -> Correlation | None:
-    """Of all the planes together, whose fine detail has this ``evenness``. None if their noise is white.
+    """Measure the correlation of the planes' noise, given their ``evenness``. Return None if it is white.
 
     If the user has stated that it is correlated, whatever is measured counts as noise.
     """
@@ -100,10 +100,10 @@ def find_correlation(planes: Sequence[np.ndarray], evenness: float, *, is_stated
 
 
 def _measured(middles: np.ndarray) -> Correlation | None:
-    """None if they are blank."""
+    """Measure the correlation in the middles of some windows. Return None if they are blank."""
 
     def unshared(down: int, across: int) -> float:
-        """Half the mean squared difference at a lag: the variance, less what pixels so far apart share."""
+        """Return half the mean squared difference at a lag: the variance, less what pixels so far apart share."""
         rows, columns = BLOCK - abs(down), BLOCK - abs(across)
         ones = middles[:, max(down, 0) :, max(across, 0) :][:, :rows, :columns]
         others = middles[:, max(-down, 0) :, max(-across, 0) :][:, :rows, :columns]
@@ -123,7 +123,7 @@ def _measured(middles: np.ndarray) -> Correlation | None:
 
 
 def _is_noise(found: Correlation, evenness: float) -> bool:
-    """Whether it is no texture, nor slopes and edges, which reach along a diagonal too."""
+    """Say whether a correlation is that of noise, and not of texture, slopes or edges, which reach along a diagonal."""
     near, lines = found.near, found.lines
     if max(near[0, 0], near[0, -1]) >= _SHORT:
         return False
@@ -132,7 +132,7 @@ def _is_noise(found: Correlation, evenness: float) -> bool:
 
 
 def _flat_windows(plane: np.ndarray) -> np.ndarray:
-    """Those that hold the least but noise, each scaled to the same fine detail."""
+    """Return the flattest windows of a plane, scaled to equal high-frequency power."""
     windows = sliding_window_view(plane, (WINDOW, WINDOW))[::4, ::4].reshape(-1, WINDOW, WINDOW)
     rings = windows[:, _IS_RING]
     variances = rings.var(axis=1)
@@ -156,7 +156,7 @@ def _flat_windows(plane: np.ndarray) -> np.ndarray:
 
 
 def _without_shading(windows: np.ndarray) -> np.ndarray:
-    """Their middles, less a quadratic that is fitted to twice that width. Shading would pass for correlation."""
+    """Return the windows' middles less a quadratic fit to twice that width. Shading would pass for correlation."""
     margin = BLOCK // 2
     around = windows[:, margin:-margin, margin:-margin].reshape(len(windows), -1)
     down, across = np.indices((2 * BLOCK, 2 * BLOCK)).reshape(2, -1) - (BLOCK - 0.5)
@@ -166,7 +166,7 @@ def _without_shading(windows: np.ndarray) -> np.ndarray:
 
 
 def capped(spectrum: np.ndarray, planes: Sequence[np.ndarray], variances: Sequence[np.ndarray]) -> np.ndarray:
-    """With no more power at any frequency than the planes have. ``variances`` are their noise's, pixel by pixel."""
+    """Limit a spectrum to the power that the planes have at each frequency. ``variances`` are their noise's."""
     taper = np.outer(np.hanning(SIDE), np.hanning(SIDE))
     powers = []
     for plane, variance in zip(planes, variances, strict=True):

@@ -59,7 +59,7 @@ class Noise:
         return np.sqrt([patch.mean(axis=(1, 2)) for patch in self.variances])
 
     def gaussian(self, channel: int, count: int, rng: np.random.Generator) -> np.ndarray:
-        """So many squares of `SIDE`, with a channel's correlation and a variance of about 1."""
+        """Return so many squares of `SIDE`, with a channel's correlation and a variance of about 1."""
         white = rng.standard_normal((count, SIDE, SIDE), np.float32)
         amplitudes = self.amplitudes[channel]
         return white if amplitudes is None else fft.irfft2(fft.rfft2(white) * amplitudes)
@@ -79,10 +79,13 @@ class Noise:
         amount = f"{least} to {most}" if deviations.max() > 1.2 * deviations.min() else usual
         strengths = [patch[channel] for patch in self.strengths for channel in channels]
         grows = [
-            own.slope * np.ptp(own.levels) > (_GROWS - 1) * own.variances[: 1 + len(own.levels) // 2].mean()
-            for own in strengths
+            strength.slope * np.ptp(strength.levels)
+            > (_GROWS - 1) * strength.variances[: 1 + len(strength.levels) // 2].mean()
+            for strength in strengths
         ]
-        words = f"noise with a deviation of {amount}" + ", growing with brightness" * bool(np.mean(grows) >= 0.5)
+        words = f"noise with a standard deviation of {amount}" + ", growing with brightness" * bool(
+            np.mean(grows) >= 0.5
+        )
         correlation = self.correlations[channels[len(channels) // 2]]
         if correlation is None:
             return f"white {words}"
@@ -107,12 +110,15 @@ def _measure_channel(
     else:
         measured = [Strength.of(group, correlation.gain if correlation else 1.0) for group in groups]
         of_groups = [
-            own.times(min(1, even / _ALL_NOISE) ** _CUT) for own, even in zip(measured, evennesses, strict=True)
+            strength.times(min(1, even / _ALL_NOISE) ** _CUT)
+            for strength, even in zip(measured, evennesses, strict=True)
         ]
 
     in_turn = iter(of_groups)
     strengths = [of_groups[-1] if plane.size < _LEAST_PIXELS else next(in_turn) for plane in planes]
-    variances = [own.variance(ndimage.uniform_filter(plane, 3)) for own, plane in zip(strengths, planes, strict=True)]
+    variances = [
+        strength.variance(ndimage.uniform_filter(plane, 3)) for strength, plane in zip(strengths, planes, strict=True)
+    ]
     if correlation is None:
         return strengths, variances, None, None
     spectrum = capped(correlation.spectrum(), planes, variances)
@@ -120,7 +126,7 @@ def _measure_channel(
 
 
 def variance_at(strengths: Sequence[Strength], levels: np.ndarray) -> np.ndarray:
-    """For (channels, rows, columns) of levels, with a strength for each channel."""
+    """Return the noise's variance at (channels, rows, columns) of levels, with a strength for each channel."""
     return np.stack([strength.variance(plane) for strength, plane in zip(strengths, levels, strict=True)])
 
 

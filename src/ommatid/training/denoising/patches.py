@@ -17,15 +17,15 @@ MOST_IMAGES = 64
 SMALLEST_SIDE = 24
 
 
-class Patch(NamedTuple):
+class NoisyPatch(NamedTuple):
     """Its ``pixels`` in their stored type, and the ``name`` of its image."""
 
     pixels: np.ndarray
     name: str
 
 
-def cut_patches(planes: Sequence[PlaneLike], name: str, images: int) -> list[Patch]:
-    """Those of one image or stack, which is one of so many ``images``. Refuses what cannot be denoised."""
+def cut_patches(planes: Sequence[PlaneLike], name: str, images: int) -> list[NoisyPatch]:
+    """Return the patches of one image or stack among so many ``images``. Refuse what cannot be denoised."""
     first = planes[0]
     check_image(first, name)
     if first.dtype == bool:
@@ -44,5 +44,5 @@ def cut_patches(planes: Sequence[PlaneLike], name: str, images: int) -> list[Pat
     for plane, square in (divmod(place, len(squares)) for place in sorted(places)):
         pixels = np.array(planes[plane][squares[square]])
         if min(pixels.shape[:2]) >= SMALLEST_SIDE:
-            patches.append(Patch(pixels, name))
+            patches.append(NoisyPatch(pixels, name))
     return patches

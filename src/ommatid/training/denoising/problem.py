@@ -137,7 +137,7 @@ class RenoisedProblem(TapedProblem):
 
 
 def _spot(channels: int, rng: np.random.Generator) -> np.ndarray:
-    """A Gaussian anywhere on a crop."""
+    """Return a Gaussian anywhere on a crop."""
     width = np.exp(np.interp(rng.random(), (0, 1), np.log(_SPOT_WIDTHS)))
     heights = np.exp(np.interp(rng.random((channels, 1, 1)), (0, 1), np.log(_SPOT_HEIGHTS)))
     down, across = np.exp(-0.5 * ((np.arange(SIDE) - rng.uniform(0, SIDE, (2, 1))) / width) ** 2)
@@ -145,7 +145,7 @@ def _spot(channels: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _channel_mixing(removed: Sequence[np.ndarray]) -> np.ndarray:
-    """The matrix that gives independent noise the correlation between channels that the removed noise has."""
+    """Return the matrix that gives independent noise the correlation between channels that the removed noise has."""
     covariance = sum(np.atleast_2d(np.cov(patch.reshape(len(patch), -1))) for patch in removed)
     deviations = np.sqrt(np.diag(covariance)).clip(1e-12)
     values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))

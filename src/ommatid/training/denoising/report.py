@@ -10,10 +10,10 @@ from ommatid.intensity.viewing import viewable
 from ommatid.io.figures import write_figure
 from ommatid.operators.model import Operator, make_engine
 from ommatid.operators.predict import predict_plane
-from ommatid.training.denoising.patches import Patch
+from ommatid.training.denoising.patches import NoisyPatch
 
 
-def draw_removed(model: Operator, patch: Patch, path: Path) -> None:
+def draw_removed(model: Operator, patch: NoisyPatch, path: Path) -> None:
     """Write before, after and what was removed, side by side. The last should show no trace of the picture."""
     before = patch.pixels
     after = predict_plane(make_engine(model), frame_of_array(before, patch.name), threads=None).reshape(before.shape)

@@ -10,7 +10,7 @@ from ommatid.images.info import ImageInfo
 from ommatid.images.stack import Stack
 from ommatid.operators.inputs import Examples
 from ommatid.operators.pairs import Pair
-from ommatid.training.denoising.patches import SMALLEST_SIDE, Patch, cut_patches
+from ommatid.training.denoising.patches import SMALLEST_SIDE, NoisyPatch, cut_patches
 
 
 class Form(NamedTuple):
@@ -37,12 +37,12 @@ class Form(NamedTuple):
 
 
 @dataclass
-class Group:
+class NoiseGroup:
     """Images of one ``form``, which share a denoiser: their ``names``, and ``patches`` of some of them."""
 
     form: Form
     names: list[str] = field(default_factory=list)
-    patches: list[Patch] = field(default_factory=list)
+    patches: list[NoisyPatch] = field(default_factory=list)
 
     def examples(self) -> Examples:
         """Return what its denoiser learns from. Refuse images that are all too small."""
@@ -58,7 +58,7 @@ class Samples:
     """Sorts images into ``groups``. The memory for patches is shared among ``sampled_count`` images."""
 
     def __init__(self, channel: Wanted | None, sampled_count: int) -> None:
-        self.groups: list[Group] = []
+        self.groups: list[NoiseGroup] = []
         self._channel = channel
         self._sampled_count = sampled_count
 
@@ -77,7 +77,7 @@ class Samples:
 
         group = next((group for group in self.groups if group.form.suits(forms[0])), None)
         if group is None:
-            group = Group(forms[0])
+            group = NoiseGroup(forms[0])
             self.groups.append(group)
         group.names.append(name)
         if is_sampled or not group.patches:

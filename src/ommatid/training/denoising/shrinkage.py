@@ -15,13 +15,13 @@ _INVERSE = _COSINES.T.copy()
 
 
 def term_variances(noise: np.ndarray) -> np.ndarray:
-    """Of each term of a block, from squares of noise (count, rows, columns)."""
+    """Return the variance of each term of a block, from squares of noise (count, rows, columns)."""
     blocks = sliding_window_view(noise, (SIDE, SIDE), axis=(1, 2))[:, ::SIDE, ::SIDE]
     return np.mean(fft.dctn(blocks, axes=(3, 4), norm="ortho") ** 2, axis=(0, 1, 2))
 
 
 def shrunk(plane: np.ndarray, variance: np.ndarray, of_terms: np.ndarray) -> np.ndarray:
-    """``variance`` is the noise's at each pixel, and ``of_terms`` are its `term_variances`.
+    """Denoise a plane. ``variance`` is the noise's at each pixel, and ``of_terms`` are its `term_variances`.
 
     Thresholding gives a guide, and the guide's power then gives each term its Wiener gain.
     """

@@ -33,7 +33,7 @@ class Strength:
 
     @classmethod
     def of(cls, planes: Sequence[np.ndarray], gain: float, edges: float = _EDGES) -> "Strength":
-        """Of planes with the same noise, whose variance is ``gain`` times its `fine_power`."""
+        """Measure planes with the same noise, whose variance is ``gain`` times its `fine_power`."""
         blocks = np.concatenate([_blocks(plane) for plane in planes])
         powers = _powers(blocks)
         brightness = blocks.mean(axis=(1, 2))
@@ -56,17 +56,17 @@ class Strength:
         return cls(levels, variances, slope)
 
     def times(self, factor: float) -> "Strength":
-        """With all variances so many times larger."""
+        """Return the strength with all variances so many times larger."""
         return Strength(self.levels, factor * self.variances, factor * self.slope)
 
     def variance(self, levels: np.ndarray) -> np.ndarray:
-        """At any levels, as float32."""
+        """Return the noise's variance at any levels, as float32."""
         beyond = levels - levels.clip(self.levels[0], self.levels[-1])
         return (np.interp(levels, self.levels, self.variances) + self.slope * beyond).clip(0).astype(np.float32)
 
 
 def evenness(planes: Sequence[np.ndarray]) -> float:
-    """The fine detail of the quietest twentieth of all windows, over that of the quietest quarter.
+    """Return the fine detail of the quietest twentieth of all windows, over that of the quietest quarter.
 
     Noise is everywhere, and gives over 0.8. Texture comes and goes, and gives less.
     """
@@ -87,7 +87,7 @@ def evenness(planes: Sequence[np.ndarray]) -> float:
 
 
 def fine_power(blocks: np.ndarray) -> float:
-    """The mean power of the finest terms of (count, BLOCK, BLOCK) pixels. For white noise it is the variance."""
+    """Return the mean power of the finest terms of (count, BLOCK, BLOCK) pixels. For white noise it is the variance."""
     return float(_powers(blocks)[:, _IS_FINE].mean())
 
 

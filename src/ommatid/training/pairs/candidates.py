@@ -100,7 +100,7 @@ def _input_choices(dataset: Dataset, brightness: str) -> list[_InputChoice]:
 
 
 def _is_absolute(dataset: Dataset, brightness: str) -> bool:
-    """An image's values follow the input's own, and so do classes that are cut at a threshold."""
+    """Say whether the target follows the input's absolute values, as an image does, or classes cut at a threshold."""
     is_allowed = brightness in ("auto", "fixed")
     if not dataset.target.class_count and not is_allowed:
         raise InputError(
@@ -110,7 +110,7 @@ def _is_absolute(dataset: Dataset, brightness: str) -> bool:
 
 
 def _is_threshold(dataset: Dataset) -> bool:
-    """Whether the class changes abruptly at fixed values of one channel, or of grey, in all images alike.
+    """Say whether the class changes abruptly at fixed values of one channel, or of grey, in all images alike.
 
     That settles the question of absolute brightness more surely than a trial, which learns a sharp edge slowly.
     """
@@ -124,7 +124,7 @@ def _is_threshold(dataset: Dataset) -> bool:
 
 
 def _follow_values(labels: np.ndarray, values: np.ndarray, class_count: int) -> bool:
-    """Whether a pixel's value alone tells its class, even close to where the class changes."""
+    """Say whether a pixel's value alone tells its class, even close to where the class changes."""
     levels = ((_LEVELS - 0.5) * (values - values.min()) / (np.ptp(values) or 1)).astype(int)
     counts = np.bincount(levels * class_count + labels, minlength=_LEVELS * class_count).reshape(_LEVELS, class_count)
     misfits = counts.sum() - counts.max(axis=1).sum()

@@ -63,14 +63,16 @@ class Dataset:
         check_one_scale(images, names)
 
         self.encoded = [target.encode(pair.truth, pair.truth_name) for pair in pairs]
-        self.for_loss = [target.for_loss(pair.truth, own) for pair, own in zip(pairs, self.encoded, strict=True)]
+        self.for_loss = [
+            target.for_loss(pair.truth, encoded) for pair, encoded in zip(pairs, self.encoded, strict=True)
+        ]
         self.train_mask = [self._labelled(index) for index in range(len(pairs))]
         self.held_out = [np.zeros_like(mask) for mask in self.train_mask]
         if hold_out:
             blocks = choose_blocks(self.encoded, self.train_mask, target.class_count, rng)
-            blocks = [target.whole_objects(own, pair.truth) for own, pair in zip(blocks, pairs, strict=True)]
-            self.held_out = [labelled & own for labelled, own in zip(self.train_mask, blocks, strict=True)]
-            self.train_mask = [labelled & ~own for labelled, own in zip(self.train_mask, blocks, strict=True)]
+            blocks = [target.whole_objects(mask, pair.truth) for mask, pair in zip(blocks, pairs, strict=True)]
+            self.held_out = [labelled & mask for labelled, mask in zip(self.train_mask, blocks, strict=True)]
+            self.train_mask = [labelled & ~mask for labelled, mask in zip(self.train_mask, blocks, strict=True)]
         self._pixels_by_class_and_image = self._find_class_pixels()
 
     def replace_pair(self, index: int, pair: Pair, target: Target) -> None:
@@ -97,7 +99,7 @@ class Dataset:
             vars(self).pop(name, None)
 
     def measurements(self, channels: int, limit: float) -> list[Measurement]:
-        """Each input's, as so many planes, and with this limit for outliers."""
+        """Measure each input as so many planes, with this limit for outliers."""
         if (channels, limit) not in self._measurements:
             found: dict[object, Measurement] = {}
             # The planes of a volume share one.
@@ -109,7 +111,7 @@ class Dataset:
         return self._measurements[channels, limit]
 
     def statistics(self, standardisation: Standardisation) -> list[Statistics]:
-        """Each input's."""
+        """Return each input's statistics."""
         measurements = self.measurements(standardisation.channels, standardisation.limit)
         return [standardisation.statistics(measurement) for measurement in measurements]
 
@@ -189,11 +191,11 @@ class Dataset:
         return 1.0 if all(full_scale(pair.image.dtype) > 1 for pair in self.pairs) else math.inf
 
     def plain_sample(self, channels: int) -> tuple[np.ndarray, np.ndarray]:
-        """The `sample`, with the inputs as so many planes on the 0..1 scale."""
+        """Return the `sample`, with the inputs as so many planes on the 0..1 scale."""
         return self.sample(lambda index, grid: to_planes(self.pairs[index].image[grid], channels))
 
     def sample(self, convert: Callable[[int, Tile], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """An even sample of the training pixels: their inputs and their truth, each as (planes, pixels).
+        """Return an even sample of the training pixels: their inputs and their truth, each as (planes, pixels).
 
         ``convert`` gives the planes of those pixels of the input that has the given number.
         """
@@ -208,7 +210,7 @@ class Dataset:
         return np.hstack(inputs), np.hstack(truths)
 
     def standardised_sample(self, standardisation: Standardisation) -> tuple[np.ndarray, np.ndarray]:
-        """The `sample`, as a network with this standardisation sees it."""
+        """Return the `sample`, as a network with this standardisation sees it."""
         statistics = self.statistics(standardisation)
 
         def standardise(index: int, grid: Tile) -> np.ndarray:

@@ -20,10 +20,10 @@ _MOST_SHARE = 1 / 4
 def choose_blocks(
     encoded: Sequence[np.ndarray], labelled: Sequence[np.ndarray], class_count: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """For each image, a mask of scattered blocks. A small image is one block."""
+    """Return a mask of scattered blocks for each image. A small image is one block."""
 
     def count(index: int, block: Tile) -> np.ndarray:
-        """The labelled pixels of each class. Those of an image count as one class."""
+        """Return the labelled pixels of each class. Those of an image count as one class."""
         mask = labelled[index][block]
         return count_labels(encoded[index][block][mask], class_count) if class_count else np.array([mask.sum()])
 

@@ -44,14 +44,14 @@ class WhiteNoise:
     darkest: float
 
     def added(self, clean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A noisy copy of planes on the 0..1 scale."""
+        """Return a noisy copy of planes on the 0..1 scale."""
         levels = _levels(clean, self.clean_range)
         drawn = self.starts[levels] + rng.integers(self.counts[levels])
         return (clean + self.samples[drawn]).clip(self.darkest)
 
 
 def find_white_noise(pairs: Sequence[tuple[np.ndarray, np.ndarray]], channels: int) -> WhiteNoise | None:
-    """The noise, if the middle of every pair of input and truth bears it out. Otherwise None."""
+    """Return the noise, if the middle of every pair of input and truth bears it out. Otherwise None."""
     if any(channel_count(image) != channels for pair in pairs for image in pair):
         return None
     half_side = max(16, int(math.sqrt(_MOST_PIXELS / len(pairs) / channels) / 2))

@@ -30,7 +30,7 @@ class CropProblem(TapedProblem):
         return self._target.loss(outputs, self.batch)
 
     def blocks(self, stream: int | None = None) -> Iterator[Measurements]:
-        """The Kalman filters fit the outputs by least squares, whatever the target's own loss."""
+        """Yield the crops for the Kalman filters, which fit by least squares whatever the target's own loss is."""
         ideal = self._target.ideal_outputs(self.batch)
         counted = np.broadcast_to(self.batch.counted, ideal.shape)
         return Measurements(self._network, self.batch.planes, ideal, counted).blocks(stream)

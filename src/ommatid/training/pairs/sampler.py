@@ -73,7 +73,7 @@ class CropSampler:
         self.shape = (recipe.batch, model.standardisation.channels, self._side, self._side)
 
     def draw(self) -> Batch:
-        """A new batch."""
+        """Return a new batch."""
         crops = [self._crop(number) for number in range(self.shape[0])]
         planes, truth, counted = zip(*crops, strict=True)
         return Batch(np.stack(planes), np.stack(truth), np.stack(counted))
@@ -106,14 +106,14 @@ class CropSampler:
         return number % _LANDMARK_ONE_IN == 1 and len(self._dataset.landmarks) > 0
 
     def _sought(self, number: int) -> np.ndarray | None:
-        """The pixels around one of which this crop of a batch should lie."""
+        """Return the pixels around one of which this crop of a batch should lie."""
         if self._is_on_landmark(number):
             return self._dataset.landmarks
         class_pixels = self._dataset.class_pixels
         return class_pixels[self._rng.integers(len(class_pixels))] if class_pixels else None
 
     def _place(self, pixels: np.ndarray | None) -> tuple[int, Tile]:
-        """An image's number, and a square in it around one of the ``pixels``, or else anywhere.
+        """Return an image's number, and a square in it around one of the ``pixels``, or else anywhere.
 
         It reaches past an image that is smaller than a crop.
         """
@@ -170,12 +170,12 @@ class CropSampler:
             return None
         if self._rng.random() >= self._spoiling * _CROWDED_SHARE * _SEEK_ONE_IN:
             return None
-        own = self._statistics[index]
-        crop = augment.crowded(self._plain(index, tile, own), background, self._rng)
+        statistics = self._statistics[index]
+        crop = augment.crowded(self._plain(index, tile, statistics), background, self._rng)
         # A crowded image may or may not show enough of its background to be matched.
         if self._standardisation.rule == "matched" and self._rng.random() < 0.5:
             return crop
-        values = crop.planes * own.scale + own.offset
+        values = crop.planes * statistics.scale + statistics.offset
         alone = self._standardisation.statistics(Measurement(robust_moments(values, self._standardisation.limit)))
         return crop._replace(planes=(values - alone.offset) / alone.scale)
 
@@ -183,14 +183,16 @@ class CropSampler:
         train_mask = self._dataset.train_mask[index]
         zoom = augment.random_zoom(self._rng)
         rotates = self._target.is_geometric and len(self._symmetries) == len(augment.ALL_SYMMETRIES)
-        view = augment.View(tile, train_mask.shape, self._side, zoom, self._rng.uniform(0, 2 * np.pi) if rotates else 0)
+        view = augment.CropView(
+            tile, train_mask.shape, self._side, zoom, self._rng.uniform(0, 2 * np.pi) if rotates else 0
+        )
         pixels = self._dataset.pairs[index].image[view.region]
         planes = view.resample(self._standardisation.apply(pixels, self._statistics[index], view.region))
         truth = self._target.warp(self._dataset.for_loss[index][view.region], view.resample)
         return Batch(planes, self._target.with_turned_vectors(truth, view.turn), view.resample_mask(train_mask))
 
     def _with_fresh_noise(self, noise: WhiteNoise, index: int, tile: Tile) -> Batch:
-        """Any view of a truth then makes a pair, so half are zoomed and, if direction does not matter, rotated."""
+        """Make a pair from any view of a truth. Half are zoomed and, if direction does not matter, rotated."""
         rng = self._rng
         zoom = 1.0
         angle = 0.0
@@ -200,7 +202,7 @@ class CropSampler:
             angle = rng.uniform(0, 2 * np.pi if any_direction else 0)
 
         train_mask = self._dataset.train_mask[index]
-        view = augment.View(tile, train_mask.shape, self._side, zoom, angle)
+        view = augment.CropView(tile, train_mask.shape, self._side, zoom, angle)
         clean = self._target.warp(self._dataset.encoded[index][view.region], view.resample)
         if self._mishaps and rng.random() < _EXPOSED_SHARE:
             clean = clean * augment.random_exposure(clean, self._dataset.saturation, rng)
@@ -209,7 +211,7 @@ class CropSampler:
         return Batch((noisy - statistics.offset) / statistics.scale, clean, view.resample_mask(train_mask))
 
     def _reexposed(self, crop: Batch, statistics: Statistics) -> Batch:
-        """Both sides of a pair that keeps its tones, as a brighter or dimmer sample would give them."""
+        """Return both sides of a pair that keeps its tones, as a brighter or dimmer sample would give them."""
         values = crop.planes * statistics.scale + statistics.offset
         gain = augment.random_exposure(values, self._dataset.saturation, self._rng)
         return Batch((gain * values - statistics.offset) / statistics.scale, gain * crop.truth, crop.counted)

@@ -49,7 +49,7 @@ class Stage:
         return self.start.symmetries is not None
 
     def checkpoint(self) -> Checkpoint:
-        """Where it has got to."""
+        """Return the state that the training has reached."""
         model = replace(self.start.model, weights=self.run.weights)
         return replace(self.start, model=model, losses=[*self.start.losses, *self.run.losses])
 
@@ -109,7 +109,7 @@ class _Trials:
         return stage.checkpoint()
 
     def choose_inputs(self, candidates: Sequence[Checkpoint]) -> Generator[Stage, None, Checkpoint]:
-        """The first, and safest, candidate that no later one clearly beats."""
+        """Choose the first, and safest, candidate that no later one clearly beats."""
         best = yield from self._try(candidates[0], UPRIGHT, self.recipe.trial_steps)
         for candidate in candidates[1:]:
             rival = yield from self._try(candidate, UPRIGHT, self.recipe.trial_steps)
@@ -123,7 +123,10 @@ class _Trials:
         return best
 
     def choose_symmetries(self, start: Checkpoint) -> Generator[Stage, None, tuple[Checkpoint, Sequence[int]]]:
-        """All symmetries, unless the task is learned clearly better without. Then those that do not hurt."""
+        """Choose all symmetries, unless the task is learned clearly better without.
+
+        Then keep those that do not hurt.
+        """
         symmetric = yield from self._try(start, ALL_SYMMETRIES, self.recipe.symmetry_trial_steps)
         upright = yield from self._try(start, UPRIGHT, self.recipe.symmetry_trial_steps)
         (symmetric_loss,) = self._losses(symmetric, UPRIGHT)
@@ -140,7 +143,7 @@ class _Trials:
         return upright, (*UPRIGHT, *harmless)
 
     def _losses(self, checkpoint: Checkpoint, symmetries: Sequence[int], *, jitter: bool = True) -> np.ndarray:
-        """The mean loss under each of the symmetries, on crops that are always the same."""
+        """Return the mean loss under each of the symmetries, on crops that are always the same."""
         model = checkpoint.model
         rng = np.random.default_rng([self.seed, 0])
         plain = replace(self.recipe, varied=False, mishaps=False)

@@ -9,7 +9,7 @@ from ommatid.images.tiles import spread_over, tiles
 from ommatid.intensity.measurement import Measurement
 from ommatid.intensity.standardisation import LEAST_LIMIT, WIDEST_LIMIT, Crowding, Standardisation, limit_for
 from ommatid.operators.targets.classes import UNLABELLED
-from ommatid.training.brightness import Window, with_rule
+from ommatid.training.brightness import LabelledWindow, with_rule
 from ommatid.training.pairs.dataset import Dataset
 
 # An image is much like two levels if the means of its objects and its background differ by this many deviations.
@@ -23,7 +23,7 @@ _WINDOW = (256, 256)
 
 
 def fit_standardisation(dataset: Dataset, channels: int, *, relative: bool, rule: str = "auto") -> Standardisation:
-    """A standardisation of the dataset's inputs as so many planes. A relative one follows the ``rule``."""
+    """Return a standardisation of the dataset's inputs as so many planes. A relative one follows the ``rule``."""
     types = {pair.image.dtype.name for pair in dataset.pairs}
 
     def fit(limit: float) -> Standardisation:
@@ -48,7 +48,7 @@ def fit_standardisation(dataset: Dataset, channels: int, *, relative: bool, rule
     return with_rule(standardisation, measurements, rule, partial(_windows, dataset))
 
 
-def _windows(dataset: Dataset, standardisation: Standardisation) -> list[Window]:
+def _windows(dataset: Dataset, standardisation: Standardisation) -> list[LabelledWindow]:
     """Return parts from all over the training images."""
     statistics = dataset.statistics(standardisation)
     masks = dataset.train_mask
@@ -56,12 +56,12 @@ def _windows(dataset: Dataset, standardisation: Standardisation) -> list[Window]
     windows = []
     for index, tile in spread_over(places, _MOST_WINDOWS):
         planes = standardisation.apply(dataset.pairs[index].image[tile], statistics[index], tile)
-        windows.append(Window(planes, np.where(masks[index][tile], dataset.encoded[index][tile], UNLABELLED)))
+        windows.append(LabelledWindow(planes, np.where(masks[index][tile], dataset.encoded[index][tile], UNLABELLED)))
     return windows
 
 
 def _as_labelled(dataset: Dataset, index: int, measurement: Measurement) -> Measurement:
-    """Only the picture within a canvas, if the labels bear out that it is one.
+    """Measure only the picture within a canvas, if the labels bear out that it is one.
 
     They do if it is all background, and the picture has background of its own. Otherwise the flat
     area is part of the task, as around bright objects whose background has been subtracted.
@@ -77,7 +77,7 @@ def _as_labelled(dataset: Dataset, index: int, measurement: Measurement) -> Meas
 
 
 def _crowding(dataset: Dataset, standardisation: Standardisation, polarity: np.ndarray) -> Crowding:
-    """With a reach that leaves every training image as it is."""
+    """Return the rule for crowded fields, with a reach that leaves every training image as it is."""
     reaches = []
     for measurement in dataset.measurements(standardisation.channels, standardisation.limit):
         distance = standardisation.moments(measurement).background_distance(polarity)

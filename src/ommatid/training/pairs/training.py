@@ -71,7 +71,10 @@ class PairTraining(Training):
         return Status(self._steps, self._planned, self._loss, stop)
 
     def set_pairs(self, pairs: Sequence[Pair]) -> None:
-        """A pair with a new truth is trained on wherever it is labelled. After one is added, all are."""
+        """Take other pairs.
+
+        One with a new truth is trained on wherever it is labelled, and after one is added, all are.
+        """
         is_same_set = [pair.image_name for pair in pairs] == [pair.image_name for pair in self._pairs]
         changed = [index for index, pair in enumerate(pairs) if not (is_same_set and pair is self._pairs[index])]
         target = self.target

@@ -18,7 +18,7 @@ _PRIOR_WEIGHT = 0.6
 
 
 def stroke_shift(readout: np.ndarray, everywhere: np.ndarray) -> np.ndarray:
-    """What to add to each output under strokes, lest they teach that rare classes are common."""
+    """Return what to add to each output under strokes, lest they teach that rare classes are common."""
     return -_PRIOR_WEIGHT * log_shares(readout, everywhere)
 
 
@@ -26,9 +26,9 @@ def corrected_readout(readout: np.ndarray, states: Sample) -> np.ndarray:
     """Logistic regression on the strokes and on the earlier probabilities, by Newton's method with step halving."""
     class_count, columns = readout.shape
     painted = [*states.by_class, *states.new_by_class]
-    labels = np.repeat(np.tile(np.arange(class_count), 2), [own.shape[1] for own in painted])
+    labels = np.repeat(np.tile(np.arange(class_count), 2), [of_class.shape[1] for of_class in painted])
     groups = [np.hstack(states.by_class), np.hstack(states.new_by_class), states.everywhere]
-    counts = [own.shape[1] for own in groups]
+    counts = [group.shape[1] for group in groups]
 
     features = np.vstack([np.hstack(groups), np.ones(sum(counts))])
     earlier = softmax(read_out(readout, states.everywhere), axis=0)
@@ -48,7 +48,7 @@ def corrected_readout(readout: np.ndarray, states: Sample) -> np.ndarray:
     for _ in range(_NEWTON_STEPS):
         gradient = (shares * (chances - wanted)) @ features.T + ridge * (current - readout)
         weighted = (chances[:, None] * features).reshape(class_count * columns, -1)
-        own_blocks = [(features * (shares * own)) @ features.T for own in chances]
+        own_blocks = [(features * (shares * of_class)) @ features.T for of_class in chances]
         hessian = linalg.block_diag(*own_blocks) - (weighted * shares) @ weighted.T + ridge * np.eye(len(weighted))
         step = np.linalg.solve(hessian, gradient.ravel()).reshape(readout.shape)
         for length in 0.5 ** np.arange(8):

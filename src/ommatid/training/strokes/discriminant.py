@@ -20,13 +20,13 @@ LEAST_SHARE = 0.001
 
 
 def covariance(states: np.ndarray) -> np.ndarray:
-    """Of the nodes, over the pixels."""
+    """Return the covariance of the nodes over the pixels."""
     centred = states - states.mean(axis=1, keepdims=True)
     return centred @ centred.T / states.shape[1]
 
 
 def scatter(by_class: Sequence[np.ndarray], everywhere: np.ndarray, ridge: float = RIDGE) -> np.ndarray:
-    """The covariance that the classes are taken to share. It is positive definite."""
+    """Return the covariance that the classes are taken to share. It is positive definite."""
     within = np.mean([covariance(states) for states in by_class], axis=0)
     shared = within + IMAGE_SHARE * covariance(everywhere)
     mean_variance = np.trace(shared) / len(shared)
@@ -34,7 +34,7 @@ def scatter(by_class: Sequence[np.ndarray], everywhere: np.ndarray, ridge: float
 
 
 def even_readout(by_class: Sequence[np.ndarray], everywhere: np.ndarray, ridge: float = RIDGE) -> np.ndarray:
-    """For classes that are equally common, from the states under each one's strokes and over the image."""
+    """Return the read-out for equally common classes, from the states under each one's strokes and over the image."""
     means = np.array([states.mean(axis=1) for states in by_class], float)
     middle = means.mean(axis=0)
     slopes = SHARPNESS * np.linalg.solve(scatter(by_class, everywhere, ridge), (means - middle).T).T
@@ -43,25 +43,25 @@ def even_readout(by_class: Sequence[np.ndarray], everywhere: np.ndarray, ridge: 
 
 
 def solve_readout(by_class: Sequence[np.ndarray], everywhere: np.ndarray) -> np.ndarray:
-    """The `even_readout`, shifted towards the classes that it finds most of."""
+    """Return the `even_readout`, shifted towards the classes that it finds most of."""
     readout = even_readout(by_class, everywhere)
     readout[:, -1] += PRIOR_WEIGHT * log_shares(readout, everywhere)
     return readout
 
 
 def read_out(readout: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """The outputs, as (classes, pixels)."""
+    """Return the outputs, as (classes, pixels)."""
     readout = readout.astype(states.dtype)
     return readout[:, :-1] @ states + readout[:, -1:]
 
 
 def log_shares(readout: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """The logarithm of each class's mean probability."""
+    """Return the logarithm of each class's mean probability."""
     return np.log(softmax(read_out(readout, states), axis=0).mean(axis=1) + LEAST_SHARE)
 
 
 def polarity(brightness_by_class: Sequence[float], median: float) -> float:
-    """1 if objects are brighter than their ground, and else -1. The ground is the class nearest the image's median."""
+    """Return 1 if objects are brighter than their ground, and else -1. The ground is the class nearest the median."""
     brightness = np.asarray(brightness_by_class)
     ground = np.abs(brightness - median).argmin()
     return 1.0 if np.delete(brightness, ground).mean() >= brightness[ground] else -1.0

@@ -15,7 +15,7 @@ from ommatid.training.background import JUDGED_SIDE, with_judged_background
 from ommatid.training.start import continued_model
 from ommatid.training.strokes import first_picture
 from ommatid.training.strokes.correction import corrected_readout
-from ommatid.training.strokes.painted import Patch, Strokes, choose_patches, has_all_classes
+from ommatid.training.strokes.painted import PaintedPatch, Strokes, choose_patches, has_all_classes
 from ommatid.training.strokes.painting import Painting
 from ommatid.training.strokes.student import Student
 
@@ -53,7 +53,9 @@ class Draft:
         return cls(unpainted, model.target, model.standardisation, student, model.summary.symmetries or (0,))
 
     @classmethod
-    def of_patches(cls, painting: Painting, standardisation: Standardisation, patches: Sequence[Patch]) -> "Draft":
+    def of_patches(
+        cls, painting: Painting, standardisation: Standardisation, patches: Sequence[PaintedPatch]
+    ) -> "Draft":
         """Return the pretrained cell with the discriminant of the strokes as its read-out."""
         student = first_picture.first_student(patches, standardisation, painting.target.class_count)
         symmetries = first_picture.harmless_symmetries(student, patches)
@@ -82,7 +84,7 @@ class Draft:
 
 def cut_patches(
     painting: Painting, standardisation: Standardisation, seed: Sequence[int], known: dict[str, Strokes] | None = None
-) -> list[Patch]:
+) -> list[PaintedPatch]:
     """Return random patches with strokes and without. Strokes that are not among the ``known`` are marked as new."""
     images = painting.images(standardisation, known)
     if not has_all_classes(images, painting.target.class_count):

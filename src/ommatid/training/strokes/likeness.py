@@ -27,30 +27,30 @@ class Likeness:
 
     @classmethod
     def of(cls, readout: np.ndarray, states: Sample) -> "Likeness":
-        """What this read-out misses."""
+        """Find the strokes that this read-out misses."""
         missed, all_kinds = [], []
-        for label, own in enumerate(states.by_class):
-            is_missed = softmax(read_out(readout, own), axis=0)[label] < _MISSED
-            missed.append(_thinned(own[:, is_missed]))
-            all_kinds.append(np.hstack([missed[-1], _thinned(own[:, ~is_missed])]))
+        for label, of_class in enumerate(states.by_class):
+            is_missed = softmax(read_out(readout, of_class), axis=0)[label] < _MISSED
+            missed.append(_thinned(of_class[:, is_missed]))
+            all_kinds.append(np.hstack([missed[-1], _thinned(of_class[:, ~is_missed])]))
         return cls(missed, all_kinds, max(float(states.everywhere.var(axis=1).sum()), 1e-12))
 
     def pull(self, states: np.ndarray) -> np.ndarray:
-        """As (classes, pixels), from 0 to 1: how much more like a class's missed strokes than like others' each is."""
+        """Return how much more each pixel is like a class's missed strokes than like others', from 0 to 1."""
         pull = np.zeros((len(self.all), states.shape[1]), np.float32)
-        if not any(own.size for own in self.missed):
+        if not any(of_class.size for of_class in self.missed):
             return pull
-        distances = np.array([self._nearest(own, states) for own in self.all])
+        distances = np.array([self._nearest(examples, states) for examples in self.all])
         for label, examples in enumerate(self.missed):
             if examples.size:
-                own = self._nearest(examples, states)
+                to_class = self._nearest(examples, states)
                 other = np.delete(distances, label, axis=0).min(axis=0)
-                margin = ((other - own) / (other + own + 1e-6)).clip(0)
-                pull[label] = margin**_MARGIN_POWER * np.exp(-np.minimum(own / _ALIKE_SQUARED, 30))
+                margin = ((other - to_class) / (other + to_class + 1e-6)).clip(0)
+                pull[label] = margin**_MARGIN_POWER * np.exp(-np.minimum(to_class / _ALIKE_SQUARED, 30))
         return pull
 
     def _nearest(self, examples: np.ndarray, states: np.ndarray) -> np.ndarray:
-        """Each pixel's squared distance to the nearest example."""
+        """Return each pixel's squared distance to the nearest example."""
         examples = examples.astype(states.dtype)
         without_own_length = (examples**2).sum(axis=0)[:, None] - 2 * examples.T @ states
         return (without_own_length.min(axis=0) + (states**2).sum(axis=0)).clip(0) / self.variance
@@ -61,6 +61,6 @@ def _thinned(states: np.ndarray) -> np.ndarray:
 
 
 def pulled(chances: np.ndarray, pull: np.ndarray) -> np.ndarray:
-    """Probabilities, with the classes first, that have moved so far towards each class."""
+    """Return probabilities, with the classes first, that have moved so far towards each class."""
     moved = chances * (1 - pull.max(axis=0)) + pull
     return moved / moved.sum(axis=0)

@@ -42,7 +42,7 @@ class Strokes:
 
     @classmethod
     def of(cls, pair: Pair) -> "Strokes":
-        """From a label image in which 0 is unlabelled."""
+        """Take the strokes of a label image in which 0 is unlabelled."""
         truth = pair.truth
         # In a large image most rows have no paint, and a row's extremes are quick to find.
         by_row = truth.reshape(len(truth), -1)
@@ -77,7 +77,7 @@ class Strokes:
         return Strokes(places, self.values[:, first], self.numbers[first])
 
     def not_in(self, other: "Strokes | None") -> np.ndarray:
-        """For each pixel, whether the other strokes lack it or give it another class."""
+        """Say for each pixel whether the other strokes lack it or give it another class."""
         if other is None or len(other.places) == 0:
             return np.ones(len(self.places), bool)
         nearest = np.searchsorted(other.places, self.places).clip(max=len(other.places) - 1)
@@ -126,7 +126,7 @@ class Painted(NamedTuple):
         return -(-self.image.shape[0] // SQUARE), -(-self.image.shape[1] // SQUARE)
 
 
-class Patch(NamedTuple):
+class PaintedPatch(NamedTuple):
     """A square of an image, with its margin.
 
     Attributes
@@ -165,8 +165,8 @@ def choose_patches(
     most_painted: int,
     most_typical: int,
     rng: np.random.Generator,
-) -> list[Patch]:
-    """Some that have strokes, among them new strokes and each class, and some from anywhere."""
+) -> list[PaintedPatch]:
+    """Return some patches with strokes, among them new strokes and each class, and some from anywhere."""
     first_numbers = np.cumsum([0, *(np.prod(painted.squares) for painted in images)])
     typical = rng.choice(first_numbers[-1], min(most_typical, first_numbers[-1]), replace=False).tolist()
     # The first turn, with one square for new strokes and one for each class, is never cut short.
@@ -182,7 +182,10 @@ def choose_patches(
 
 
 def _painted_squares(images: Sequence[Painted], first_numbers: np.ndarray, rng: np.random.Generator) -> list[int]:
-    """The numbers of all squares with strokes. New strokes and the classes take turns, so any first few are fair."""
+    """Return the numbers of all squares with strokes.
+
+    New strokes and the classes take turns, so any first few are fair.
+    """
     by_image = []
     for painted, first in zip(images, first_numbers, strict=False):
         rows, columns = np.divmod(painted.places, painted.image.shape[1])
@@ -198,7 +201,7 @@ def _painted_squares(images: Sequence[Painted], first_numbers: np.ndarray, rng: 
     return list(dict.fromkeys(in_turn.tolist()))
 
 
-def _cut(painted: Painted, standardisation: Standardisation, top: int, left: int, is_typical: bool) -> Patch:
+def _cut(painted: Painted, standardisation: Standardisation, top: int, left: int, is_typical: bool) -> PaintedPatch:
     height, width = painted.image.shape[:2]
     square = slice(top, min(top + SQUARE, height)), slice(left, min(left + SQUARE, width))
     (rows, columns), inner = with_halo(square, MARGIN, (height, width))
@@ -218,4 +221,4 @@ def _cut(painted: Painted, standardisation: Standardisation, top: int, left: int
     is_new = np.zeros_like(is_image)
     is_new[pixels] = painted.is_new[in_rows[inside]]
     in_square = (down >= top) & (down < square[0].stop) & (right >= left) & (right < square[1].stop)
-    return Patch(planes, labels, is_new, is_image, painted.numbers[in_rows[in_square]], inner, is_typical)
+    return PaintedPatch(planes, labels, is_new, is_image, painted.numbers[in_rows[in_square]], inner, is_typical)

@@ -16,7 +16,7 @@ from ommatid.intensity.survey import survey
 from ommatid.operators.magnification import Magnification
 from ommatid.operators.pairs import Pair
 from ommatid.operators.targets import Target, guess_target
-from ommatid.training.brightness import Window, with_rule
+from ommatid.training.brightness import LabelledWindow, with_rule
 from ommatid.training.strokes.painted import Painted, Strokes, choose_patches
 
 # The rule for brightness is chosen on so many patches with strokes.
@@ -114,7 +114,7 @@ class Painting:
         """The classes that have been painted. There may be none."""
         if not self.pairs:
             return guess_target([np.zeros((1, 1), np.uint8)], ["nothing"], "scribbles")
-        values = [own.values for own in self.strokes.values()]
+        values = [strokes.values for strokes in self.strokes.values()]
         return guess_target(values, [pair.truth_name for pair in self.pairs], "scribbles")
 
     @property
@@ -163,9 +163,9 @@ class Painting:
         return has_same_size and self._channels == earlier._channels
 
     def includes(self, earlier: dict[str, Strokes]) -> bool:
-        """Whether none of those strokes has been erased or painted over."""
-        changed = {name: own for name, own in earlier.items() if own is not self.strokes.get(name)}
-        return not any(own.not_in(self.strokes.get(name)).any() for name, own in changed.items())
+        """Say whether none of those strokes has been erased or painted over."""
+        changed = {name: strokes for name, strokes in earlier.items() if strokes is not self.strokes.get(name)}
+        return not any(strokes.not_in(self.strokes.get(name)).any() for name, strokes in changed.items())
 
     def standardisation(self, rule: str, limit: float | None = None) -> Standardisation:
         """Return one that suits the painted images. By default its ``limit`` clips none of what is painted."""
@@ -175,10 +175,10 @@ class Painting:
         relative = Standardisation.fit(measurements, types, relative=True, limit=limit, colour=self.is_rgb)
         return with_rule(relative, measurements, rule, self._windows)
 
-    def _windows(self, standardisation: Standardisation) -> list[Window]:
+    def _windows(self, standardisation: Standardisation) -> list[LabelledWindow]:
         images = self.images(standardisation)
         patches = choose_patches(images, standardisation, _PATCHES_FOR_THE_RULE, 0, np.random.default_rng(0))
-        return [Window(patch.planes[:, *patch.square], patch.labels[patch.square]) for patch in patches]
+        return [LabelledWindow(patch.planes[:, *patch.square], patch.labels[patch.square]) for patch in patches]
 
     def _limit(self) -> float:
         widest = self.standardisation("relative", WIDEST_LIMIT)

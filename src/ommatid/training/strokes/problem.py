@@ -56,7 +56,7 @@ class LessonProblem(TapedProblem):
         self._planes, self._labels, self._is_image, self._chances = map(np.stack, zip(*crops, strict=True))
 
     def _crop(self, pixel: np.ndarray) -> list[np.ndarray]:
-        """The planes, labels, true pixels and teacher's probabilities around a (patch, row, column)."""
+        """Return the planes, labels, true pixels and teacher's probabilities around a (patch, row, column)."""
         rng = self._rng
         patch = self._lesson.patches[pixel[0]]
         corner = pixel[1:] - rng.integers(CROP // 8, CROP - CROP // 8, 2)
@@ -87,7 +87,10 @@ class LessonProblem(TapedProblem):
 
 
 def _jittered(planes: np.ndarray, rule: str, rng: np.random.Generator) -> np.ndarray:
-    """As another image might show the same. The teacher has seen the original, so the student learns to ignore this."""
+    """Vary the planes as another image might.
+
+    The teacher has seen the original, so the student learns to ignore this.
+    """
     contrast, brightness = (augment.LEVEL_JITTER,) * 2 if rule == "fixed" else (_CONTRAST, _BRIGHTNESS)
     gains = np.exp(contrast * rng.normal() + np.append(0, rng.normal(0, _SATURATION, len(planes) - 1)))
     offsets = np.append(brightness * rng.normal(), rng.normal(0, _TINT, len(planes) - 1))
@@ -98,7 +101,7 @@ def _jittered(planes: np.ndarray, rule: str, rng: np.random.Generator) -> np.nda
 
 
 def _pixels(masks: Sequence[np.ndarray]) -> np.ndarray:
-    """Rows of (mask, row, column) where they are true."""
+    """Return rows of (mask, row, column) where they are true."""
     places = [np.transpose(np.divmod(np.flatnonzero(mask), mask.shape[1])) for mask in masks]
-    numbers = np.repeat(np.arange(len(masks)), [len(own) for own in places])
+    numbers = np.repeat(np.arange(len(masks)), [len(of_class) for of_class in places])
     return np.column_stack([numbers, np.concatenate(places)])

@@ -13,7 +13,7 @@ from scipy import ndimage
 from ommatid.intensity.standardisation import Standardisation
 from ommatid.training.strokes.discriminant import even_readout, read_out
 from ommatid.training.strokes.mixtures import choose_mixing
-from ommatid.training.strokes.painted import Patch, choose_patches, has_all_classes
+from ommatid.training.strokes.painted import PaintedPatch, choose_patches, has_all_classes
 from ommatid.training.strokes.painting import Painting
 from ommatid.training.strokes.student import Sample, pretrained
 
@@ -34,7 +34,7 @@ class _View(NamedTuple):
     """A painting at one size. It has no ``patches`` if a reduction has left a class without any strokes."""
 
     standardisation: Standardisation
-    patches: list[Patch]
+    patches: list[PaintedPatch]
 
     @classmethod
     def of(cls, painting: Painting) -> "_View":
@@ -67,7 +67,7 @@ def choose_zoom(painting: Painting, *, are_deep: bool = False) -> float:
     return 0.5 ** int(np.argmin(costs))
 
 
-def _are_on_plain_ground(patches: Sequence[Patch], class_count: int) -> bool:
+def _are_on_plain_ground(patches: Sequence[PaintedPatch], class_count: int) -> bool:
     """Say whether there is nothing to see under two classes' strokes. Corrections are hard too, but lie on details."""
     if not patches:
         return False

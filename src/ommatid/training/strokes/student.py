@@ -10,7 +10,7 @@ import numpy as np
 from ommatid.network import Network
 from ommatid.operators.targets.classes import UNLABELLED
 from ommatid.training.start import pretrained_network, with_mixed_inputs
-from ommatid.training.strokes.painted import Patch
+from ommatid.training.strokes.painted import PaintedPatch
 
 # The image is sampled at every eighth row and column.
 _GRID_STEP = 8
@@ -31,25 +31,25 @@ class Student:
         return self.network.layout.split(self.weights)["readout"]
 
     def with_readout(self, readout: np.ndarray) -> "Student":
-        """It may have another number of outputs."""
+        """Return the student with another read-out, which may have another number of outputs."""
         network = replace(self.network, cell=replace(self.network.cell, outputs=len(readout)))
         matrices = self.network.layout.split(self.weights) | {"readout": readout}
         return Student(network, network.layout.join(matrices), self.mixing)
 
     def mixed(self, planes: np.ndarray) -> np.ndarray:
-        """The network's inputs, from standardised channels."""
+        """Return the network's inputs, from standardised channels."""
         return np.tensordot(self.mixing.astype(np.float32), planes, 1)
 
     def states(self, planes: np.ndarray) -> np.ndarray:
-        """The cells' last states, as (nodes, rows, columns), from standardised channels."""
+        """Return the cells' last states, as (nodes, rows, columns), from standardised channels."""
         return self._probe.network.run(self._probe.weights, self.mixed(planes)[None])[0]
 
     def classes(self, planes: np.ndarray) -> np.ndarray:
         """Return each pixel's likeliest class, from standardised channels."""
         return self.network.run(self.weights, self.mixed(planes)[None])[0].argmax(axis=0)
 
-    def sample(self, patches: Sequence[Patch], class_count: int) -> "Sample":
-        """Of its states."""
+    def sample(self, patches: Sequence[PaintedPatch], class_count: int) -> "Sample":
+        """Return a sample of its states."""
         return Sample.of((self.states(patch.planes) for patch in patches), patches, class_count)
 
     @cached_property
@@ -86,8 +86,8 @@ class Sample(NamedTuple):
     numbers_by_class: Sequence[np.ndarray] = ()
 
     @classmethod
-    def of(cls, values: Iterable[np.ndarray], patches: Sequence[Patch], class_count: int) -> "Sample":
-        """From each patch's ``values``, which are (planes, rows, columns)."""
+    def of(cls, values: Iterable[np.ndarray], patches: Sequence[PaintedPatch], class_count: int) -> "Sample":
+        """Sample each patch's ``values``, which are (planes, rows, columns)."""
         painted, labels, is_new, everywhere = [], [], [], []
         for planes, patch in zip(values, patches, strict=True):
             planes = planes[:, *patch.square]

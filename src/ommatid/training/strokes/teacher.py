@@ -13,7 +13,7 @@ from ommatid.operators.targets.classes import UNLABELLED, softmax
 from ommatid.training.strokes.correction import stroke_shift
 from ommatid.training.strokes.discriminant import read_out
 from ommatid.training.strokes.likeness import Likeness, pulled
-from ommatid.training.strokes.painted import Patch
+from ommatid.training.strokes.painted import PaintedPatch
 from ommatid.training.strokes.student import Sample, Student
 
 # Strokes that contradict each other blur a model, and its successors would grow vaguer with each correction.
@@ -39,30 +39,32 @@ class Lesson(NamedTuple):
         See `stroke_shift`.
     """
 
-    patches: list[Patch]
+    patches: list[PaintedPatch]
     chances: list[np.ndarray]
     shift: np.ndarray
 
 
-def prepare_lesson(teacher: Student, patches: Sequence[Patch]) -> Lesson:
-    """With the ``teacher``'s picture of each patch."""
+def prepare_lesson(teacher: Student, patches: Sequence[PaintedPatch]) -> Lesson:
+    """Return the pseudo-labels that the ``teacher`` gives each patch."""
     readout = teacher.readout
     states = [teacher.states(patch.planes) for patch in patches]
     sample = Sample.of(states, patches, len(readout))
     likeness = Likeness.of(readout, sample)
 
     chances = []
-    for patch, own in zip(patches, states, strict=True):
-        outputs = read_out(readout, own.reshape(len(own), -1)).reshape(-1, *own.shape[1:])
+    for patch, of_patch in zip(patches, states, strict=True):
+        outputs = read_out(readout, of_patch.reshape(len(of_patch), -1)).reshape(-1, *of_patch.shape[1:])
         picture = softmax(_SHARPENING * outputs, axis=0)
-        pull = np.maximum(_pull_nearby(picture, patch.labels, own, likeness.variance), _pull_anywhere(own, likeness))
+        pull = np.maximum(
+            _pull_nearby(picture, patch.labels, of_patch, likeness.variance), _pull_anywhere(of_patch, likeness)
+        )
         chances.append(pulled(picture, pull))
     mixed = [patch._replace(planes=teacher.mixed(patch.planes)) for patch in patches]
     return Lesson(mixed, chances, stroke_shift(readout, sample.everywhere).astype(np.float32))
 
 
 def _pull_anywhere(states: np.ndarray, likeness: Likeness) -> np.ndarray:
-    """On blocks of 2x2 pixels, which is four times as fast."""
+    """Return the pull of like strokes anywhere. It works on blocks of 2x2 pixels, which is four times as fast."""
     blocks = (states[:, ::2, ::2] + states[:, 1::2, 1::2]) / 2
     pull = likeness.pull(blocks.reshape(len(blocks), -1)).reshape(-1, *blocks.shape[1:])
     return pull.repeat(2, axis=1).repeat(2, axis=2)
@@ -81,6 +83,8 @@ def _pull_nearby(chances: np.ndarray, labels: np.ndarray, states: np.ndarray, va
         distance = (down[window[0], None] - row) ** 2 + (right[window[1]] - column) ** 2
         difference = states[:, *window] - states[:, row, column, None, None]
         unlikeness = np.einsum("nij,nij->ij", difference, difference) / variance
-        own = pull[labels[row, column], *window]
-        np.maximum(own, np.exp(-np.minimum(distance / _NEAR_SQUARED + unlikeness / _ALIKE_SQUARED, 30)), out=own)
+        of_class = pull[labels[row, column], *window]
+        np.maximum(
+            of_class, np.exp(-np.minimum(distance / _NEAR_SQUARED + unlikeness / _ALIKE_SQUARED, 30)), out=of_class
+        )
     return pull

@@ -86,7 +86,7 @@ class StrokeTraining(Training):
         self._pairs, self._found, self._painting = list(pairs), found, painting
 
     def snapshot(self, *, scored: bool = False) -> Operator:
-        """Strokes are too few to hold any out, so there is no score."""
+        """Return the model so far. Strokes are too few to hold any out, so it has no score."""
         self.check_learnable()
         if self._preview is None and not self._has_caught_up:
             self._preview = self._make_preview()

@@ -23,7 +23,7 @@ _CONVERT_YCBCR = (*_JPEG, COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG2000, 
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class SampleMeaning:
     """What the samples of a page mean. It can interpret any region of that page."""
 
     photometric: int
@@ -36,8 +36,8 @@ class Samples:
     tiled: bool
 
     @classmethod
-    def of(cls, file: Any, page: Any, path: Path) -> "Samples":
-        """From a page's tags. Refuses colours that cannot be made RGB."""
+    def of(cls, file: Any, page: Any, path: Path) -> "SampleMeaning":
+        """Read the meaning of the samples from a page's tags. Refuse colours that cannot be made RGB."""
         is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _CONVERT_YCBCR
         if page.photometric in _LAB or (is_ycbcr and page.dtype != np.uint8):
             raise InputError(f"{path} holds {page.photometric.name} colours; save it as RGB")
@@ -57,7 +57,7 @@ class Samples:
         )
 
     def interpret(self, image: Image) -> Stored:
-        """The meaning of an image whose axes are in order."""
+        """Return the meaning of an image whose axes are in order."""
         pixels = image.pixels
         axes = image.axes
         alpha = self.has_alpha and "S" in axes
@@ -99,7 +99,7 @@ def _cmyk_to_rgb(pixels: np.ndarray) -> np.ndarray:
 
 
 def _ycbcr_to_rgb(pixels: np.ndarray) -> np.ndarray:
-    """By TIFF's default coefficients, which are JPEG's."""
+    """Convert to RGB by TIFF's default coefficients, which are JPEG's."""
     luminance = pixels[..., 0].astype(np.float32)
     blue = luminance + 1.772 * (pixels[..., 1] - np.float32(128))
     red = luminance + 1.402 * (pixels[..., 2] - np.float32(128))
@@ -115,7 +115,7 @@ def axes_of(file: Any, piece: Any) -> str:
 
 
 def orientation_of(page: Any) -> int:
-    """The page's orientation tag. 1 is upright."""
+    """Return the page's orientation tag. 1 is upright."""
     return int(page.tags.valueof("Orientation", 1))
 
 
@@ -135,7 +135,7 @@ def read_channel_names(file: Any, piece: Any, count: int) -> tuple[str, ...]:
 
 
 def read_display(path: Path) -> Display | None:
-    """A file's colour tables and display ranges. None unless it is a TIFF."""
+    """Return a file's colour tables and display ranges. None unless it is a TIFF."""
     try:
         file = tifffile.TiffFile(path)
     except (tifffile.TiffFileError, OSError):

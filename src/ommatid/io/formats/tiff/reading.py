@@ -13,16 +13,16 @@ from ommatid.images.axes import in_order
 from ommatid.images.calibration import Calibration
 from ommatid.images.image import Image
 from ommatid.io.formats.failures import check_size, reading, truncated
-from ommatid.io.formats.stored import Parts, Stored, upright
-from ommatid.io.formats.tiff.metadata import Samples, axes_of, orientation_of, read_channel_names
+from ommatid.io.formats.stored import FileParts, Stored, upright
+from ommatid.io.formats.tiff.metadata import SampleMeaning, axes_of, orientation_of, read_channel_names
 from ommatid.io.formats.tiff.sizes import read_calibration
 
 # The kinds of series that tifffile guesses from the pages alone.
 _PLAIN_KINDS = ("generic", "uniform")
 
 
-def read_tiff(path: Path, *, by_page: bool) -> Parts[Stored]:
-    """One part with all planes; or a part for each page, where they differ in size or type.
+def read_tiff(path: Path, *, by_page: bool) -> FileParts[Stored]:
+    """Read one part with all planes, or a part for each page where they differ in size or type.
 
     With ``by_page``, pages that differ only in their pixel size or their channels' names are kept apart too.
     """
@@ -30,11 +30,11 @@ def read_tiff(path: Path, *, by_page: bool) -> Parts[Stored]:
         return read_pieces(file, main_pieces(file, path), path, by_page=by_page)
 
 
-def read_pieces(file: Any, pieces: list[Any], path: Path, *, by_page: bool) -> Parts[Stored]:
+def read_pieces(file: Any, pieces: list[Any], path: Path, *, by_page: bool) -> FileParts[Stored]:
     """Do as `read_tiff` does, with the `main_pieces` of a file that is open."""
     if len({_form(piece, by_page) for piece in pieces}) == 1 and _are_described_alike(file, pieces, by_page):
-        return Parts(1, [_read_stacked(file, pieces, path)])
-    return Parts(len(pieces), _read_apart(path))
+        return FileParts(1, [_read_stacked(file, pieces, path)])
+    return FileParts(len(pieces), _read_apart(path))
 
 
 def _read_apart(path: Path) -> Iterator[Stored]:
@@ -63,7 +63,7 @@ def _are_described_alike(file: Any, pieces: list[Any], by_page: bool) -> bool:
 def _read_stacked(file: Any, pieces: list[Any], path: Path) -> Stored:
     first = pieces[0]
     page = first.keyframe
-    samples = Samples.of(file, page, path)
+    samples = SampleMeaning.of(file, page, path)
     if len(pieces) == 1:
         check_size(path, first.shape, first.dtype.itemsize)
         pixels, axes = in_order(first.asarray(), axes_of(file, first))
@@ -85,7 +85,7 @@ def _read_stacked(file: Any, pieces: list[Any], path: Path) -> Stored:
 
 
 def main_pieces(file: Any, path: Path) -> list[Any]:
-    """The series or pages that hold the picture at full size, in order. They must all be there.
+    """Return the series or pages that hold the picture at full size, in order. They must all be there.
 
     Thumbnails, labels, pyramids and masks of valid pixels are left out.
     """

@@ -16,8 +16,8 @@ from ommatid.images.image import Image
 from ommatid.images.info import Storage
 from ommatid.io.formats.failures import MAX_BYTES, reading, truncated
 from ommatid.io.formats.regions import MAX_CHUNK_BYTES, RegionReader, check_planes
-from ommatid.io.formats.stored import Parts, Stored, shown
-from ommatid.io.formats.tiff.metadata import Samples, axes_of, orientation_of, read_channel_names
+from ommatid.io.formats.stored import FileParts, Stored, shown
+from ommatid.io.formats.tiff.metadata import SampleMeaning, axes_of, orientation_of, read_channel_names
 from ommatid.io.formats.tiff.reading import main_pieces, read_pieces
 from ommatid.io.formats.tiff.sizes import read_calibration
 
@@ -29,7 +29,7 @@ _CACHED_ROWS = 1300
 
 def open_tiff(
     path: Path, show: Callable[[Stored], Image] = shown, *, or_read: bool = False
-) -> RegionReader | Parts[Stored] | None:
+) -> RegionReader | FileParts[Stored] | None:
     """Open a tiled or large TIFF, if its layout lets regions be read. Any other file gives None.
 
     With ``or_read``, any other TIFF is read page by page while it is open, since opening takes as long as a small read.
@@ -48,7 +48,7 @@ def open_tiff(
 def _open_piece(file: Any, piece: Any, path: Path, show: Callable[[Stored], Image]) -> RegionReader | None:
     series = piece if isinstance(piece, tifffile.TiffPageSeries) else tifffile.TiffPageSeries([piece], parent=file)
     page = series.keyframe
-    samples = Samples.of(file, page, path)
+    samples = SampleMeaning.of(file, page, path)
     # Whether a page is print on a transparent ground can only be told from all of it.
     whole_is_better = series.nbytes <= (MAX_BYTES if samples.has_alpha else LARGE_BYTES)
     if orientation_of(page) != 1 or series.is_multifile or (whole_is_better and not page.is_tiled):
@@ -69,7 +69,7 @@ def _open_piece(file: Any, piece: Any, path: Path, show: Callable[[Stored], Imag
 
 
 def _is_in_pages(series: Any) -> bool:
-    """Whether the series' last dimensions are those of its flat pages."""
+    """Say whether the series' last dimensions are those of its flat pages."""
     page = series.keyframe
     same_shape = series.shape[-page.ndim :] == page.shape
     same_rows = series.axes[-page.ndim :].find("YX") == page.axes.find("YX")
@@ -77,7 +77,7 @@ def _is_in_pages(series: Any) -> bool:
 
 
 def _segment_size(page: Any) -> tuple[int, int]:
-    """The rows and columns of a tile or a strip."""
+    """Return the rows and columns of a tile or a strip."""
     return (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, page.imagewidth)
 
 
@@ -163,7 +163,7 @@ class _Segments:
         return region
 
     def _read_segment(self, page: int, number: int) -> np.ndarray | None:
-        """None for a segment that a sparse file leaves out."""
+        """Decode one segment, or return None for one that a sparse file leaves out."""
         with self._path.open("rb") as file:
             file.seek(self._offsets[page, number])
             encoded = file.read(self._lengths[page, number])

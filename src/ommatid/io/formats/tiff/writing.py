@@ -142,7 +142,7 @@ def _colour_options(image: ImageInfo) -> dict[str, Any]:
 
 
 def _plain_resolution(image: ImageInfo) -> dict[str, Any]:
-    """The pixel size in TIFF's own tags, for a file that cannot be written in its dialect."""
+    """Return the pixel size in TIFF's own tags, for a file that cannot be written in its dialect."""
     calibration = image.calibration
     resolution = calibration.pixels_a_centimetre
     if (calibration.imagej or calibration.ome) and resolution and max(resolution) < 2**32:
@@ -164,12 +164,12 @@ def _escaped(value: Any) -> Any:
 
 
 def _imagej_can_name(image: ImageInfo) -> bool:
-    """It knows a plain stack of pages, but none that also has time, depth or channels."""
+    """Say whether ImageJ can name these axes. It knows plain pages, but none that also have time, depth or channels."""
     return "I" not in image.axes or image.axes in ("IYX", "IYXS")
 
 
 def _imagej_labels(image: ImageInfo) -> dict[str, Any]:
-    """Each page is labelled with its channel's name."""
+    """Return the entry that labels each page with its channel's name."""
     return {"Labels": list(image.channel_names) * math.prod(image.stack_shape)} if image.channel_names else {}
 
 
@@ -185,7 +185,7 @@ def _imagej_description(image: ImageInfo, entries: dict[str, Any]) -> str:
 
 
 def _label_tags(image: ImageInfo, *, stretched: bool) -> list[tuple[Any, ...]]:
-    """The range of a label image's values, and a colour for each.
+    """Return the range of a label image's values, and a colour for each.
 
     The page stays min-is-black, so that every reader gives the numbers. ImageJ shows the colours all the same.
     It spreads the map's 256 entries over its display range if that is ``stretched``, as it always is for 16 bits.

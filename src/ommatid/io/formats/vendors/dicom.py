@@ -21,7 +21,7 @@ def read_header(path: Path) -> Any:
 
 
 def scene_names(path: Path) -> list[str]:
-    """A file holds one image, or else none, as a report does."""
+    """Name a file's images. It holds one, or else none, as a report does."""
     header = read_header(path)
     is_image = "Rows" in header or "Image" in header.file_meta.MediaStorageSOPClassUID.name
     return [""] if is_image else []

@@ -41,7 +41,7 @@ def open_scene(path: Path, number: int) -> RegionReader:
 
 
 def _text(group: Any, name: str) -> str:
-    """Imaris stores each attribute as an array of single letters."""
+    """Return an attribute, which Imaris stores as an array of single letters."""
     if group is None or name not in group.attrs:
         return ""
     return np.asarray(group.attrs[name], "S").tobytes().decode(errors="replace").strip("\0 ")

@@ -62,7 +62,7 @@ def open_scene(path: Path, number: int) -> RegionReader:
 
 
 def _channel_names(image: Any) -> list[str]:
-    """Channels go by their wavelengths in a sweep, and otherwise by their dyes, or by the colours they are shown in."""
+    """Name the channels by their wavelengths in a sweep, and otherwise by their dyes or their colours."""
     for axis in {"λ", "Λ"} & image.sizes.keys():
         return [f"{metres * 1e9:.0f}nm" for metres in image.coords[axis]]
     channels = image.xml_element.findall("./Data/Image/ImageDescription/Channels/ChannelDescription")

@@ -42,7 +42,7 @@ def open_scene(path: Path, number: int) -> RegionReader:
 
 
 def _calibration(file: nd2.ND2File) -> Calibration:
-    """A file states 1 for an axis that was never calibrated."""
+    """Return the size of a voxel. A file states 1 for an axis that was never calibrated."""
     channels = file.metadata.channels
     are_calibrated = channels[0].volume.axesCalibrated if channels else (False,) * 3
     steps = {

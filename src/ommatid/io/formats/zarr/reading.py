@@ -78,7 +78,7 @@ def _attributes(group: Any) -> Any:
 
 
 def _image_group(group: Any, path: Path) -> Any:
-    """The group itself, or the only image that a converter has put into it."""
+    """Return the group itself, or the only image that a converter has put into it."""
     if "bioformats2raw.layout" in _attributes(group) and "1" not in group:
         group = group["0"]
     if "multiscales" not in _attributes(group):
@@ -106,7 +106,7 @@ def _full_resolution(group: Any, path: Path) -> tuple[Any, dict[str, Axis]]:
 
 
 def _axis_letters(axes: list[dict[str, Any]]) -> list[str]:
-    """An axis's type tells what it is, and its name may be anything. Those of space end in rows and columns."""
+    """Name the axes by their types, since their names may be anything. Those of space end in rows and columns."""
     letters = [{"time": "T", "channel": "C"}.get(axis.get("type", ""), axis["name"].upper()) for axis in axes]
     of_space = [place for place, axis in enumerate(axes) if axis.get("type") == "space"]
     usual = "ZYX"[-len(of_space) :]
@@ -134,7 +134,7 @@ def _plain_axes(array: Any, path: Path) -> str:
 
 
 def _calibration(steps: dict[str, Axis]) -> Calibration:
-    """The steps in OME-TIFF's terms."""
+    """Return the steps in OME-TIFF's terms."""
     entries: dict[str, Any] = {}
     for letter, axis in steps.items():
         if letter in OME_NAMES and axis.unit in SYMBOLS:

@@ -13,7 +13,7 @@ from ommatid.images.calibration import Axis, Calibration
 from ommatid.images.frame import Frame
 from ommatid.images.info import ImageInfo
 from ommatid.io.formats.zarr.reading import AXIS_TYPES
-from ommatid.io.outputs.atomic import Result, replacing
+from ommatid.io.outputs.atomic import ClaimedFile, replacing
 from ommatid.io.paths import PathLike
 from ommatid.threads import Map, Progress, Workers
 
@@ -42,7 +42,7 @@ def write_zarr(
     info = first.info
     lengths = _lengths(info)
     version = info.storage.zarr_format or 2
-    job = f"{path.fingerprint if isinstance(path, Result) else ''} {tile}"
+    job = f"{path.fingerprint if isinstance(path, ClaimedFile) else ''} {tile}"
 
     with replacing(path, keep_on_failure=True) as partial:
         # A cluster's workers may be in another folder.

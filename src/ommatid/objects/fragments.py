@@ -160,6 +160,5 @@ def _gather_properties(
                 fragment.peak = max(fragment.peak, heights[y, x])
 
 
-# For a rule that has no marks, or no ends.
-NO_MARKS = np.zeros((0, 0), np.uint8)
+# For a rule that has no ends.
 NO_ENDS = np.zeros((0, 0), np.int32)

@@ -117,11 +117,13 @@ def is_like(shown, printed):
     return same_words and figures[1] == pytest.approx(figures[0], rel=0.1, abs=margin)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if "tutorials" in page.parts], ids=lambda page: page.stem)
 def test_a_tutorial(page, shell, capsys):
     follow(page, shell, capsys, {})
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("brief")
 @pytest.mark.parametrize(
     "page",
@@ -136,6 +138,7 @@ def test_a_page(page, shell, capsys, examples_folder):
     follow(page, shell, capsys, {"ommatid": ommatid} | workspace.python_names(page.stem))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("brief")
 def test_each_command_has_examples_that_work(shell, examples_folder, ommatid_command):
     for words, command in commands():

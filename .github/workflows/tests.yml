@@ -22,7 +22,7 @@ jobs:
       - uses: astral-sh/setup-uv@v7
         with:
           python-version: "3.12"
-      - run: uv run pytest
+      - run: uv run pytest -m "slow or not slow"
 
   everything:
     runs-on: ubuntu-latest

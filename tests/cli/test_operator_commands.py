@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +28,14 @@ def run(ommatid_command):
     return ommatid_command
 
 
+@cache
+def trained_once():
+    return ommatid.train(IMAGE, MASK)
+
+
 @pytest.fixture
-def trained(run):
-    ommatid.train(IMAGE, MASK).save("model")
+def trained(run, brief):
+    trained_once().save("model")
     return run
 
 

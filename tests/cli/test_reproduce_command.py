@@ -26,6 +26,7 @@ def mine(ommatid_command):
     return lambda *options: ommatid_command("reproduce", "average", "--images", "mine", "-o", "out", *options)
 
 
+@pytest.mark.slow
 def test_the_folder_holds_what_a_paper_needs(mine):
     printed = {row["measure"]: row for row in json.loads(mine("--runs", 2, "--json", "--threads", 2).out)}
     assert printed["im_cr_unseen"]["paper"] == 0.966
@@ -44,6 +45,7 @@ def test_the_folder_holds_what_a_paper_needs(mine):
     assert Path("out/average.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.slow
 def test_ctrl_c_prints_no_result_and_the_job_goes_on_from_its_finished_runs(mine, monkeypatch):
     seeds = []
     average, step = filters.average, Run.step

@@ -95,6 +95,7 @@ def test_arrays_images_and_dask_arrays(name, split, shape):
         pd.testing.assert_frame_equal(pd.DataFrame(lazily.table), pd.DataFrame(objects.table))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", STACK_AXES)
 @pytest.mark.parametrize(("name", "split"), CASES)
 def test_files(name, split, shape, ommatid_command, monkeypatch):

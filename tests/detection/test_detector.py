@@ -122,6 +122,7 @@ def test_depth_pieces_threads_and_saving_change_nothing(tmp_path, monkeypatch):
         detector.apply(image.astype(np.uint16))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [PaperSettings(), PaperSettings(clustering="peaks", fields=(3, 3)), PaperSettings(clustering="c-means", fields=())],
@@ -170,6 +171,7 @@ def test_neighbouring_windows_vote_on_a_find():
     np.testing.assert_allclose(finds.scores, [-0.1 + 0.3 * np.log(2)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("neuron", ["fuzzy", "classical"])
 def test_one_network_for_all_classes(neuron, tmp_path):
     def scene(seed):

@@ -27,6 +27,7 @@ def few_epochs(monkeypatch):
     monkeypatch.setattr(filters, "_RECURRENT_EPOCHS", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "floors"),
     [
@@ -41,6 +42,7 @@ def test_floors(name, floors, few_epochs, tmp_path):
     assert {measure: found[measure] for measure, floor in floors.items() if found[measure] < floor} == {}
 
 
+@pytest.mark.slow
 def test_large_images_and_voltages():
     assert measures("large")["largest_error_px_1024"] < 0.5
     assert 0.3 < measures("voltage")["ratio_5_first_half"] < 0.75
@@ -88,6 +90,7 @@ def test_spikes_and_divergence():
     assert [(maze.has_spiked(run), maze.has_diverged(run)) for run in runs] == [(0, 0), (1, 0), (0, 1)]
 
 
+@pytest.mark.slow
 def test_the_faces_experiment(monkeypatch, tmp_path):
     enrol_faces, models = faces.enrol_faces, []
 
@@ -108,6 +111,7 @@ def test_the_faces_experiment(monkeypatch, tmp_path):
     assert np.mean(errors) < 0.5 * np.mean(of_repeating)
 
 
+@pytest.mark.slow
 def test_the_comparison_of_trainers(monkeypatch, tmp_path):
     budgets = {"ekf": (10, 40), "ekf-inputs": (40, 40), "ukf": (1, 1)}
     methods = {name: comparisons._METHODS[name]._replace(stated_epochs=a, epochs=b) for name, (a, b) in budgets.items()}
@@ -118,6 +122,7 @@ def test_the_comparison_of_trainers(monkeypatch, tmp_path):
     assert (found["diverged_percent_ekf-inputs_stated"], found["diverged_percent_ekf-inputs"]) == (100, 0)
 
 
+@pytest.mark.slow
 def test_the_pads_experiment(monkeypatch, tmp_path):
     monkeypatch.setattr(pads, "_VARIANTS", {"forel": pads._VARIANTS["forel"]})
     found = measures("pads", tmp_path)

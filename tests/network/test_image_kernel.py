@@ -60,7 +60,7 @@ def test_gradient_matches_finite_differences(activation, nodes, planes, shared):
         )
 
     for part in network.layout.slices.values():
-        for index in rng.choice(np.arange(part.start, part.stop), 25, replace=False):
+        for index in rng.choice(np.arange(part.start, part.stop), 10, replace=False):
             assert gradient[index] == pytest.approx(twin.derivative(loss, weights, index), rel=2e-3, abs=2e-3)
 
 

@@ -27,6 +27,7 @@ def model():
     return ommatid.load(SAVED / "operator-instances.safetensors")
 
 
+@pytest.mark.slow
 def test_touching_objects_are_learned_and_scored_on_some_that_were_held_out():
     labels = [pairs_of_discs(seed) for seed in range(2, 6)]
     model = ommatid.train([photograph(own, 0) for own in labels], labels, effort="quick")
@@ -38,6 +39,7 @@ def test_touching_objects_are_learned_and_scored_on_some_that_were_held_out():
     assert not model.apply(photograph(0 * UNSEEN, 1)).any()
 
 
+@pytest.mark.slow
 def test_cells_that_leave_no_background():
     def tissue(seed):
         rng = np.random.default_rng(seed)
@@ -64,6 +66,7 @@ def test_scale_serves_another_magnification(model, scale):
     assert model.score(image, labels, scale=scale)["f1"] > max(85, model.score(image, labels)["f1"] + 10)
 
 
+@pytest.mark.slow
 def test_only_some_objects_outlined():
     some = LABELS * ((LABELS + 1) // 2 % 3 == 0)
     model = ommatid.train(IMAGE, some, partial=True, effort="quick")

@@ -118,6 +118,7 @@ def test_a_file_that_states_an_absurd_size_fails_alone(ommatid_command):
     assert sorted(path.name for path in Path("out").glob("*.tif")) == ["a.tif", "b.tif"]
 
 
+@pytest.mark.slow
 def test_training_goes_on_from_it_at_the_size_of_the_labels():
     labels = ndimage.zoom(LABELS, 3, order=0)
     model = ommatid.train(glowing(LABELS, 3), labels, start="nuclei", effort="instant")

@@ -47,6 +47,7 @@ MISHAPS = {
 }
 
 
+@pytest.mark.slow
 def test_a_new_model_takes_them_all():
     images, masks = zip(*(nuclei(seed, gain=1 + seed / 4) for seed in range(3)), strict=True)
     exposures = [image * np.uint16(1 + number) for number, image in enumerate(images)]
@@ -101,6 +102,7 @@ def test_a_model_of_format_1_gets_them_too():
     assert dice(model.apply(np.pad(image, 80)), np.pad(plain, 80)) > 97
 
 
+@pytest.mark.slow
 def test_a_denoiser_keeps_a_brighter_sample_as_bright():
     def pair(seed, gain=1):
         clean = 5 + 600 * gain * ndimage.gaussian_filter(1.0 * (discs(seed) > 0), 1.5)

@@ -50,11 +50,13 @@ def found_share(model):
     return dice(result != np.median(result), OTHER_LABELS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", TARGETS)
 def test_each_kind_of_labels_is_learned(labels):
     assert found_share(first_model(labels)) > 85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", STARTS)
 @pytest.mark.parametrize("labels", TARGETS)
 def test_going_on_from_a_model_learns_or_is_refused(labels, start, request):
@@ -121,6 +123,7 @@ def test_strokes_that_grow_into_filled_planes_show_a_result_at_once_and_end_as_t
     assert found_share(session.snapshot()) > 85
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("brief")
 def test_a_session_on_a_volume_tries_three_axes_as_train_does():
     volume, walls = foam(0, (26, 48, 48))

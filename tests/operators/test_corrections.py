@@ -30,6 +30,7 @@ def with_scratches(seed):
     return image + np.uint16(600) * scratches, mask, scratches
 
 
+@pytest.mark.slow
 def test_a_few_strokes_correct_a_mask_model_on_other_images_too():
     path = SAVED / "operator-nuclei.safetensors"
     image, _, scratches = with_scratches(0)

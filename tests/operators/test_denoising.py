@@ -34,6 +34,7 @@ def error(image, clean=CLEAN):
     return np.sqrt(np.mean((image - clean) ** 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "words", "share"),
     [("white", "white", 0.3), ("correlated", "correlated", 0.55), ("rows", "along rows", 0.55)],
@@ -74,6 +75,7 @@ def test_bright_spots_keep_their_light():
     assert result[:8].std() < 0.5 * noisy[:8].std()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["camera", "brick", "page", "drawing", "flat"])
 def test_an_image_without_noise_stays_nearly_as_it_is(name):
     own = {"drawing": as_bytes(CLEAN), "flat": np.full(SHAPE, 7, np.uint8)}

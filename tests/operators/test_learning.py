@@ -13,6 +13,7 @@ def quick(pairs, **options):
     return ommatid.train(inputs, targets, effort="quick", **options)
 
 
+@pytest.mark.slow
 def test_a_page_model_reads_faint_pages_and_leaves_blank_ones_alone():
     model = quick(page(seed) for seed in range(4))
     scan, truth = page(9)
@@ -23,6 +24,7 @@ def test_a_page_model_reads_faint_pages_and_leaves_blank_ones_alone():
         assert np.mean(model.apply(blank) == 0) < 0.005
 
 
+@pytest.mark.slow
 def test_absolute_brightness():
     images = [as_bytes(clouds(seed) * exposure) for seed, exposure in enumerate((0.7, 0.9, 1.2, 0.8, 1.1))]
     model = quick((image, image > 0.4 * 255) for image in images[:3])
@@ -30,6 +32,7 @@ def test_absolute_brightness():
         assert np.mean(model.apply(image) == (image > 0.4 * 255)) > 0.99
 
 
+@pytest.mark.slow
 def test_a_filter_with_a_direction():
     def pair(seed):
         image = as_bytes(clouds(seed, size=1.2))
@@ -40,6 +43,7 @@ def test_a_filter_with_a_direction():
     assert set(model.summary.symmetries) <= {0, 4}  # It is its own transpose.
 
 
+@pytest.mark.slow
 def test_a_class_on_one_percent_of_the_pixels():
     def pair(seed):
         labels = (discs(seed, (160, 160), 12, 12) > 0).astype(np.uint8)
@@ -54,6 +58,7 @@ def test_a_class_on_one_percent_of_the_pixels():
     assert len(model.summary.symmetries) == 8
 
 
+@pytest.mark.slow
 def test_colour_is_used_where_it_matters():
     def pair(seed):
         red, green = discs(seed) > 0, discs(seed + 50) > 0
@@ -64,6 +69,7 @@ def test_colour_is_used_where_it_matters():
     assert quick([*map(pair, range(3)), grey]).score(*pair(9))["dice"] > 95
 
 
+@pytest.mark.slow
 def test_scribbles_and_going_on_with_a_new_class():
     def scene(seed):
         labels = np.where(discs(seed + 50, count=4) > 0, 3, 1 + (discs(seed) > 0)).astype(np.uint8)
@@ -79,6 +85,7 @@ def test_scribbles_and_going_on_with_a_new_class():
     assert second.score(image, labels)["dice"] > 93
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design",
     [{"core": "gmlp", "nodes": 6}, {"core": "elman-feedback", "trainer": "ekf", "iterations": 2, "neighbours": 4}],

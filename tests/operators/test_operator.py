@@ -1,5 +1,6 @@
 import sys
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +24,14 @@ MASK = discs(0) > 0
 IMAGE = photograph(MASK, 0)
 
 
-@pytest.fixture
-def model():
+@cache
+def trained_once():
     return ommatid.train(IMAGE, MASK)
+
+
+@pytest.fixture
+def model(brief):
+    return trained_once()
 
 
 @pytest.mark.parametrize("target", [MASK, clouds(1).astype(np.float32)], ids=["mask", "image"])

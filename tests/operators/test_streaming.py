@@ -192,6 +192,7 @@ def test_damage_and_false_claims(ommatid_command):
     assert not Path("out.tif").exists()
 
 
+@pytest.mark.slow
 def test_a_cluster_in_which_a_worker_dies(ommatid_command, tmp_path):
     class Mortal(WorkerPlugin):
         """For each token, one worker dies as it takes up a task that computes a result."""

@@ -270,6 +270,7 @@ def test_a_large_image_is_only_read_around_its_strokes(monkeypatch):
     assert 0 < sum(computed) < image.size / 4
 
 
+@pytest.mark.slow
 def test_instant_on_masks_images_and_a_rare_class():
     mask = discs(0, SHAPE, 12) > 0
     model = ommatid.train(photograph(mask, 0), mask, effort="instant")

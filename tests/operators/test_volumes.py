@@ -40,6 +40,7 @@ def model():
     return ommatid.train(VOLUME, three_planes(WALLS), kind="scribbles", axes="ZYX", effort="quick")
 
 
+@pytest.mark.slow
 def test_three_axes_are_chosen_where_they_help_and_saved(model, tmp_path):
     volume, walls = foam(1)
     model.save(tmp_path / "m")
@@ -50,6 +51,7 @@ def test_three_axes_are_chosen_where_they_help_and_saved(model, tmp_path):
     assert dice(loaded.apply(volume, axes="ZYX") == 2, walls) > dice(flat.apply(volume, axes="ZYX") == 2, walls) + 2
 
 
+@pytest.mark.slow
 def test_three_axes_are_refused_where_sections_are_unlike_planes():
     """Each plane is from another volume."""
     order = np.random.default_rng(0).permutation(len(VOLUME))

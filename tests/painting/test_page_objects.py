@@ -152,6 +152,7 @@ def test_a_few_examples_classify_the_rest_and_the_model_keeps_that(cells):
     assert cells.tally(1)["byClass"] == {"2": 30}
 
 
+@pytest.mark.slow
 def test_corrections_survive_new_strokes_and_a_lesson_can_be_taken_back(painted, monkeypatch):
     monkeypatch.setitem(FOR_CLASSES, "quick", replace(FOR_CLASSES["quick"], steps=150, crop=64))
     count = painted.tally()["count"]

@@ -83,6 +83,7 @@ def test_a_random_walk_is_forecast_no_worse_than_by_persistence():
     assert max(ommatid.train_forecaster(walk[:400], []).score(walk[400:])["ratio"]) < 1.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", ["ekf", "sppso"])
 def test_other_trainers(trainer):
     assert ommatid.train_forecaster(TRAIN[:, :3], [(0, 1), (1, 2)], horizon=1, trainer=trainer).held_out[0] < 0.75

@@ -24,8 +24,6 @@ RULES = {
     "No rivals from a sweep of shifts and rotations": [(rivals, "_is_beside", lambda *_: True)],
     "No rivals from blemishes": [(rivals, "_by_blemishes", lambda _, matrix: matrix)],
     "No mirror image": [(pair, "is_mirrored", lambda *_: False)],
-    "No lead in merit for a mirror image that ties": [(rivals, "_MIRROR_LEAD", np.inf)],
-    "A sparser agreement is not worse": [(rivals, "_SPARSER", 0)],
     "A few objects are judged like any scene": [(rivals, "matches_a_few_objects", lambda *_: False)],
     "The winner needs no majority": [(rivals, "_MAJORITY", 0)],
     "The winner may win by a speck": [(rivals, "_SPECK", 0)],

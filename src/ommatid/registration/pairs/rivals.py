@@ -21,8 +21,6 @@ _ANGLES = 36
 _SWEEP_SIDE = 40
 # An alignment is plainly worse than another if its agreement is under this share of the other's.
 _PLAINLY_WORSE = 0.7
-# So is one with no more overlap, and under this share of the agreement a pixel.
-_SPARSER = 0.78
 # Among a few objects, it is also worse if it matches under this share of what the other does.
 _FEWER = 0.8
 # Among close ones, a pixel goes to the one that leaves e times less of it unexplained than any other does.
@@ -32,7 +30,6 @@ _SPECK = 40
 # Matrices that are under this many pixels of the judged level apart are the same alignment.
 _SAME = 2.0
 _MOST_CHANGES = 3
-_MIRROR_LEAD = 1.1
 
 
 class Contest(NamedTuple):
@@ -78,12 +75,7 @@ def is_mirrored(pairing: Pairing, matrix: np.ndarray) -> bool:
     (start,) = pairing.compete(np.array(starts), 64, 3, 1)
     mirrored = pairing.settle(start)
     best = contenders(pairing, [matrix, mirrored])
-    if len(best) == 1:
-        return best[0] is mirrored
-    # A smooth picture that is nearly symmetric differs a little everywhere, and much nowhere.
-    # Around a few objects, such differences are mere noise.
-    leads = pairing.merit(mirrored) > _MIRROR_LEAD * pairing.merit(matrix)
-    return leads and not matches_a_few_objects(pairing, matrix)
+    return len(best) == 1 and best[0] is mirrored
 
 
 def are_same(pairing: Pairing, one: np.ndarray, another: np.ndarray) -> bool:
@@ -204,13 +196,8 @@ def _best_at(level: int, pairing: Pairing, matrices: np.ndarray) -> np.ndarray:
 
 
 def _is_worse(agreement: np.ndarray, views: ViewPairs, one: int, another: int) -> bool:
-    """Say whether ``one`` is plainly worse: where both lie, or each where it lies."""
-    own_area, other_area = np.count_nonzero(views.voting[[one, another]], axis=(1, 2))
-    own_mean, other_mean = agreement[[one, another]].sum(axis=(1, 2)) / [own_area + 1, other_area + 1]
-    # The part that both cover may be the one that is hidden in an image. Only a strong match can speak for the rest.
-    if own_area <= other_area and other_mean > 1 and own_mean < _SPARSER * other_mean:
-        return True
+    """Say whether ``one`` is plainly worse where both lie. If they share little, each is judged where it lies."""
     both = views.voting[one] & views.voting[another]
-    if np.count_nonzero(both) < 0.25 * own_area:
+    if np.count_nonzero(both) < 0.25 * np.count_nonzero(views.voting[one]):
         both[:] = True
     return bool(agreement[one][both].sum() < _PLAINLY_WORSE * agreement[another][both].sum())

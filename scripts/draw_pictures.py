@@ -9,12 +9,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas
 import PIL.Image
 import pypdfium2
 from playwright.sync_api import sync_playwright
+from scipy import ndimage
 
-from ommatid.io import read_stack
+import ommatid
+from ommatid.io import read_labels, read_stack
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
@@ -58,26 +61,45 @@ def photograph_report():
         page.screenshot(path=DOCS / "pictures" / "report.png")
 
 
-def photograph_objects():
-    """Save the painting page with the ready-made model's objects on the plate, of which some have a class."""
+@contextlib.contextmanager
+def photographed_page(name, *options):
+    """Open the painting page on the plate. Save its picture when all that was done on it has been learned."""
     sys.path.append(str(DOCS.parent / "tests" / "browser"))
     from driving import Painter, Server, launch
 
-    table = pandas.read_csv("out/objects.csv").query("image == 'B02_s1.tif' and ratio_GFP > 1.5")
-    names = "{well}_s{site}_{channel}.tif"
-    server = Server("plate", "--names", names, "--channel", "DAPI", "--from", "nuclei", "--port", 0)
+    server = Server("plate", *options, "--port", 0)
     with sync_playwright() as playwright:
         painter = Painter(launch(playwright).new_page(viewport={"width": 1280, "height": 720}), server.address)
+        yield painter
+        painter.wait_until_settled()
+        painter.page.screenshot(path="page.png")
+    server.kill()
+    save(PIL.Image.open("page.png"), name)
+
+
+def photograph_objects():
+    """Save the painting page with the ready-made model's objects on the plate, of which some have a class."""
+    table = pandas.read_csv("out/objects.csv").query("image == 'B02_s1.tif' and ratio_GFP > 1.5")
+    names = "{well}_s{site}_{channel}.tif"
+    with photographed_page("objects.jpg", "--names", names, "--channel", "DAPI", "--from", "nuclei") as painter:
         painter.wait_until_settled()
         painter.page.get_by_text("Add a class").click()
         painter.page.get_by_label("Rename Class 3").click()
         painter.page.keyboard.type("Responding\n")
         for point in table[["centroid_x", "centroid_y"]].head(2).to_numpy().tolist():
             painter.paint("t", point)
-        painter.wait_until_settled()
-        painter.page.screenshot(path="page.png")
-    server.kill()
-    save(PIL.Image.open("page.png"), "objects.jpg")
+
+
+def photograph_strokes():
+    """Save the painting page with a stroke on the background of the first well, and strokes in three nuclei."""
+    nuclei = read_labels(min(Path("found").glob("well-*"))).pixels
+    table = ommatid.Objects.from_labels(nuclei).to_pandas().query("not touches_border")
+    clearance = ndimage.minimum_filter1d(ndimage.distance_transform_edt(nuclei == 0), 80, axis=1, mode="constant")
+    row, column = np.argwhere(clearance == clearance[40:-40].max())[0].tolist()
+    with photographed_page("painting.jpg") as painter:
+        painter.paint(1, (column - 40, row), (column + 40, row))
+        for x, y in table[["centroid_x", "centroid_y"]].to_numpy()[:: len(table) // 3 + 1].tolist():
+            painter.paint(2, (x - 2, y), (x + 2, y))
 
 
 if __name__ == "__main__":
@@ -87,6 +109,7 @@ if __name__ == "__main__":
         photograph_objects()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         follow("nuclei")
+        photograph_strokes()
         save(PIL.Image.open("drawn/well-4.png").crop((0, 0, 400, 270)).resize((800, 540), 0), "counted.jpg")
         follow("book")
         save(half_cleaned(), "cleaned.jpg")

@@ -46,6 +46,13 @@ def test_cutting_and_merging_lose_no_pixel_and_touch_no_other_object():
     np.testing.assert_array_equal(canvas.use("remove", [(20, 20)]), LABELS * (LABELS == 5))
 
 
+def test_a_merged_object_has_the_class_of_its_largest_part():
+    found = Objects.from_labels(LABELS).frames[0]
+    editor = ObjectEditor(corrected(found, []), np.array([1, 2, 3]), FramePlace(found.shape[:3]))
+    [merged] = editor.merge([(70, 45), (40, 20)]).new
+    assert merged.value == 2
+
+
 def test_an_outline_spares_what_it_grazes_and_cuts_into_a_clump():
     canvas = Canvas(LABELS)
     grazing = canvas.use("outline", [(48, 10), (70, 10), (70, 30), (48, 30)], 2)

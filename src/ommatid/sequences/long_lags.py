@@ -16,6 +16,7 @@ MOST_LAGS = 168
 _LEAST_LAGS = 12
 _ROWS_A_LAG = 10
 _MOST_VALUES = 400_000
+_INPUTS_AT_ONCE = 200_000
 # As shares of the inputs' mean sum of squares.
 _PENALTIES = np.geomspace(1e-6, 10, 15)
 _FITTED_SHARE = 0.8
@@ -47,11 +48,11 @@ class LongLags:
 
 
 def _inputs(levels: np.ndarray, rows: np.ndarray, lags: int) -> np.ndarray:
-    """Return one node's inputs at these rows, as (rows, lags)."""
+    """Return the inputs at these rows as (nodes, rows, lags), from ``levels`` of shape (nodes, all rows)."""
     first = max(0, rows.min() - lags + 1)
-    padded = np.pad(levels[first : rows.max() + 1], (lags - 1, 0), "edge")
-    inputs = sliding_window_view(padded, lags)[rows - first] - levels[rows, None]
-    inputs[:, -1] = 1
+    padded = np.pad(levels[:, first : rows.max() + 1], ((0, 0), (lags - 1, 0)), "edge")
+    inputs = sliding_window_view(padded, lags, axis=1)[:, rows - first] - levels[:, rows, None]
+    inputs[..., -1] = 1
     return inputs
 
 
@@ -60,7 +61,13 @@ def lag_changes(weights: np.ndarray, history: np.ndarray, rows: np.ndarray) -> n
     nodes, lags, horizon = weights.shape
     if not lags:
         return np.zeros((len(rows), horizon, nodes), np.float32)
-    return np.stack([_inputs(history[LAGS:, node], rows, lags) @ weights[node] for node in range(nodes)], axis=2)
+
+    # A large graph is forecast a few rows at a time, so a loop over single nodes would take quadratic time.
+    count = max(1, _INPUTS_AT_ONCE // (len(rows) * lags))
+    groups = [slice(first, first + count) for first in range(0, nodes, count)]
+    levels = history[LAGS:].T
+    changes = np.concatenate([_inputs(levels[group], rows, lags) @ weights[group] for group in groups])
+    return changes.transpose(1, 2, 0)
 
 
 def lag_count(rows: int, nodes: int) -> int:
@@ -81,7 +88,7 @@ def fit_long_lags(history: np.ndarray, levels: np.ndarray, stop: int, horizon: i
         seen = rows[~np.isnan(levels[rows + 1, node])]
         if len(seen) > lags:
             changes = known[seen[:, None] + np.arange(1, horizon + 1)] - known[seen, None]
-            weights[node] = _ridge(_inputs(known, seen, lags), changes)
+            weights[node] = _ridge(_inputs(known[None], seen, lags)[0], changes)
     return weights
 
 

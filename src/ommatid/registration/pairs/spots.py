@@ -16,6 +16,9 @@ _GROUND = 4.0
 _SURELY_A_SPOT = 5.5
 _MOST_COVER = 0.04
 _DEVIATIONS_A_MEDIAN = 1.4826
+# A faint scene is sought in the means of blocks of this side. The spare blocks allow for chance where there are few.
+_BLOCK = 24
+_SPARE_BLOCKS = 10
 
 
 def has_only_spots(grey: np.ndarray) -> bool:
@@ -24,7 +27,10 @@ def has_only_spots(grey: np.ndarray) -> bool:
     detail, ground = _detail(cleaned, known)
     cover = np.mean(np.abs(detail) > _SURELY_A_SPOT * ground)
     noise = _deviation(np.diff(cleaned)[known[:, 1:]]) / 2**0.5
-    return bool(0 < cover < _MOST_COVER and 0 < ground < _MOST_EXCESS * _WHITE_SHARE * noise)
+    if not (0 < cover < _MOST_COVER and 0 < ground < _MOST_EXCESS * _WHITE_SHARE * noise):
+        return False
+    is_ground = known & (np.abs(detail) < _GROUND * ground)
+    return not _has_coarse_detail(np.where(is_ground, cleaned, np.float32(np.nan)), noise)
 
 
 def only_spots(grey: np.ndarray) -> np.ndarray:
@@ -36,6 +42,20 @@ def only_spots(grey: np.ndarray) -> np.ndarray:
     detail, ground = _detail(cleaned, known)
     excess = detail - detail.clip(-_GROUND * ground, _GROUND * ground)
     return np.where(known, excess, np.float32(np.nan))
+
+
+def _has_coarse_detail(ground: np.ndarray, noise: float) -> bool:
+    """Say whether the ground, which is NaN at the spots, varies more from block to block than its noise would.
+
+    Noise hides a dim or enlarged scene at the size of a spot, but averages out in a block.
+    """
+    rows, columns = (side // _BLOCK for side in ground.shape)
+    means = ground[: rows * _BLOCK, : columns * _BLOCK].reshape(rows, _BLOCK, columns, _BLOCK).mean(axis=(1, 3))
+    # Second differences along both axes drop uneven light and a camera's stripes. They multiply white noise by 6.
+    differences = np.diff(np.diff(means, 2, axis=0), 2, axis=1) / 6
+    differences = differences[~np.isnan(differences)]
+    most_variance = (_MOST_EXCESS * noise / _BLOCK) ** 2
+    return bool(np.sum(differences**2) > most_variance * (differences.size + _SPARE_BLOCKS))
 
 
 def _cleaned(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
